@@ -59,6 +59,25 @@ class Example:
     text: str
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def prose_of(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def links_in(page):
+    """The file of each local link, and the heading there, if it names one."""
+    found = re.findall(r"\]\((?![a-z]+:)([^)#\s]*)#?([^)\s]*)\)", prose_of(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def examples_in(markdown):
     return [
         Example(markdown.count("\n", 0, found.start()) + 1, found[3], textwrap.dedent(found[4]))
@@ -254,7 +273,7 @@ class Reader:
         assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_examples_of_a_page_work(page, project, subtests):
     markdown = page.read_text(encoding="utf-8")
     examples, reader = examples_in(markdown), Reader(project)
@@ -266,10 +285,9 @@ def test_the_examples_of_a_page_work(page, project, subtests):
         reader.python(python)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_commands_and_links_in_a_pages_prose_exist(page):
-    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
-    for mention in re.findall(r"`seatrial ([a-z][^`]*)`", prose):
+    for mention in re.findall(r"`seatrial ([a-z][^`]*)`", prose_of(page)):
         words = re.sub(r"[][]", "", mention).split()
         assert words[0] in COMMANDS, mention
         try:
@@ -279,8 +297,14 @@ def test_the_commands_and_links_in_a_pages_prose_exist(page):
             assert not re.search(
                 r"invalid choice|unrecognized arguments: .*--.*See:", str(error)
             ), mention
-    for link in re.findall(r"\]\((?![a-z]+:|#)([^)#\s]+)", prose):
-        assert (page.parent / link).exists(), link
+    for file, anchor in links_in(page):
+        assert file.exists(), file
+        assert not anchor or anchor in anchors_of(file), f"{name_of(file)}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert not set(others) - {file for file, _ in links_in(readme)}
 
 
 @pytest.mark.parametrize(
