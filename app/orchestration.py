@@ -6,6 +6,7 @@ import os
 import tomllib
 from pathlib import Path
 
+from seatrial.clients.reachability import check_reachable
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.workspace import Workspace
@@ -48,8 +49,6 @@ def use_prefect(workspace: Workspace, *, temporary_server: bool) -> bool:
     if not (server or temporary_server):
         return False
     if server:
-        from seatrial.clients.http import check_reachable
-
         try:
             check_reachable(server)
         except PrerequisiteFailed as error:

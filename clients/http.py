@@ -1,24 +1,21 @@
 """HTTP requests, with every fault turned into CallFailed."""
 
 import json
-import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from seatrial.clients.calls import Caller
-from seatrial.core.errors import CallFailed, PrerequisiteFailed
+from seatrial.clients.reachability import proxy_for
+from seatrial.core.errors import CallFailed
 from seatrial.core.redaction import redact
 from seatrial.core.text import excerpt, to_json
 
 MAX_REPLY_BYTES = 32 * 2**20
-CONNECT_TIMEOUT_S = 5
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ async def request(
             headers=headers,
             data=data,
             allow_redirects=False,
-            proxy=_proxy(address.scheme, address.host),
+            proxy=proxy_for(address.scheme, address.host),
         ) as reply:
             text = await _read(reply)
     except ValueError as error:
@@ -80,22 +77,3 @@ async def _read(reply: aiohttp.ClientResponse) -> str:
             limit = MAX_REPLY_BYTES // 2**20
             raise CallFailed(f"the reply is larger than the limit of {limit} MB", permanent=True)
     return str(body, reply.charset or "utf-8-sig", "replace")
-
-
-@lru_cache(maxsize=256)
-def _proxy(scheme: str, host: str | None) -> str | None:
-    # aiohttp's trust_env looks this up again, in a thread, for every request.
-    return None if not host or proxy_bypass(host) else getproxies().get(scheme)
-
-
-def check_reachable(url: str) -> None:
-    """Opens a connection and closes it. No request is sent."""
-    address = URL(url)
-    address = URL(_proxy(address.scheme, address.host) or address)
-    try:
-        socket.create_connection((address.host, address.port or 80), CONNECT_TIMEOUT_S).close()
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise PrerequisiteFailed(
-            f"Cannot connect to {address.host}:{address.port} ({cause}). Is the server running?"
-        ) from None

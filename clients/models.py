@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.pricing import DEFAULT_MAX_TOKENS, meter_for
+from seatrial.clients.reachability import check_reachable
 from seatrial.clients.replies import Reply, parse_reply
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
 from seatrial.core.definition import Definition, Json, Text, mistake_at
@@ -82,14 +83,11 @@ class Model(Definition):
     price: Price | None = Field(None, description="Overrides the price table.")
 
     def check_model(self, **options: Any) -> None:
-        # Each transport is imported only when used: litellm takes 2 s, and aiohttp 0.15 s.
         key = self.key()
         if self.endpoint:
-            from seatrial.clients.http import check_reachable
-
             check_reachable(self.endpoint)
         else:
-            from seatrial.clients.hosted import check_provider
+            from seatrial.clients.hosted import check_provider  # loads litellm
 
             check_provider(self.model, key, options | self.params)
 
@@ -105,7 +103,7 @@ class Model(Definition):
 
     async def post(self, caller: Caller, path: str, body: dict[str, Any]) -> Any:
         """One request to the endpoint, at a path such as /embeddings."""
-        from seatrial.clients.http import request
+        from seatrial.clients.http import request  # aiohttp takes 0.15 s
 
         base, mark, query = (self.endpoint or "").partition("?")
         url = base.rstrip("/").removesuffix("/chat/completions").removesuffix(path) + path

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.clients.models import valid_address
+from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
 from seatrial.core.definition import Definition, Json, Text, mistake_at
 from seatrial.core.errors import CaseError, PrerequisiteFailed
@@ -101,8 +102,6 @@ class RequestTemplate(Definition):
         return "/".join(self.url.split("/")[: 3 if "://" in self.url else 1]).partition("?")[0]
 
     def check_origin(self, extras: Mapping[str, Any]) -> None:
-        from seatrial.clients.http import check_reachable
-
         values = {**extras, "env": self.environment()}
         try:
             address = template(self.origin, _escaped).text(Case(""), values)

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 from seatrial.clients.calls import Caller
 from seatrial.clients.models import valid_address
 from seatrial.clients.parts import Scope
+from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, Texts, mistake_at
 from seatrial.core.errors import PrerequisiteFailed
@@ -84,8 +85,6 @@ class McpTool(Tool):
     def check_prerequisites(self, workspace: Workspace) -> None:
         _filled(self.env), _filled(self.headers)
         if self.url:
-            from seatrial.clients.http import check_reachable
-
             check_reachable(self.url)
         elif not (which(self.command[0]) or which(Path(self.folder or "", self.command[0]))):
             raise PrerequisiteFailed(
