@@ -28,12 +28,14 @@ class Embedding(Definition):
     model: Text | None = Field(None, description="PROVIDER/MODEL, or the endpoint's own name.")
     revision: Text | None = Field(None, description="A commit of the hub's model.")
     file: Text | None = Field(None, description="Which of its ONNX files.")
-    pooling: Literal["mean", "cls"] = "mean"
+    pooling: Literal["mean", "cls"] = Field(
+        "mean", description="How an ONNX model's tokens become one vector."
+    )
     endpoint: str | None = Field(None, description="An OpenAI-compatible server.")
     api_key_env: str | None = Field(None, description="The variable that holds the key.")
     price: float | None = Field(None, ge=0, description="US dollars for a million tokens.")
     query_prefix: str = Field("", description='For models that want one, such as "query: ".')
-    document_prefix: str = ""
+    document_prefix: str = Field("", description="The same for passages.")
 
     @model_validator(mode="before")
     @classmethod

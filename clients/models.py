@@ -54,9 +54,11 @@ def _variable_name(name: str) -> str:
 class Price(Definition):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(None, ge=0)
+    input: float = Field(ge=0, description="For the prompt's tokens.")
+    output: float = Field(ge=0, description="For the reply's tokens.")
+    cached_input: float | None = Field(
+        None, ge=0, description="For prompt tokens read from a cache."
+    )
 
     def of(self, usage: Usage) -> Cost:
         if not (self.input or self.output):

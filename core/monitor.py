@@ -20,7 +20,7 @@ class DailyBudget(Definition):
 
 
 class MonitorSpec(Definition):
-    name: Text
+    name: Text = Field(description="What it is saved under.")
     source: Text = Field(
         min_length=1, description="A folder, file or Delta table: a path, s3://... or gs://..."
     )
@@ -29,7 +29,7 @@ class MonitorSpec(Definition):
     sample: float = Field(1.0, gt=0, le=1, description="The share of traces to grade.")
     threshold: float | None = Field(None, gt=0, lt=1, description="The tolerated failure rate.")
     baseline: Text | None = Field(None, description="A run to take the threshold from.")
-    budget: DailyBudget = DailyBudget()
+    budget: DailyBudget = Field(DailyBudget(), description="Required for a judge.")
     notify: Channels = Field((), description="Where alerts go.")
     recent_hours: float = Field(
         24, gt=0, le=87_600, description="With no sample this recent, the state is unknown."

@@ -19,5 +19,9 @@ class Settings(Definition):
     allow_unpriced: bool = Field(
         False, description="max_cost leaves out calls of unknown price, and does not refuse them."
     )
-    requests_per_minute: float | None = Field(None, gt=0)
-    tokens_per_minute: float | None = Field(None, gt=0)
+    requests_per_minute: float | None = Field(
+        None, gt=0, description="A limit that all of a trial's shards share."
+    )
+    tokens_per_minute: float | None = Field(
+        None, gt=0, description="The same for tokens, estimated before each call."
+    )

@@ -15,7 +15,7 @@ class Latency(Check):
     """Passes when the answer took at most `max` seconds, not counting waits and retries."""
 
     type: Literal["latency"]
-    max: float = Field(gt=0)
+    max: float = Field(gt=0, description="In seconds.")
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         if trace.latency_s is None:
@@ -29,7 +29,7 @@ class Spend(Check):
     """Passes when the answer cost at most `max` US dollars."""
 
     type: Literal["cost"]
-    max: float = Field(ge=0)
+    max: float = Field(ge=0, description="In US dollars.")
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         if trace.cost.usd is None:

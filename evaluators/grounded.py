@@ -24,7 +24,9 @@ class Grounded(Judge):
     """Passes when the context supports all that the answer claims. It needs no reference."""
 
     type: Literal["grounded"]  # type: ignore[assignment]
-    reference_free: Literal[True] = True
+    reference_free: Literal[True] = Field(
+        True, description="Also grades cases that have no `expected`."
+    )
     context: str | None = Field(
         None, description="A column that holds the context; by default, the trace's passages."
     )

@@ -39,7 +39,9 @@ class Judge(Evaluator, Model):
     type: Literal["judge"]
     model: Text = Field("", description="By default, the suite's `judge`.")
     rubric: Text | None = Field(None, min_length=1, description="What an answer must do to pass.")
-    examples: Annotated[tuple[prompt.Example, ...], BeforeValidator(as_list)] = ()
+    examples: Annotated[tuple[prompt.Example, ...], BeforeValidator(as_list)] = Field(
+        (), description="Graded answers to show the judge."
+    )
     reference_free: bool = Field(False, description="Also grades cases that have no `expected`.")
     controls: bool = Field(True, description="False if a bare reference would rightly fail it.")
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from pydantic import Field
+
 from seatrial.core.definition import Definition, Text
 from seatrial.core.fingerprint import fingerprint
 
@@ -38,11 +40,11 @@ PROMPT_VERSION = fingerprint(
 
 
 class Example(Definition):
-    output: Text
-    verdict: Literal["pass", "fail"]
-    input: Text | None = None
-    expected: Text | None = None
-    reason: Text | None = None
+    output: Text = Field(description="An answer.")
+    verdict: Literal["pass", "fail"] = Field(description="The grade that it should get.")
+    input: Text | None = Field(None, description="What was asked.")
+    expected: Text | None = Field(None, description="The reference.")
+    reason: Text | None = Field(None, description="Why it gets that grade.")
 
 
 def reply_format(verdicts: Iterable[str]) -> dict[str, Any]:

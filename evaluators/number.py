@@ -54,7 +54,9 @@ class Number(TextCheck):
     """Passes when the last number in the answer is `value`, or else the case's `expected`."""
 
     type: Literal["number"]
-    value: Annotated[Text, AfterValidator(_valid_number)] | None = None
+    value: Annotated[Text, AfterValidator(_valid_number)] | None = Field(
+        None, description="By default, the case's `expected`."
+    )
     tolerance: float = Field(0.0, ge=0, description="The largest difference that still passes.")
 
     @property

@@ -28,7 +28,7 @@ def _loosely(text: str) -> str:
 
 
 class PassageCheck(Check):
-    text: Needles
+    text: Needles = Field(description="Letter case and line breaks do not matter.")
     k: int | None = Field(None, ge=1, description="Reads only the top k documents' passages.")
 
     def holders(self, trace: Trace) -> dict[str, str]:

@@ -118,7 +118,7 @@ class NotRetrieves(RankCheck):
     """Passes when none of the documents is retrieved."""
 
     type: Literal["not_retrieves"]
-    doc: Texts = Field(min_length=1)
+    doc: Texts = Field(min_length=1, description="The documents that must not be found.")
 
     def check(self, ranking: list[str], wanted: dict[str, float], trace: Trace) -> Judgment:
         found = [name for name in ranking[: self.k] if name in wanted]

@@ -25,7 +25,7 @@ class State(Check):
 
     type: Literal["state"]
     path: JsonPath = Field("$", description="Such as todos[0].done. By default, the whole state.")
-    equals: Json = None
+    equals: Json = Field(None, description="The whole value there.")
     contains: Json = Field(
         None, description="Text in any value there, or keys and values that it or an item has."
     )
@@ -67,8 +67,8 @@ class StateChanged(Check):
     """Passes when something changed at each path and, with `only`, nowhere else."""
 
     type: Literal["state_changed"]
-    path: Paths = ("$",)
-    only: bool = False
+    path: Paths = Field(("$",), description="By default, the whole state.")
+    only: bool = Field(False, description="Nothing else may change.")
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         before, after = _first(trace), _final(trace)
@@ -84,7 +84,7 @@ class StateUnchanged(Check):
     """Passes when the state ends as it began, at each path or as a whole."""
 
     type: Literal["state_unchanged"]
-    path: Paths = ("$",)
+    path: Paths = Field(("$",), description="By default, the whole state.")
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         before, after = _first(trace), _final(trace)

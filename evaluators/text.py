@@ -51,8 +51,8 @@ class TextCheck(Check):
 class Search(TextCheck):
     """Looks for the texts given, or else for the case's `expected`."""
 
-    text: Needles | None = None
-    case_sensitive: bool = False
+    text: Needles | None = Field(None, description="By default, the case's `expected`.")
+    case_sensitive: bool = Field(False, description="Whether letter case matters.")
 
     @property
     def reads_expected(self) -> bool:
@@ -109,7 +109,7 @@ class NotContains(Search):
     """Passes when there is an answer, and it holds none of the texts."""
 
     type: Literal["not_contains"]
-    text: Needles
+    text: Needles = Field(description="What must not be there.")
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         if not text.strip() and (trace.output is None or not trace.tool_calls):
@@ -122,8 +122,8 @@ class Regex(TextCheck):
     """Passes when the pattern matches anywhere in the answer."""
 
     type: Literal["regex"]
-    pattern: Pattern
-    case_sensitive: bool = False
+    pattern: Pattern = Field(description="A regular expression.")
+    case_sensitive: bool = Field(False, description="Whether letter case matters.")
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         if matches(self.pattern, text, case_sensitive=self.case_sensitive):
@@ -135,8 +135,10 @@ class Equals(TextCheck):
     """Passes when the answer is the text, or `expected`, apart from surrounding space."""
 
     type: Literal["equals"]
-    text: Annotated[Json, BeforeValidator(as_typed)] = None
-    case_sensitive: bool = True
+    text: Annotated[Json, BeforeValidator(as_typed)] = Field(
+        None, description="By default, the case's `expected`."
+    )
+    case_sensitive: bool = Field(True, description="Whether letter case matters.")
 
     @property
     def reads_expected(self) -> bool:

@@ -19,8 +19,8 @@ Miss = tuple[str, tuple[int, ...]] | None  # why, and the steps at fault
 
 
 class ExpectedCall(Definition):
-    tool: Name
-    arguments: dict[str, Json] | None = None
+    tool: Name = Field(description="The tool's name.")
+    arguments: dict[str, Json] | None = Field(None, description="Exactly these; by default, any.")
 
 
 def _named(given: Any) -> Any:
@@ -43,7 +43,7 @@ class ToolOrder(Expecting):
         "in_order", description="Only exact forbids other calls."
     )
     among: Names | None = Field(None, description="Calls to other tools are left out.")
-    ignore_arguments: bool = False
+    ignore_arguments: bool = Field(False, description="Compares the tools' names alone.")
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:

@@ -95,7 +95,7 @@ class CallsToolWith(Selecting):
     """Passes when one call to the tool meets every condition on its arguments."""
 
     type: Literal["calls_tool_with"]
-    tool: Names
+    tool: Names = Field(description="A name, a pattern such as send_*, or a list.")
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
@@ -124,7 +124,7 @@ class NotCallsTool(Selecting):
     """Passes when the target never called the tool, or never with such arguments."""
 
     type: Literal["not_calls_tool"]
-    tool: Names
+    tool: Names = Field(description="A name, a pattern such as send_*, or a list.")
 
     def fits(self, arguments: Any) -> bool:
         # Nothing shows that a malformed call was not the forbidden one.
@@ -140,9 +140,9 @@ class ToolCallCount(Selecting):
     """Passes when the number of calls, to any tool or to those named, is within bounds."""
 
     type: Literal["tool_call_count"]
-    min: Count | None = None
-    max: Count | None = None
-    equals: Count | None = None
+    min: Count | None = Field(None, description="The fewest calls.")
+    max: Count | None = Field(None, description="The most calls.")
+    equals: Count | None = Field(None, description="Exactly this many.")
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:

@@ -33,7 +33,7 @@ DESCRIPTION_BYTES = 2**16
 
 
 class NamedSource(CollectionSource):
-    name: Text
+    name: Text = Field(description="What it is saved under.")
 
 
 class CollectionFile(Definition):

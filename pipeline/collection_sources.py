@@ -14,7 +14,9 @@ from seatrial.datasets.library import check_name
 
 class CollectionSource(Definition):
     path: Text = Field(min_length=1, description="A folder, or a file with a document in each row.")
-    columns: dict[Literal["name", "title", "text"], Text] = {}
+    columns: dict[Literal["name", "title", "text"], Text] = Field(
+        {}, description="For a file of rows, the column that plays each role."
+    )
 
     @model_validator(mode="before")
     @classmethod

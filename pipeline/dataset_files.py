@@ -56,8 +56,8 @@ Types = Annotated[dict[str, ColumnType], BeforeValidator(as_pairs)]
 
 
 class DatasetSpec(Definition):
-    name: Text
-    description: Text | None = None
+    name: Text = Field(description="What it is saved under.")
+    description: Text | None = Field(None, description="What the cases are for.")
     columns: Columns = Field({}, description="The column that plays each role.")
     types: Types | None = Field(None, description="Columns to convert and check.")
     rows: list[dict[str, Any]] = Field([], description="The cases.")

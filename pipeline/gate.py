@@ -14,11 +14,13 @@ Selection = bool | Text | dict[str, Texts]
 
 
 class Gate(Definition):
-    goal: Literal["no_worse", "better"] | None = Field(None, description="By default no_worse.")
+    goal: Literal["no_worse", "better"] | None = Field(
+        None, description="By default no_worse. With better, Ship needs a real gain."
+    )
     margin: float | None = Field(
         None, gt=0, lt=1, description="The drop that is tolerated: by default 0.05, or 5 points."
     )
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: float = Field(0.95, ge=0.5, lt=1, description="Of the interval.")
     metrics: Texts = Field((), description="Evaluators by name, or `pass`, which is the default.")
     slices: Texts = Field((), description="Columns whose values are each flagged if they drop.")
     gated_slices: Annotated[tuple[Text | dict[str, Texts], ...], BeforeValidator(as_list)] = Field(
@@ -26,16 +28,24 @@ class Gate(Definition):
     )
     cluster: Text | None = Field(None, description="Cases that share this column count as one.")
     no_new_failures: Selection = Field(
-        False, description="Blocks on a case that breaks for good: true, or a tag."
+        False,
+        description="Blocks on a case that breaks for good: true, a tag, or {column: values}.",
     )
     critical: Selection = Field(
         "critical", description="The tag, or column, of the cases that must pass."
     )
     min_pass_rate: float | None = Field(
-        None, ge=0, le=1, description="For a target with no baseline it is 1 unless set."
+        None,
+        ge=0,
+        le=1,
+        description="A least rate for each candidate. With no baseline it is 1 unless set.",
     )
-    max_cost_increase: float | None = Field(None, gt=-1, description="0.1 allows 10% more.")
-    max_latency_increase: float | None = Field(None, gt=-1, description="0.1 allows 10% more.")
+    max_cost_increase: float | None = Field(
+        None, gt=-1, description="0.1 allows a mean cost 10% higher."
+    )
+    max_latency_increase: float | None = Field(
+        None, gt=-1, description="0.1 allows a mean latency 10% higher."
+    )
     select: Literal["cheapest"] | None = Field(
         None, description="Ship if any candidate may, and name the cheapest."
     )

@@ -20,12 +20,14 @@ MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 class Manifest(Definition):
     """A saved definition as a file."""
 
-    schema_version: Literal[1]
-    kind: Literal["datasets", "evaluators", "suites", "agents", "tools", "collections"]
+    schema_version: Literal[1] = Field(description="The version of this format.")
+    kind: Literal["datasets", "evaluators", "suites", "agents", "tools", "collections"] = Field(
+        description="What `spec` defines."
+    )
     version: int | None = Field(None, ge=1, description="The version that was pulled.")
     revision: int | None = Field(None, ge=1, description="A dataset's word for `version`.")
     folder: Text = Field("", description="Where its paths start, if not beside this file.")
-    content: dict[str, Any] = Field(alias="spec")
+    content: dict[str, Any] = Field(alias="spec", description="The definition, with its `name`.")
 
     @property
     def base(self) -> int | None:

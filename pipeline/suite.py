@@ -23,17 +23,24 @@ def default_judge() -> Model:
 
 
 class Suite(Definition):
-    name: Text = Field(min_length=1, max_length=100)
-    description: Text = ""
-    cases: CaseSource
+    name: Text = Field(
+        min_length=1, max_length=100, description="Groups the suite's runs and verdicts."
+    )
+    description: Text = Field("", description="What the suite is for.")
+    cases: CaseSource = Field(description="A path, the cases themselves, or where they come from.")
     collections: dict[str, CollectionSource] = Field({}, description="Documents, by name.")
-    targets: dict[str, AnyTarget] = Field(min_length=1, description="The first is the baseline.")
-    evaluators: Annotated[tuple[AnyEvaluator, ...], BeforeValidator(as_list)] = ()
+    targets: dict[str, AnyTarget] = Field(
+        min_length=1,
+        description="By name. The first is the baseline, and the others are candidates.",
+    )
+    evaluators: Annotated[tuple[AnyEvaluator, ...], BeforeValidator(as_list)] = Field(
+        (), description="They grade every case. A saved one is NAME or NAME@VERSION."
+    )
     judge: Model = Field(
         default_factory=default_judge, description="The model of each judge that names none."
     )
-    gate: Gate = Gate()
-    settings: Settings = Settings()
+    gate: Gate = Field(Gate(), description="What a candidate must do to ship.")
+    settings: Settings = Field(Settings(), description="How calls are made.")
     schedule: NightlySchedule | None = Field(
         None, description="When it runs against its pinned baseline."
     )

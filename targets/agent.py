@@ -17,8 +17,8 @@ from seatrial.targets.tools.base import Tool
 class SavedAgent(Instructions):
     """It has no model, and no say over the sandbox: those are the suite's."""
 
-    name: Text = Field(min_length=1)
-    description: Text = ""
+    name: Text = Field(min_length=1, description="What it is saved under.")
+    description: Text = Field("", description="What the agent is for.")
 
 
 class Agent(Chat):

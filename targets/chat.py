@@ -31,8 +31,12 @@ FREE = Price(input=0, output=0)
 
 
 class WebSearch(Definition):
-    search_context_size: Literal["low", "medium", "high"] | None = None
-    user_location: dict[str, Json] | None = None
+    search_context_size: Literal["low", "medium", "high"] | None = Field(
+        None, description="How much the search may read."
+    )
+    user_location: dict[str, Json] | None = Field(
+        None, description="Where the user is, in the provider's format."
+    )
 
 
 def _switch(given: Any) -> Any:

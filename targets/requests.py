@@ -76,12 +76,16 @@ SecretTemplates = Annotated[
 
 
 class RequestTemplate(Definition):
-    url: Annotated[str, AfterValidator(_valid_url)]
+    url: Annotated[str, AfterValidator(_valid_url)] = Field(
+        description="A template. Values in it are escaped."
+    )
     method: Annotated[
         Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda m: str(m).upper())
-    ] = "POST"
+    ] = Field("POST", description="The request's method.")
     headers: SecretTemplates = Field({}, description="Secrets are written {{ env.NAME }}.")
-    body: Annotated[Json, AfterValidator(_valid_body)] = None
+    body: Annotated[Json, AfterValidator(_valid_body)] = Field(
+        None, description="JSON whose texts are templates."
+    )
 
     @cached_property
     def sources(self) -> list[str]:

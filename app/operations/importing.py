@@ -31,7 +31,9 @@ DRAFTS_SHOWN = 20
 class Promptfoo(Definition):
     """Write the suite that equals a promptfoo config, and list what could not be carried over."""
 
-    config: Annotated[Path, Positional] = Field(Path("promptfooconfig.yaml"))
+    config: Annotated[Path, Positional] = Field(
+        Path("promptfooconfig.yaml"), description="The promptfoo config to read."
+    )
     output: Path = Field(Path("seatrial.yaml"), description="The suite file to write.")
     drop_unsupported: bool = Field(
         False, description="Leave out checks that cannot be carried over, instead of erring."

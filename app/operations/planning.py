@@ -22,7 +22,9 @@ from seatrial.reports.terminal import line, table
 class PlanSuite(Definition):
     """How many cases a margin needs, each verdict's chance, and the cost. Nothing is called."""
 
-    suite: Annotated[str | None, Positional] = Field(None, description="With none, just the sums.")
+    suite: Annotated[str | None, Positional] = Field(
+        None, description="A suite file, or a saved suite. With none, just the sums."
+    )
     models: Names = Field((), description="As for run.")
     margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
     cases: int | None = Field(None, ge=1, le=10**7, description="Suppose this many cases.")

@@ -18,7 +18,7 @@ ROWS_SHOWN = 200
 
 
 class Query(Definition):
-    """Run one read-only query on cases, suites, runs, results, judgments, comparisons, outcomes."""
+    """Run one read-only query on the stored tables, such as runs, results and judgments."""
 
     query: Annotated[str, Positional] = Field(description="A SELECT statement.")
 

@@ -35,7 +35,7 @@ SuiteName = Annotated[str, Positional, Field(description="A saved suite.")]
 
 
 class WithCases(Definition):
-    name: SuiteName
+    name: SuiteName = Field(description="The saved suite's name.")
     file: Annotated[str, Positional] = Field(
         "", description='Fixtures, or columns name, candidate and reference. "-" is stdin.'
     )

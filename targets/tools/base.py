@@ -62,8 +62,8 @@ class Use:
 
 
 class Tool(Part):
-    name: ToolName
-    description: Text = ""
+    name: ToolName = Field(description="What the model calls it.")
+    description: Text = Field("", description="What the model is told of it.")
     parameters: Parameters | None = Field(None, description="A JSON Schema for the arguments.")
     read_only: bool = Field(False, description="It changes nothing, so it is safe to call again.")
     result: Json = Field(None, description="What the model is told in place of a real result.")

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal
 
+from pydantic import Field
+
 from seatrial.core.errors import CaseError
 from seatrial.core.json_paths import ABSENT, at, valid_path
 from seatrial.core.patterns import last_match, valid_pattern
@@ -108,7 +110,9 @@ class Builtin(FunctionTool):
     """`search_documents` only stands for the tool that a target's collections supply."""
 
     type: Literal["builtin"]
-    name: Literal["calculator", "json_extract", "regex_extract", "search_documents"]
+    name: Literal["calculator", "json_extract", "regex_extract", "search_documents"] = Field(
+        description="Which built-in tool."
+    )
 
     @property
     def harmless(self) -> bool:

@@ -36,15 +36,19 @@ class McpTool(Tool):
     """With a `name`, that one tool of the server. With none, all that it has."""
 
     type: Literal["mcp"]
-    name: Text = ""
+    name: Text = Field("", description="One tool of the server; by default, all.")
     command: Annotated[Texts, BeforeValidator(_words)] = Field(
         (), description="Starts a server that speaks on its standard input and output."
     )
-    args: Texts = ()
+    args: Texts = Field((), description="Further arguments of the command.")
     env: SecretTemplates = Field({}, description="Secrets are written {{ env.NAME }}.")
     folder: str | None = Field(None, description="Where the command runs; the suite's by default.")
-    url: Annotated[str, AfterValidator(valid_address)] | None = None
-    headers: SecretTemplates = {}
+    url: Annotated[str, AfterValidator(valid_address)] | None = Field(
+        None, description="A server that speaks streamable HTTP."
+    )
+    headers: SecretTemplates = Field(
+        {}, description="For a `url`. Secrets are written {{ env.NAME }}."
+    )
     read_only: bool | Texts = Field(  # type: ignore[assignment]
         False,
         description="True, or the tools that change nothing. The server's hints do not count.",
