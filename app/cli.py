@@ -72,7 +72,7 @@ def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
 def _load_environment(path: Path) -> None:
     from dotenv import load_dotenv
 
-    from seatrial.core.documents import read_text
+    from seatrial.core.files import read_text
 
     load_dotenv(stream=io.StringIO(read_text(path, 2**20)), interpolate=False)
 

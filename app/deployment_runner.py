@@ -22,7 +22,7 @@ from seatrial.core.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import list_monitors
 from seatrial.flows.deployments import OUR_SCHEDULES, project_file
-from seatrial.pipeline.schedules import Catalogue, Listed
+from seatrial.pipeline.suite_catalogue import Catalogue, Listed
 
 POLL_S = 1
 REFRESH_S = 5

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-from seatrial.clients.embeddings import unit
-from seatrial.clients.index import enable_pgvector
 from seatrial.clients.index_settings import IndexSettings
 from seatrial.clients.indexing import Indexer
 from seatrial.clients.postgres import connect, database_url
+from seatrial.clients.postgres_vectors import enable_pgvector
 from seatrial.clients.ranker import Ranker
+from seatrial.clients.vectors import unit
 from seatrial.core.collection import Collection, Member
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.collections import save_collection

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import psycopg
 from numpy.typing import NDArray
-from pgvector.psycopg import register_vector
 from psycopg import sql
 
 from seatrial.clients.chunking import chunks
-from seatrial.clients.embeddings import Vectors
 from seatrial.clients.index_settings import IndexSettings
 from seatrial.clients.keywords import words
-from seatrial.clients.postgres import SCHEMA, URL_VARIABLE, Connection, exclusively
+from seatrial.clients.postgres import SCHEMA, Connection
+from seatrial.clients.vectors import Vectors
 from seatrial.core.collection import Collection, Member
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.fingerprint import fingerprint
@@ -46,31 +45,6 @@ class Layout(NamedTuple):
     names: list[str]
     owners: NDArray[np.int32]  # a place in `names`, or -1 for another revision's passage
     lengths: NDArray[np.int32]  # in terms
-
-
-def enable_pgvector(connection: Connection) -> None:
-    find = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
-    if (home := connection.execute(find).fetchone()) is None:
-        try:
-            with exclusively(connection, "pgvector"):
-                # Not in our schema: a database has one copy, which its other users may want.
-                connection.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-        except psycopg.Error as error:
-            causes = {
-                "0A000": "does not have pgvector. Install it there",
-                "58P01": "does not have pgvector. Install it there",
-                "42501": "does not let this user add pgvector. "
-                "Have a superuser run CREATE EXTENSION vector",
-            }
-            if error.sqlstate not in causes:
-                raise
-            raise PrerequisiteFailed(
-                f"The server at {URL_VARIABLE} {causes[error.sqlstate]}, "
-                "or unset the variable to use a private server."
-            ) from None
-        home = ("public",)
-    connection.execute("SELECT set_config('search_path', %s, false)", [f"{SCHEMA}, {home[0]}"])
-    register_vector(connection)
 
 
 class Index:

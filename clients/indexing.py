@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from seatrial.clients.embeddings import TEXTS_PER_REQUEST, Embedder, check_embedding, open_embedder
-from seatrial.clients.index import Index, enable_pgvector
+from seatrial.clients.embeddings import check_embedding, open_embedder
+from seatrial.clients.index import Index
 from seatrial.clients.index_settings import IndexSettings, SearchSettings
 from seatrial.clients.postgres import Connection, connect, database_url, exclusively, explained
+from seatrial.clients.postgres_vectors import enable_pgvector
+from seatrial.clients.vectors import TEXTS_PER_REQUEST, Embedder
 from seatrial.core.collection import Member, Pin
 from seatrial.core.cost import NO_COST
 from seatrial.core.settings import Settings

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.clients.embeddings import Vectors
 from seatrial.clients.index import Index, bitmap
 from seatrial.clients.index_settings import Mode
 from seatrial.clients.keywords import Bm25, words
+from seatrial.clients.vectors import Vectors
 from seatrial.core.collection import Pin
 from seatrial.core.passage import Passage
 

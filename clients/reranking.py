@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
-from seatrial.clients.embeddings import Vectors, unit
 from seatrial.clients.index_settings import Embedding
 from seatrial.clients.onnx_model import load_model
+from seatrial.clients.vectors import Vectors, unit
 
 PASSAGES_REMEMBERED = 256
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from seatrial.clients.calls import Attempt, Caller
-from seatrial.clients.embeddings import QueryVector
 from seatrial.clients.index_settings import IndexSettings, SearchSettings
 from seatrial.clients.indexing import Indexer, open_indexer
 from seatrial.clients.postgres import explained
 from seatrial.clients.ranker import CANDIDATES, Hit, Ranker, fused
+from seatrial.clients.vectors import QueryVector
 from seatrial.core.collection import Pin, searchable
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.passage import Passage, distinct_documents, titled

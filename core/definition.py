@@ -1,9 +1,8 @@
-"""The base of everything that a user writes in a suite, and the registries of their types."""
+"""The base of everything that a user writes in a suite."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
-from pkgutil import resolve_name
-from typing import Annotated, Any, Generic, Self, TypeVar, cast
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
@@ -108,29 +107,3 @@ def mistakes(error: ValidationError) -> Iterator[tuple[Place, str]]:
 
 
 D = TypeVar("D", bound=Definition)
-
-
-class Registry(Generic[D]):
-    """Maps a `type` to its class, which is imported only when a suite uses it."""
-
-    def __init__(self, noun: str, classes: Mapping[str, str]) -> None:
-        self.noun = noun
-        self.classes = classes
-        self._loaded: dict[str, type[D]] = {}
-
-    def load(self, kind: str) -> type[D]:
-        if kind not in self._loaded:
-            self._loaded[kind] = resolve_name(self.classes[kind])
-        return self._loaded[kind]
-
-    def parse(self, spec: Any) -> D:
-        if isinstance(spec, Definition):
-            return cast(D, spec)
-        if not isinstance(spec, dict) or "type" not in spec:
-            hint = did_you_mean("", self.classes)
-            raise mistake_at("type", f'every {self.noun} needs a "type".{hint}')
-        kind = str(spec["type"])
-        if kind not in self.classes:
-            hint = did_you_mean(kind, self.classes)
-            raise mistake_at("type", f"unknown {self.noun} type {quoted(kind)}.{hint}")
-        return self.load(kind).model_validate(spec)

@@ -3,16 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from seatrial.core.definition import Place, SpelledNumber, as_plain, mistakes
+from seatrial.core.definition import Place, SpelledNumber, mistakes
 from seatrial.core.errors import BadInput
+from seatrial.core.files import read_text
 from seatrial.core.text import storable
 
 MAX_BYTES = 64 * 2**20
@@ -27,25 +27,6 @@ _ONLY_JSON = re.compile(r"\\u[dD][89a-fA-F]|[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 _JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 M = TypeVar("M", bound=BaseModel)
-
-
-@contextmanager
-def reading(path: Path, max_bytes: int, name: str = "") -> Iterator[None]:
-    """Refuses a file that is too large, and explains whatever stops it from being read."""
-    name = name or str(path)
-    try:
-        if path.stat().st_size > max_bytes:
-            raise BadInput(f"{name} is larger than the limit of {max_bytes // 2**20:,} MB.")
-        yield
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
-
-
-def read_text(path: Path, max_bytes: int) -> str:
-    with reading(path, max_bytes):
-        return path.read_bytes().decode("utf-8-sig")
 
 
 class Document:
@@ -123,7 +104,7 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth)
         assert isinstance(node, yaml.ScalarNode)
-        return node.value if node.style else _scalar(node.value)
+        return node.value if node.style else scalar(node.value)
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -175,7 +156,7 @@ def _escaped(text: str) -> str:
     return '"' + storable(text).encode("unicode_escape").decode().replace('"', '\\"') + '"'
 
 
-def _scalar(text: str) -> Any:
+def scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _WHOLE.fullmatch(text):
@@ -183,25 +164,3 @@ def _scalar(text: str) -> Any:
     if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
         return float(text) if repr(float(text)) == text else SpelledNumber(text)
     return text
-
-
-class _Writer(yaml.CSafeDumper):
-    """Quotes any text that a Document, or an ordinary YAML reader, would take for a value."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _write_text(writer: _Writer, text: str) -> yaml.Node:
-    style = "|" if "\n" in text else None if _scalar(text) is text else '"'
-    return writer.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_FLOAT = "tag:yaml.org,2002:float"
-_Writer.add_representer(str, _write_text)
-_Writer.add_representer(float, lambda writer, number: writer.represent_scalar(_FLOAT, repr(number)))
-_Writer.add_implicit_resolver(_FLOAT, re.compile(r"-?[0-9]e[-+][0-9]+$"), list("-0123456789"))
-
-
-def to_yaml(data: Any) -> str:
-    return yaml.dump(as_plain(data), Dumper=_Writer, sort_keys=False, allow_unicode=True, width=100)

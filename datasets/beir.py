@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.case import column_key
-from seatrial.core.documents import read_text
+from seatrial.core.files import read_text
 from seatrial.core.text import as_text, quoted
+from seatrial.datasets.case_rows import MAX_FILE_BYTES, Record
 from seatrial.datasets.importing import Imported, import_records
-from seatrial.datasets.readers import MAX_FILE_BYTES, Record, read_records
+from seatrial.datasets.readers import read_records
 
 KEY_COLUMNS = ("_id", "id", "query_id", "qid", "row_key")
 TEXT_COLUMNS = ("text", "query", "question", "input")

@@ -7,8 +7,8 @@ from typing import Any, TextIO
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.text import as_text
-from seatrial.datasets.importing import USUAL_NAMES
 from seatrial.datasets.revisions import Revision
+from seatrial.datasets.roles import USUAL_NAMES
 
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[-+](?![0-9.,]*$))")
 

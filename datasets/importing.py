@@ -1,9 +1,9 @@
-"""From records to cases: which column plays which role, and a stable key for each row."""
+"""From records to cases, each with a stable key."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.definition import as_list
@@ -15,19 +15,8 @@ from seatrial.datasets.column_types import FLAGS, ColumnType, converted
 from seatrial.datasets.dialects import translate
 from seatrial.datasets.json_files import json_or_text, parse_json
 from seatrial.datasets.readers import CaseFile, case_file
+from seatrial.datasets.roles import USUAL_NAMES, landmarks, roles_of
 
-Role = Literal["row_key", "input", "expected", "assertions", "synthetic"]
-
-USUAL_NAMES = {
-    "row_key": ("id", "key", "case_id", "test_id"),
-    "input": ("question", "prompt", "query", "user_input"),
-    "expected": (
-        "answer", "ideal", "target", "reference", "expected_output", "expected_answer",
-        "ground_truth",
-    ),
-    "assertions": (),
-    "synthetic": (),
-}  # fmt: skip
 MAX_KEY_CHARACTERS = 1000
 _SCENARIO = ("turns", "simulated_user")
 _NO_COLUMNS: dict[str, Any] = {}
@@ -41,11 +30,6 @@ class Imported:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cells: bool = False  # whether the format could hold nothing but text
-
-
-def landmarks(*names: str) -> set[str]:
-    usual = (name for role, others in USUAL_NAMES.items() for name in (role, *others))
-    return {column_key(name) for name in (*usual, "__expected", "__expected1", *names)}
 
 
 def import_file(
@@ -118,35 +102,6 @@ def import_records(
             "To keep it as one text, declare its type: expected=text"
         )
     return imported
-
-
-def roles_of(
-    names: list[str], columns: Mapping[str, str], outputs: Collection[str], origin: str
-) -> dict[str, str]:
-    """Maps the file's own column names to the roles that they play. "" gives a role to none."""
-    present = {column_key(name) for name in names}
-    given = {column_key(name) for name in columns.values()}
-    free = present - given - set(map(column_key, outputs))
-    chosen: dict[str, str] = {}
-    for role, usual in USUAL_NAMES.items() if names else ():
-        if role in columns:
-            if not (key := column_key(columns[role])):
-                continue
-            if key not in present:
-                hint = did_you_mean(columns[role], names)
-                raise BadInput(f"{origin} has no column {quoted(columns[role])}.{hint}")
-            if chosen.setdefault(key, role) != role:
-                raise BadInput(f"{origin}: {quoted(key)} cannot be both {chosen[key]} and {role}.")
-        elif role in present - given:
-            chosen[role] = role
-        elif len(found := [name for name in usual if name in free]) == 1:
-            chosen[found[0]] = role
-        elif found:
-            raise BadInput(
-                f"{origin}: {' or '.join(map(quoted, found))} could be the {role}. Say which, "
-                f"with columns: {{{role}: {found[0]}}} in a suite, or --columns {role}={found[0]}"
-            )
-    return {name: chosen[column_key(name)] for name in names if column_key(name) in chosen}
 
 
 class _RowReader:

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from seatrial.core.calibration import Activation, Calibration, Labels, Sheet
+from seatrial.core.calibration import Activation, Calibration
+from seatrial.core.labels import Labels, Sheet
 from seatrial.core.preference import Pairwise
 from seatrial.core.trust import Controls
 from seatrial.datasets.records import Records

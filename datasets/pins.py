@@ -24,7 +24,7 @@ PINS = Table(
 )
 
 
-class Pin(Struct, frozen=True):
+class PinnedRun(Struct, frozen=True):
     suite: str
     target: str
     run_id: str
@@ -33,19 +33,19 @@ class Pin(Struct, frozen=True):
     run: Run
 
 
-def save_pins(workspace: Workspace, runs: Sequence[Run], how: str) -> list[Pin]:
-    pins = [Pin(run.suite, run.target, run.id, how, datetime.now(UTC), run) for run in runs]
+def save_pins(workspace: Workspace, runs: Sequence[Run], how: str) -> list[PinnedRun]:
+    pins = [PinnedRun(run.suite, run.target, run.id, how, datetime.now(UTC), run) for run in runs]
     if pins:
         PINS.append(workspace, ({name: getattr(p, name) for name in PINS.schema} for p in pins))
     return pins
 
 
-def list_pins(workspace: Workspace, suite: str | None = None) -> list[Pin]:
+def list_pins(workspace: Workspace, suite: str | None = None) -> list[PinnedRun]:
     rows = PINS.scan(workspace) if suite is None else PINS.scan(workspace, suite=suite)
     latest = rows.sort("pinned_at").unique(["suite", "target"], keep="last")
     pins = latest.sort("suite", "target").collect()
     runs = {run.id: run for run in list_runs(workspace, id=pins["run_id"].to_list())}
-    return [Pin(**row, run=runs[row["run_id"]]) for row in pins.iter_rows(named=True)]
+    return [PinnedRun(**row, run=runs[row["run_id"]]) for row in pins.iter_rows(named=True)]
 
 
 def pinned_runs(workspace: Workspace, suite: str) -> dict[str, Run]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.definition import as_list, as_plain
-from seatrial.core.documents import MAX_BYTES, Document, read_text
+from seatrial.core.documents import MAX_BYTES, Document
 from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.files import read_text
 from seatrial.core.fingerprint import fingerprint
 from seatrial.core.text import as_text, quoted
 from seatrial.datasets.case_rows import Record

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, Literal, TextIO
 
 from seatrial.core.definition import Place, SpelledNumber, as_plain
-from seatrial.core.documents import MAX_BYTES, Document, reading, unfenced
+from seatrial.core.documents import MAX_BYTES, Document, unfenced
 from seatrial.core.errors import BadInput
+from seatrial.core.files import reading
 from seatrial.core.text import some, storable
 from seatrial.datasets import binary_files, tabular
 from seatrial.datasets.case_rows import MAX_FILE_BYTES, Record, traces_are_not_cases
-from seatrial.datasets.json_files import JsonFile, Rows, as_record, json_lines, parse_json
-
-__all__ = ["MAX_FILE_BYTES", "Record", "parse_json"]
+from seatrial.datasets.json_files import JsonFile, Rows, as_record, json_lines
 
 Format = Literal["csv", "tsv", "excel", "json", "jsonl", "yaml", "parquet", "lines"]
 

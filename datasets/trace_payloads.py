@@ -172,3 +172,11 @@ def unwrapped(payload: Any, keys: tuple[str, ...]) -> Any:
     if len(own) == 1 and own[0] in keys and (len(payload) == 1 or "answer" in keys):
         return payload[own[0]]
     return payload or None
+
+
+def places_of(messages: list[Message], role: str) -> list[int]:
+    return [index for index, message in enumerate(messages) if role_of(message) == role]
+
+
+def system_in(messages: list[Message]) -> str | None:
+    return "\n\n".join(text_of(messages[i]) for i in places_of(messages, "system")) or None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from seatrial.core.definition import Registry
+from seatrial.core.registry import Registry
 from seatrial.evaluators.base import Evaluator
 
 EVALUATORS: Registry[Evaluator] = Registry(

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from seatrial.core.fingerprint import fingerprint
 from seatrial.core.text import quoted
-from seatrial.pipeline.schedules import Listed, scheduled
+from seatrial.pipeline.suite_catalogue import Listed, scheduled
 from seatrial.tasks.artifacts import slug
 
 OUR_SCHEDULES = "seatrial-"  # starts their slugs, unlike those that people add in the UI

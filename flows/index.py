@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from seatrial.clients.index_settings import DEFAULT_HUB_MODEL, IndexSettings
 from seatrial.core.definition import mistakes
 from seatrial.core.errors import BadInput
-from seatrial.pipeline.cataloguing import Catalogued
+from seatrial.pipeline.saved_collections import SavedCollection
 from seatrial.tasks.indexing import embed_documents, read_documents
 
 
@@ -19,7 +19,7 @@ def index(
     chunk_size: int = 1000,
     language: str = "english",
     rebuild: bool = False,
-) -> Catalogued:
+) -> SavedCollection:
     """Save a collection's documents, and index those that changed.
 
     Args:
@@ -41,7 +41,7 @@ def index(
 
 
 @flow(name="index", persist_result=False, validate_parameters=False)
-def index_saved(reference: str, settings: IndexSettings, rebuild: bool) -> Catalogued:
+def index_saved(reference: str, settings: IndexSettings, rebuild: bool) -> SavedCollection:
     """For the command line, which has every setting and has already saved the documents."""
     saved = read_documents(reference, "", refresh=False)
     return embed_documents(saved, settings, rebuild=rebuild)

@@ -10,8 +10,8 @@ from pydantic import Field
 from seatrial.core.calibration import Calibration, Ranking
 from seatrial.core.errors import BadInput
 from seatrial.core.preference import Pairwise
-from seatrial.pipeline.calibrating import CalibrationRequest
-from seatrial.pipeline.pairing import PairwiseRequest
+from seatrial.pipeline.calibration_jobs import CalibrationRequest
+from seatrial.pipeline.pairwise import PairwiseRequest
 from seatrial.reports.judge_sentences import FINDINGS, ranking_summary
 from seatrial.tasks.judging import grade_reference, judge_pairs, rank, read_reference
 from seatrial.tasks.states import plain_refusals

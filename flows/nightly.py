@@ -7,7 +7,7 @@ from prefect.states import Completed
 
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
-from seatrial.pipeline.nightly import on_watch, only_pinned, plan_night
+from seatrial.pipeline.nightly import night_of, only_pinned, plan_night
 from seatrial.tasks.nights import notify, notify_of_failure, pin
 from seatrial.tasks.runner import shard_runner
 from seatrial.tasks.states import plain_refusals, run_name, verdict_state
@@ -24,15 +24,15 @@ def nightly(suite: str, renew: bool = False) -> State[Any]:
         renew: Pin this night in place of the present baselines, as after a change of graders.
     """
     workspace, suite = Workspace.current(), suite.strip()
-    with on_watch(workspace, suite) as watch:
+    with night_of(workspace, suite) as audience:
         try:
             outcome = pin(try_suite(plan_night(workspace, suite, renew=renew)))
         except Exception:
-            notify_of_failure(watch)
+            notify_of_failure(audience)
             raise
         if only_pinned(outcome):
             outcome = publish(outcome, event="baseline.pinned")
             return Completed(name="Pinned", message="The baseline is pinned.", data=outcome)
         outcome = publish(outcome)
-        notify(watch, outcome)
+        notify(audience, outcome)
     return verdict_state(outcome)

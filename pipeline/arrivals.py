@@ -17,8 +17,9 @@ from seatrial.core.monitor import MonitorSpec
 from seatrial.core.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import SAMPLES, Bookmark
+from seatrial.datasets.observed import Observed
 from seatrial.datasets.trace_spans import first, is_conversation
-from seatrial.datasets.traces import Observed, observed_traces
+from seatrial.datasets.traces import observed_traces
 from seatrial.datasets.traffic import Cursor, Traffic
 
 UNREADABLE_KEPT = 50

@@ -12,10 +12,10 @@ from seatrial.datasets.revisions import load_dataset
 from seatrial.pipeline.comparing import compare
 from seatrial.pipeline.gate import Gate
 from seatrial.pipeline.gate_checks import critical_cases, increase, min_pass_rate
+from seatrial.pipeline.judge_gate import held_to_standing
 from seatrial.pipeline.new_failures import no_new_failures
 from seatrial.pipeline.scores import Pair
 from seatrial.pipeline.selections import selected
-from seatrial.pipeline.trust import held_to_standing
 
 
 @dataclass

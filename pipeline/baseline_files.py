@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.core.case import Case
-from seatrial.core.documents import read_text
 from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.files import read_text, replacing
 from seatrial.core.result import Result
 from seatrial.core.run import Run
 from seatrial.core.text import to_json
@@ -22,7 +22,6 @@ from seatrial.datasets.revisions import freeze_cases, load_dataset
 from seatrial.datasets.runs import list_runs, load_suite_definition, save_runs, save_suite
 from seatrial.datasets.table import Overtaken
 from seatrial.pipeline.summary import summarise
-from seatrial.reports.files import replacing
 
 MAX_BYTES = 2 * 2**30
 

@@ -14,11 +14,12 @@ from seatrial.core.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.beir import import_beir
 from seatrial.datasets.column_types import ColumnType
-from seatrial.datasets.importing import Imported, Role, import_file, import_records
+from seatrial.datasets.importing import Imported, import_file, import_records
 from seatrial.datasets.json_files import as_record
 from seatrial.datasets.library import split_reference
 from seatrial.datasets.readers import as_written
 from seatrial.datasets.revisions import erased_keys, load_dataset
+from seatrial.datasets.roles import Role
 
 
 class CaseSource(Definition):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from seatrial.core.calibration import Sheet
+from seatrial.core.labels import Sheet
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.trust import Correction

@@ -12,6 +12,7 @@ from pydantic_core import PydanticCustomError
 from seatrial.core.case import Case, column_key
 from seatrial.core.definition import Definition, Text, as_list, mistakes
 from seatrial.core.errors import BadInput
+from seatrial.core.files import replacing_text
 from seatrial.core.operation import Positional
 from seatrial.core.text import quoted, to_json
 from seatrial.core.workspace import Workspace
@@ -19,17 +20,11 @@ from seatrial.datasets import exporting
 from seatrial.datasets.beir import import_beir
 from seatrial.datasets.case_rows import Record
 from seatrial.datasets.column_types import ColumnType
-from seatrial.datasets.importing import (
-    Imported,
-    Role,
-    column_names,
-    import_records,
-    landmarks,
-    read_all,
-)
+from seatrial.datasets.importing import Imported, column_names, import_records, read_all
 from seatrial.datasets.library import split_reference
 from seatrial.datasets.readers import FORMATS, Format, open_cases
 from seatrial.datasets.revisions import Revision, find_revision, latest_revision, stored_cases
+from seatrial.datasets.roles import Role, landmarks
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.pipeline.manifests import (
     MANIFEST_SUFFIXES,
@@ -37,7 +32,6 @@ from seatrial.pipeline.manifests import (
     manifest_in,
     manifest_text,
 )
-from seatrial.reports.files import replacing_text
 
 
 def as_pairs(given: Any) -> Any:

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
+from seatrial.core.files import replacing
 from seatrial.core.outcome import Outcome
 from seatrial.core.workspace import Workspace
-from seatrial.reports.files import replacing
 
 # Each takes a workspace, an outcome and a binary file, and is imported only when it is asked for.
 WRITERS = {

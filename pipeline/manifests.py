@@ -8,11 +8,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from seatrial.core.definition import Definition, Text
-from seatrial.core.documents import Document, to_yaml
+from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.files import replacing_text
 from seatrial.core.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
-from seatrial.reports.files import replacing_text
+from seatrial.core.yaml_writing import to_yaml
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 

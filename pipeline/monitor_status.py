@@ -9,7 +9,7 @@ from seatrial.core.monitor import Health, Monitor, MonitorStatus, Tally
 from seatrial.core.result import Status
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import OUTSIDE, SAMPLES, UNSAMPLED, list_alerts, load_bookmark
-from seatrial.pipeline.monitors import Watch, load_watch
+from seatrial.pipeline.watch import Watch, load_watch
 from seatrial.reports.monitor_pages import write_monitor
 from seatrial.reports.monitor_sentences import status_summary
 from seatrial.stats.detection import AT_REST, Detector

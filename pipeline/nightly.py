@@ -21,7 +21,7 @@ from seatrial.pipeline.concluding import stored_gate
 from seatrial.pipeline.loading import load
 from seatrial.pipeline.pinning import unfit
 from seatrial.pipeline.request import RunRequest
-from seatrial.pipeline.schedules import read_schedule
+from seatrial.pipeline.suite_catalogue import read_schedule
 from seatrial.reports.verdict_parts import candidates_of, parts_of
 
 TURN_WAIT_S = 600
@@ -29,7 +29,7 @@ JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
 
 
 @dataclass(frozen=True)
-class Watch:
+class Audience:
     """Who hears of a suite. It is known even on a night when the suite's cases cannot be read."""
 
     suite: str
@@ -37,7 +37,7 @@ class Watch:
 
 
 @contextmanager
-def on_watch(workspace: Workspace, reference: str) -> Iterator[Watch]:
+def night_of(workspace: Workspace, reference: str) -> Iterator[Audience]:
     """A suite's nights take turns. Two at once would both pin, or both tell the same news."""
     name, schedule = read_schedule(workspace, reference)
     with (
@@ -46,7 +46,7 @@ def on_watch(workspace: Workspace, reference: str) -> Iterator[Watch]:
     ):
         if not held:
             raise Conflict(f"An earlier night of {quoted(name)} is still running.")
-        yield Watch(name, schedule.notify if schedule else ())
+        yield Audience(name, schedule.notify if schedule else ())
 
 
 def plan_night(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:

@@ -10,17 +10,19 @@ from typing import Any
 from msgspec import Struct
 
 from seatrial.core.definition import as_list, as_plain
-from seatrial.core.documents import Document, to_yaml
+from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.files import replacing_text
 from seatrial.core.text import as_text, counted, excerpt, quoted
-from seatrial.datasets.importing import landmarks, read_all
+from seatrial.core.yaml_writing import to_yaml
+from seatrial.datasets.importing import read_all
 from seatrial.datasets.json_files import as_record, json_or_text
 from seatrial.datasets.promptfoo_checks import NotCarried, Spec, flattened
 from seatrial.datasets.promptfoo_tests import CODE, FILE, TestReader, as_test
 from seatrial.datasets.readers import as_written, case_file
+from seatrial.datasets.roles import landmarks
 from seatrial.pipeline import promptfoo_targets as parts
 from seatrial.pipeline.promptfoo_code import ChecksFile
-from seatrial.reports.files import replacing_text
 
 _READ = {
     "description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios",

@@ -8,7 +8,8 @@ from typing import Any
 
 from seatrial.clients.models import PARAMETERS
 from seatrial.core.definition import as_list, as_plain
-from seatrial.core.documents import MAX_BYTES, Document, read_text
+from seatrial.core.documents import MAX_BYTES, Document
+from seatrial.core.files import read_text
 from seatrial.core.templates import template
 from seatrial.core.text import as_text, quoted
 from seatrial.datasets.json_files import json_or_text

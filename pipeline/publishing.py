@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from seatrial.core.outcome import Outcome
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.outcomes import save_outcome
-from seatrial.pipeline.pinning import with_baseline_advice
+from seatrial.pipeline.extending import with_baseline_advice
 from seatrial.reports.html import report_path, write_report
 
 

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from seatrial.core.definition import Registry, as_list, as_plain, as_typed
+from seatrial.core.definition import as_list, as_plain, as_typed
 from seatrial.core.operation import Hidden
+from seatrial.core.registry import Registry
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _TEXT = {"type": "string"}

@@ -6,8 +6,8 @@ from seatrial.clients.ledger import Ledger
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
 from seatrial.datasets.runs import list_runs, save_runs
+from seatrial.pipeline.agenda import Agenda
 from seatrial.pipeline.liveness import ended, holding
-from seatrial.pipeline.schedule import Schedule
 from seatrial.pipeline.session import Session, open_session
 from seatrial.pipeline.summary import summarise
 from seatrial.pipeline.trial import Trial
@@ -32,10 +32,10 @@ def run_shards(trial: Trial, submit: Submit) -> None:
 
 
 def _run(session: Session, runs: list[Run], window: Window) -> None:
-    schedule = Schedule(session, window, runs)
+    agenda = Agenda(session, window, runs)
     try:
         try:
-            schedule.carry_out()
+            agenda.carry_out()
         except Stopped:
             window.drain()
     except BaseException as error:
@@ -45,10 +45,10 @@ def _run(session: Session, runs: list[Run], window: Window) -> None:
         with suppress(KeyboardInterrupt):
             window.drain(GRACE_S)
         with suppress(SeatrialError):  # on a full disk, the first error is the one to report
-            _record(session, window, schedule.runs, session.caller.stopped)
+            _record(session, window, agenda.runs, session.caller.stopped)
         raise
-    stop = None if schedule.finished else session.caller.stopped
-    _record(session, window, schedule.runs, stop)
+    stop = None if agenda.finished else session.caller.stopped
+    _record(session, window, agenda.runs, stop)
     if stop and stop.is_fatal:
         raise PrerequisiteFailed(stop.reason)
 

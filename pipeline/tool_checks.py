@@ -22,7 +22,7 @@ def misspelt_tools(
 ) -> Iterator[str]:
     if not (offered := _offered(suite)):
         return
-    from seatrial.targets.toolbox import canned_results
+    from seatrial.targets.equipment import canned_results
 
     @cache
     def is_slip(name: str) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import Console
 
 from seatrial.core.case import Case
-from seatrial.core.documents import to_yaml
 from seatrial.core.text import as_text, excerpt, to_json
+from seatrial.core.yaml_writing import to_yaml
 from seatrial.datasets.differences import Change
 from seatrial.reports.terminal import line, table
 

@@ -7,8 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.files import replacing
 from seatrial.core.text import printable
-from seatrial.reports.files import replacing
 
 ASSETS = Path(__file__).with_name("assets")
 _VOID = {"input", "meta", "link", "br"}

@@ -10,7 +10,7 @@ from seatrial.clients.parts import Scope
 from seatrial.core.definition import Text
 from seatrial.datasets.library import load_spec
 from seatrial.targets.chat import Chat, Instructions
-from seatrial.targets.toolbox import resolved
+from seatrial.targets.equipment import resolved
 from seatrial.targets.tools.base import Tool
 
 

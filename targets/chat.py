@@ -21,9 +21,9 @@ from seatrial.core.templates import template, valid_template
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.workspace import Workspace
 from seatrial.targets.conversation import Conversational, Dialogue, opening
+from seatrial.targets.equipment import Equipment, Equipped, canned_results
 from seatrial.targets.grounding import Context
 from seatrial.targets.tool_loop import ToolLoop
-from seatrial.targets.toolbox import Equipment, Equipped, canned_results
 from seatrial.targets.tools.base import Tool
 
 Prompt = Annotated[Text, AfterValidator(valid_template)]

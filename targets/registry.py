@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from seatrial.core.definition import Registry
+from seatrial.core.registry import Registry
 from seatrial.targets.base import Target
 
 TARGETS: Registry[Target] = Registry(

@@ -12,7 +12,8 @@ from seatrial.core.errors import BadInput, CaseError, TargetCrashed
 from seatrial.core.evidence import decoded
 from seatrial.core.states import changed_paths
 from seatrial.core.trace import ToolCall, Trace
-from seatrial.targets.toolbox import Equipped, Toolbox
+from seatrial.targets.equipment import Equipped
+from seatrial.targets.toolbox import Toolbox
 from seatrial.targets.tools.base import Tool, ToolResult, Use
 
 

@@ -10,9 +10,9 @@ from prefect.artifacts import (
 
 from seatrial.clients.index_settings import IndexSettings
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline import cataloguing
-from seatrial.pipeline.cataloguing import Catalogued
+from seatrial.pipeline import saved_collections
 from seatrial.pipeline.collection_sources import CollectionSource
+from seatrial.pipeline.saved_collections import SavedCollection
 from seatrial.reports.markdown import escaped
 from seatrial.tasks.steps import step
 
@@ -20,22 +20,26 @@ UNREAD_SHOWN = 200
 
 
 @step
-def read_documents(collection: str, path: str, *, refresh: bool) -> Catalogued:
+def read_documents(collection: str, path: str, *, refresh: bool) -> SavedCollection:
     workspace = Workspace.current()
     if path:
-        return cataloguing.push(workspace, CollectionSource(path=path), collection)
-    return (cataloguing.refresh if refresh else cataloguing.look_up)(workspace, collection)
+        return saved_collections.push(workspace, CollectionSource(path=path), collection)
+    return (saved_collections.refresh if refresh else saved_collections.look_up)(
+        workspace, collection
+    )
 
 
 @step
-def embed_documents(saved: Catalogued, settings: IndexSettings, *, rebuild: bool) -> Catalogued:
+def embed_documents(
+    saved: SavedCollection, settings: IndexSettings, *, rebuild: bool
+) -> SavedCollection:
     bar = create_progress_artifact(0, description=escaped(f"Indexing {saved.reference}"))
     assert isinstance(bar, UUID)
 
     def report(_: str, done: int, total: int) -> None:
         update_progress_artifact(bar, 100 * done / total)
 
-    indexed = cataloguing.index(Workspace.current(), saved, settings, report, rebuild=rebuild)
+    indexed = saved_collections.index(Workspace.current(), saved, settings, report, rebuild=rebuild)
     update_progress_artifact(bar, 100)
     summary, *unread = map(escaped, indexed.sentences()[: UNREAD_SHOWN + 1])
     page = "\n".join([summary, "", *(f"- {file}" for file in unread)])

@@ -13,8 +13,9 @@ from seatrial.core.preference import Pairwise
 from seatrial.core.served import report_url
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import find_monitor
-from seatrial.pipeline import calibrating, pairing, ticking
-from seatrial.pipeline.calibrating import CalibrationRequest, Job
+from seatrial.pipeline import calibrating, pairwise, ticking
+from seatrial.pipeline.alerting import news_of
+from seatrial.pipeline.calibration_jobs import CalibrationRequest, Job, prepare_jobs
 from seatrial.pipeline.monitor_status import monitor_status
 from seatrial.reports import judge_sentences, judge_tables, markdown, monitor_sentences
 from seatrial.reports.judge_tables import Grid
@@ -25,7 +26,7 @@ from seatrial.tasks.steps import step
 
 @step
 def read_reference(request: CalibrationRequest) -> list[Job]:
-    return calibrating.prepare(Workspace.current(), request)
+    return prepare_jobs(Workspace.current(), request)
 
 
 @step
@@ -47,8 +48,8 @@ def rank(calibrations: list[Calibration]) -> Calibration | Ranking:
 
 
 @step
-def judge_pairs(request: pairing.PairwiseRequest) -> Pairwise:
-    found = pairing.judge_pairs(Workspace.current(), request)
+def judge_pairs(request: pairwise.PairwiseRequest) -> Pairwise:
+    found = pairwise.judge_pairs(Workspace.current(), request)
     grid, facts = judge_tables.preference_grid(found), judge_sentences.pairwise_facts(found)
     _show("pairwise", found.summary, found.report, [grid], facts)
     return found
@@ -64,7 +65,7 @@ def tick(name: str) -> Tick:
         "prefect.resource.name": name,
     }
     for alert in result.alerts:
-        emit_event("seatrial.monitor.alert", resource, payload=ticking.news_of(alert))
+        emit_event("seatrial.monitor.alert", resource, payload=news_of(alert))
     with suppress(SeatrialError):  # the tick has already said why its evaluator cannot be loaded
         status = monitor_status(workspace, monitor)
         grid, facts = (

@@ -12,7 +12,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.pins import list_pins
 from seatrial.pipeline import nightly
 from seatrial.pipeline.announcing import announce
-from seatrial.pipeline.nightly import Watch
+from seatrial.pipeline.nightly import Audience
 from seatrial.tasks.artifacts import news_of
 from seatrial.tasks.notifying import deliver
 from seatrial.tasks.steps import step
@@ -26,30 +26,30 @@ def pin(outcome: Outcome) -> Outcome:
 
 
 @step
-def notify(watch: Watch, outcome: Outcome) -> None:
+def notify(audience: Audience, outcome: Outcome) -> None:
     """A night that compared nothing has no news."""
     if outcome.comparisons:
-        _tell(watch, news_of(Workspace.current(), outcome))
+        _tell(audience, news_of(Workspace.current(), outcome))
 
 
 @step
-def notify_of_failure(watch: Watch) -> None:
+def notify_of_failure(audience: Audience) -> None:
     """Silence must not look like a pass. The cause may quote a case, so it stays in the run."""
-    if list_pins(Workspace.current(), watch.suite):
+    if list_pins(Workspace.current(), audience.suite):
         summary = "Need more data: the night could not run."
-        news = {"suite": watch.suite, "verdict": Verdict.NEED_MORE_DATA, "summary": summary}
-        _tell(watch, news | {"next_step": "Its flow run in Prefect gives the cause."})
+        news = {"suite": audience.suite, "verdict": Verdict.NEED_MORE_DATA, "summary": summary}
+        _tell(audience, news | {"next_step": "Its flow run in Prefect gives the cause."})
 
 
-def _tell(watch: Watch, news: Mapping[str, Any]) -> None:
+def _tell(audience: Audience, news: Mapping[str, Any]) -> None:
     verdict = news["verdict"]
-    subject = f"{HEADLINES.get(verdict, verdict.label)}: {watch.suite}"
+    subject = f"{HEADLINES.get(verdict, verdict.label)}: {audience.suite}"
     body = "\n".join(filter(None, map(news.get, ("summary", "next_step", "report"))))
 
     def send(channel: Channel, previous: Verdict) -> None:
         deliver(channel, subject, body, {**news, "previous_verdict": previous})
 
     try:
-        announce(Workspace.current(), watch.suite, watch.channels, verdict, send)
+        announce(Workspace.current(), audience.suite, audience.channels, verdict, send)
     except PrerequisiteFailed as error:  # the verdict stands, and the next night tries again
         get_run_logger().critical("%s", error)

@@ -32,9 +32,9 @@ from seatrial.core.scenario import scenario_of
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.importing import import_file
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.pipeline.cataloguing import NamedSource
 from seatrial.pipeline.dataset_files import DatasetSpec, checked
 from seatrial.pipeline.manifests import Manifest
+from seatrial.pipeline.saved_collections import NamedSource
 from seatrial.pipeline.saved_specs import PARSERS
 from seatrial.pipeline.suite import Suite
 from seatrial.pipeline.suite_sources import is_reference, resolved

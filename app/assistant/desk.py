@@ -15,8 +15,8 @@ from seatrial.core.suite_files import is_suite_file
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import list_specs
-from seatrial.pipeline.schedules import Catalogue
 from seatrial.pipeline.suite import Suite
+from seatrial.pipeline.suite_catalogue import Catalogue
 from seatrial.pipeline.suite_sources import read_suite
 
 OWN_DATASET = ".assistant"  # ends the name of the dataset of a suite that an assistant made

@@ -5,9 +5,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from seatrial.app.assistant.desk import Desk, Tool
+from seatrial.app.assistant.listing import check_defined, collection_names
 from seatrial.app.assistant.replies import MAX_REPLY_BYTES, clipped, verdict_of
-from seatrial.app.assistant.suites import check_defined, saved_collections
-from seatrial.app.operations.runs import RunDetail
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
@@ -17,6 +16,7 @@ from seatrial.core.text import did_you_mean, quoted, to_json
 from seatrial.datasets.results import load_results
 from seatrial.datasets.revisions import load_case
 from seatrial.datasets.runs import find_trial, list_runs
+from seatrial.reports.run_detail import RunDetail
 
 IN_A_PAGE, ALONE = (400, 12), (6000, 100)  # the characters of a text, and the items of a list
 SPARE_BYTES = 2000
@@ -153,7 +153,7 @@ def _case(desk: Desk, run: Run, repeats: list[Result]) -> dict[str, Any]:
 
 
 def search_collection(desk: Desk, request: SearchCollection) -> Any:
-    check_defined("collection", [request.collection], saved_collections(desk))
+    check_defined("collection", [request.collection], collection_names(desk))
     if request.query is None:
         values: dict[str, Any] = {"collection": request.collection, "document": request.document}
         return {"documents": desk.perform("collections show", **values).documents}

@@ -1,6 +1,5 @@
-"""The tools that list suites and make one from what the workspace defines."""
+"""The tool that makes a suite from what the workspace defines."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,12 @@ from pydantic import Field
 
 from seatrial.app.assistant.allowed import check_assertions, check_plain
 from seatrial.app.assistant.desk import OWN_DATASET, Desk, Known, Tool
+from seatrial.app.assistant.listing import check_defined, collection_names, tool_names
 from seatrial.app.assistant.permissions import PROVIDERS
 from seatrial.core.definition import Definition, as_plain
 from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.run import RunStatus
 from seatrial.core.text import did_you_mean, quoted
-from seatrial.datasets.collections import revisions
 from seatrial.datasets.library import latest_version, save_spec, saved_names
 from seatrial.datasets.revisions import latest_revision
 from seatrial.datasets.runs import list_runs
@@ -24,16 +22,8 @@ from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.suite import Suite
 from seatrial.targets.tools.registry import BUILTINS
 
-PAGE = 25
-RUNS_SEARCHED = 50
 _NEW_TARGETS = ("chat", "agent", "retrieval")
 _OF_A_CHAT = ("model", "system", "agent", "tools", "collections")
-
-
-class ListEvals(Definition):
-    """List the suites, their targets and latest pass rates, and what a new suite may use."""
-
-    offset: int = Field(0, ge=0, description="How many suites to skip.")
 
 
 class CreateSuite(Definition):
@@ -65,45 +55,6 @@ class CreateSuite(Definition):
         "collections, its first target is the baseline and the changed one the candidate.",
     )
     replace_existing: bool = Field(False, description="Redefine a suite made here. Its cases stay.")
-
-
-def list_evals(desk: Desk, request: ListEvals) -> dict[str, Any]:
-    desk.perform("runs list", limit=1)  # records the runs whose process has died
-    references, end = list(desk.references().items()), request.offset + PAGE
-    calls, usd = desk.allowance.left()
-    return {
-        "suites": [_listed(desk, *each) for each in references[request.offset : end]],
-        "next_offset": end if end < len(references) else None,
-        "agents": saved_names(desk.workspace, "agents"),
-        "tools": _tools(desk),
-        "collections": saved_collections(desk),
-        "models": desk.may.models or "any, by name",
-        "left_to_spend": {"calls": calls, "usd": round(usd, 6)},
-    }
-
-
-def _listed(desk: Desk, name: str, reference: str) -> dict[str, Any]:
-    try:
-        suite = desk.read(name, reference).suite
-    except BadInput as error:
-        return {"name": name, "problem": str(error)}
-    runs = list_runs(desk.workspace, RUNS_SEARCHED, suite=suite.name)
-    ended = [run for run in runs if run.status in {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}]
-    latest = {run.target: run for run in reversed(ended)}
-    return {
-        "name": name,
-        "description": suite.description,
-        "targets": [
-            {"name": key, "type": target.type, "model": getattr(target, "model", None)}
-            for key, target in suite.targets.items()
-        ],
-        "latest": [
-            {"target": run.target, "run": run.id, "pass_rate": run.metrics.get("pass")}
-            | {key: getattr(run, key) for key in ("passed", "errors", "cases", "interval")}
-            for run in latest.values()
-        ],
-        "running": list({run.trial_id for run in runs if run.status is RunStatus.RUNNING}),
-    }
 
 
 def create_eval_suite(desk: Desk, request: CreateSuite) -> dict[str, Any]:
@@ -157,22 +108,7 @@ def _check_fields(desk: Desk, request: CreateSuite) -> None:
     check_assertions(desk.may, request.assertions, "assertions")
     if request.agent is not None:
         check_defined("agent", [request.agent], saved_names(desk.workspace, "agents"))
-    check_defined("tool", request.tools, _tools(desk))
-
-
-def check_defined(noun: str, names: Iterable[str], defined: list[str]) -> None:
-    for name in names:
-        if name not in defined:
-            hint = did_you_mean(name, defined) or " It has none."
-            raise BadInput(f"The workspace defines no {noun} {quoted(name)}.{hint}")
-
-
-def saved_collections(desk: Desk) -> list[str]:
-    return sorted(set(revisions(desk.workspace)["collection"]))
-
-
-def _tools(desk: Desk) -> list[str]:
-    return [*BUILTINS, *saved_names(desk.workspace, "tools")]
+    check_defined("tool", request.tools, tool_names(desk))
 
 
 def _starting_target(
@@ -203,7 +139,7 @@ def _changed(
     desk: Desk, request: CreateSuite, target: dict[str, Any], source: Known | None
 ) -> dict[str, Any]:
     own = list(source.suite.collections) if source else []
-    check_defined("collection", request.collections, [*own, *saved_collections(desk)])
+    check_defined("collection", request.collections, [*own, *collection_names(desk)])
     changes = {key: value for key in _OF_A_CHAT if (value := getattr(request, key))}
     kind = target.get("type")
     fitting = {"chat": _OF_A_CHAT, "agent": _OF_A_CHAT, "retrieval": ("collections",)}
@@ -278,6 +214,5 @@ def _check_name_is_free(desk: Desk, request: CreateSuite, spec: dict[str, Any]) 
 
 
 TOOLS: list[Tool[Any]] = [
-    Tool("list_evals", ListEvals, list_evals, read_only=True),
     Tool("create_eval_suite", CreateSuite, create_eval_suite),
 ]

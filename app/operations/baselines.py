@@ -13,10 +13,11 @@ from seatrial.core.operation import Operation, Positional
 from seatrial.core.outcome import Outcome
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.pins import Pin, list_pins, save_pins
+from seatrial.datasets.pins import PinnedRun, list_pins, save_pins
 from seatrial.pipeline.baseline_files import export_baseline
 from seatrial.pipeline.exporting import Exports
-from seatrial.pipeline.pinning import extend, refuse_unfit, runs_named, suite_name, the_pins
+from seatrial.pipeline.extending import extend
+from seatrial.pipeline.pinning import refuse_unfit, runs_named, suite_name, the_pins
 from seatrial.reports.terminal import line, show_outcome, table
 
 SUITE = "A suite's name or file."
@@ -28,7 +29,9 @@ class RunNight(Exports):
     """Run a suite against its pinned baselines now, as its schedule would."""
 
     suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite.")
-    renew: bool = Field(False, description="Pin this night in place of the present baselines.")
+    renew: bool = Field(
+        False, description="PinnedRun this night in place of the present baselines."
+    )
 
 
 class PinRuns(Definition):
@@ -47,7 +50,7 @@ class ShowPins(Definition):
 
 
 class ExtendPins(Definition):
-    """Pin new and edited cases from the latest run, and keep the old results for the rest."""
+    """PinnedRun new and edited cases from the latest run, and keep the old results for the rest."""
 
     suite: Annotated[str | None, Positional] = Field(None, description=SUITE)
 
@@ -75,17 +78,17 @@ def run_night(workspace: Workspace, request: RunNight) -> Outcome:
     return request.export(workspace, outcome_of(nightly, request.suite, request.renew))
 
 
-def pin(workspace: Workspace, request: PinRuns) -> list[Pin]:
+def pin(workspace: Workspace, request: PinRuns) -> list[PinnedRun]:
     runs = runs_named(workspace, request.run)
     refuse_unfit(workspace, runs, allow_errors=request.allow_errors)
     return save_pins(workspace, runs, "seatrial baseline pin")
 
 
-def pins(workspace: Workspace, request: ShowPins) -> list[Pin]:
+def pins(workspace: Workspace, request: ShowPins) -> list[PinnedRun]:
     return list_pins(workspace, request.suite and suite_name(workspace, request.suite))
 
 
-def extend_pins(workspace: Workspace, request: ExtendPins) -> list[Pin]:
+def extend_pins(workspace: Workspace, request: ExtendPins) -> list[PinnedRun]:
     return extend(workspace, the_pins(workspace, request.suite))
 
 
@@ -99,7 +102,7 @@ def export_pins(workspace: Workspace, request: ExportPins) -> Exported:
     return Exported(str(request.file), [run.id for run in runs])
 
 
-def show_pins(console: Console, pins: list[Pin]) -> None:
+def show_pins(console: Console, pins: list[PinnedRun]) -> None:
     if not pins:
         line(console, "No baseline is pinned. Run the suite, then: seatrial baseline pin")
         return
@@ -118,7 +121,7 @@ def show_pins(console: Console, pins: list[Pin]) -> None:
     table(console, ("suite", "target", "run", "passed", "repeats", "pinned", "from"), rows)
 
 
-def show_extended(console: Console, pins: list[Pin]) -> None:
+def show_extended(console: Console, pins: list[PinnedRun]) -> None:
     if pins:
         show_pins(console, pins)
     else:

@@ -17,11 +17,11 @@ from seatrial.core.passage import Passage
 from seatrial.core.text import did_you_mean, excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.collections import find_revision, load_collection, revisions
-from seatrial.pipeline import cataloguing
-from seatrial.pipeline.cataloguing import Catalogued
+from seatrial.pipeline import saved_collections
 from seatrial.pipeline.collection_sources import CollectionSource
 from seatrial.pipeline.dataset_files import as_pairs
 from seatrial.pipeline.request import Names
+from seatrial.pipeline.saved_collections import SavedCollection
 from seatrial.reports.terminal import line, table
 
 ROWS_SHOWN = 50
@@ -77,29 +77,29 @@ class Show(Definition):
 
 
 class Shown(Struct, frozen=True):
-    collection: Catalogued
+    collection: SavedCollection
     documents: list[dict[str, Any]]
 
 
-def push(workspace: Workspace, request: Push) -> Catalogued:
+def push(workspace: Workspace, request: Push) -> SavedCollection:
     request.embedding.within(Path())  # refused before anything is saved
     source = CollectionSource(path=request.path, columns=request.columns)
-    saved = cataloguing.push(workspace, source, request.name)
+    saved = saved_collections.push(workspace, source, request.name)
     return _indexed(workspace, saved, request, rebuild=False) if request.index else saved
 
 
-def index(workspace: Workspace, request: Index) -> Catalogued:
-    find = cataloguing.refresh if request.refresh else cataloguing.look_up
+def index(workspace: Workspace, request: Index) -> SavedCollection:
+    find = saved_collections.refresh if request.refresh else saved_collections.look_up
     return _indexed(
         workspace, find(workspace, request.collection), request, rebuild=request.rebuild
     )
 
 
 def _indexed(
-    workspace: Workspace, saved: Catalogued, request: Indexing, *, rebuild: bool
-) -> Catalogued:
+    workspace: Workspace, saved: SavedCollection, request: Indexing, *, rebuild: bool
+) -> SavedCollection:
     if not use_prefect(workspace, temporary_server=request.prefect):
-        return cataloguing.index(workspace, saved, request, rebuild=rebuild)
+        return saved_collections.index(workspace, saved, request, rebuild=rebuild)
     from seatrial.flows.index import index_saved
 
     return replace(index_saved(saved.reference, request, rebuild), is_new=saved.is_new)
@@ -108,7 +108,9 @@ def _indexed(
 def search(workspace: Workspace, request: Search) -> list[Passage]:
     if not request.query.strip():
         raise BadInput("The query is empty.")
-    return list(cataloguing.search(workspace, request.collections, request.query, request).passages)
+    return list(
+        saved_collections.search(workspace, request.collections, request.query, request).passages
+    )
 
 
 def list_collections(workspace: Workspace, request: ListCollections) -> list[dict[str, Any]]:
@@ -128,10 +130,10 @@ def show(workspace: Workspace, request: Show) -> Shown:
     if not listed:
         hint = did_you_mean(request.document or "", (m.name for m in collection.documents))
         raise BadInput(f"{collection.name} has no document {quoted(request.document)}.{hint}")
-    return Shown(Catalogued.of(collection), listed)
+    return Shown(SavedCollection.of(collection), listed)
 
 
-def print_catalogued(console: Console, saved: Catalogued) -> None:
+def print_saved(console: Console, saved: SavedCollection) -> None:
     summary, *unread = saved.sentences()
     line(console, summary)
     for file in unread:
@@ -163,7 +165,7 @@ def print_shown(console: Console, shown: Shown) -> None:
     if "text" in shown.documents[0]:
         line(console, shown.documents[0]["text"])
         return
-    print_catalogued(console, shown.collection)
+    print_saved(console, shown.collection)
     rows = ((d["name"], excerpt(d["title"]), d["characters"]) for d in shown.documents[:ROWS_SHOWN])
     table(console, ("document", "title", "characters"), rows)
     if len(shown.documents) > ROWS_SHOWN:
@@ -171,8 +173,8 @@ def print_shown(console: Console, shown: Shown) -> None:
 
 
 OPERATIONS = [
-    Operation("collections push", Push, push, print_catalogued),
-    Operation("collections index", Index, index, print_catalogued),
+    Operation("collections push", Push, push, print_saved),
+    Operation("collections index", Index, index, print_saved),
     Operation("collections search", Search, search, print_passages),
     Operation("collections list", ListCollections, list_collections, print_revisions),
     Operation("collections show", Show, show, print_shown),

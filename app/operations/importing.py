@@ -13,15 +13,16 @@ from seatrial.app.operations.datasets import show_pushed
 from seatrial.core.case import Case
 from seatrial.core.definition import Definition, Texts
 from seatrial.core.errors import BadInput
+from seatrial.core.files import replacing_text
 from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets import exporting
+from seatrial.datasets.observed import draft_cases
 from seatrial.datasets.readers import open_cases
-from seatrial.datasets.traces import draft_cases, observed_traces, trace_documents
+from seatrial.datasets.traces import observed_traces, trace_documents
 from seatrial.pipeline.dataset_changes import Pushed, add_drafts
 from seatrial.pipeline.promptfoo import Converted, import_promptfoo
-from seatrial.reports.files import replacing_text
 from seatrial.reports.library import show_cases
 from seatrial.reports.terminal import line
 

@@ -17,9 +17,9 @@ from seatrial.core.trust import Standing, State
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import saved_names
 from seatrial.pipeline import calibrating, standing
-from seatrial.pipeline.calibrating import CalibrationRequest
+from seatrial.pipeline.calibration_jobs import CalibrationRequest, prepare_jobs
 from seatrial.pipeline.graders import saved_evaluator
-from seatrial.pipeline.pairing import PairwiseRequest, judge_pairs
+from seatrial.pipeline.pairwise import PairwiseRequest, judge_pairs
 from seatrial.reports import judge_sentences as words
 from seatrial.reports import judge_tables as grids
 from seatrial.reports.terminal import line, table
@@ -66,7 +66,7 @@ def calibrate(workspace: Workspace, request: Calibrate) -> Calibration | Ranking
         from seatrial.flows.judges import calibrate_request
 
         return calibrate_request(request)
-    jobs = calibrating.prepare(workspace, request)
+    jobs = prepare_jobs(workspace, request)
     found = [calibrating.calibrate(workspace, request, job) for job in jobs]
     return calibrating.conclude(workspace, found)
 

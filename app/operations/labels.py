@@ -7,13 +7,14 @@ from typing import Annotated
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.core.calibration import LabelSource
 from seatrial.core.definition import Definition
+from seatrial.core.labels import LabelSource
 from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.runs import find_run, list_runs
-from seatrial.pipeline.labelling import Drawn, TakenBack, draw_sheet, import_sheet
+from seatrial.pipeline.label_import import TakenBack, import_sheet
+from seatrial.pipeline.labelling import Drawn, draw_sheet
 from seatrial.pipeline.request import Names
 from seatrial.reports.judge_sentences import corrected_rate_sentence
 from seatrial.reports.terminal import line

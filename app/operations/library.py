@@ -10,13 +10,13 @@ from rich.console import Console
 from seatrial.core.definition import Definition
 from seatrial.core.documents import MAX_BYTES, Document
 from seatrial.core.errors import BadInput
+from seatrial.core.files import replacing_text
 from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import as_text, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import Kind, Saved, list_specs, load_spec, spec_history
 from seatrial.pipeline.manifests import LocalCopy, manifest_text
 from seatrial.pipeline.saved_specs import Stored, manifest_of, push_manifest
-from seatrial.reports.files import replacing_text
 from seatrial.reports.library import moment, show_pulled
 from seatrial.reports.terminal import line, table
 

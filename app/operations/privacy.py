@@ -1,21 +1,20 @@
 """Deleting the text of cases and traces."""
 
 import re
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 from rich.console import Console
 
-from seatrial.app.orchestration import use_prefect
+from seatrial.app.erasing_artifacts import erase_artifacts
 from seatrial.core.definition import Definition, Texts
-from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.errors import BadInput
 from seatrial.core.operation import Operation
 from seatrial.core.text import counted, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.privacy import Deletion, Selection, delete_payloads
+from seatrial.pipeline.privacy import Deletion, delete_payloads
+from seatrial.pipeline.privacy_search import Erasure
 from seatrial.reports.terminal import line
 
 _UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
@@ -58,34 +57,13 @@ class Delete(Definition):
 
 def delete(workspace: Workspace, request: Delete) -> Deletion:
     before = _moment(request.older_than) if request.older_than else None
-    selection = Selection(request.case, request.trace, before, request.dataset)
+    selection = Erasure(request.case, request.trace, before, request.dataset)
     deletion = delete_payloads(workspace, selection, confirmed=request.yes)
     if deletion.is_empty and not before:
         raise BadInput("There is no stored case or trace with that key. Nothing was deleted.")
     if deletion.deleted and deletion.outcomes:
-        deletion.notes += _erase_artifacts(workspace, deletion.outcomes)
+        deletion.notes += erase_artifacts(workspace, deletion.outcomes)
     return deletion
-
-
-def _erase_artifacts(workspace: Workspace, outcomes: list[str]) -> list[str]:
-    """Returns what the user must still see to."""
-    try:
-        if use_prefect(workspace, temporary_server=False):
-            from seatrial.tasks.artifacts import delete_case_artifacts
-
-            delete_case_artifacts(outcomes)
-        # `seatrial serve` keeps its database here, whether it is running now or not.
-        if (path := workspace.root / "prefect" / "prefect.db").is_file():
-            with closing(sqlite3.connect(path, 60, isolation_level=None)) as database:
-                keys = [(f"cases-{outcome}",) for outcome in outcomes]
-                for table in ("artifact", "artifact_collection"):
-                    database.executemany(f'DELETE FROM {table} WHERE "key" = ?', keys)
-                database.execute("VACUUM")
-                if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise PrerequisiteFailed("Its database is busy.")
-    except (PrerequisiteFailed, sqlite3.Error) as error:
-        return [f"Prefect's artifacts may still quote the text: {error} Run this again later."]
-    return []
 
 
 def show_deletion(console: Console, deletion: Deletion) -> None:

@@ -18,7 +18,7 @@ from seatrial.core.operation import Operation, Positional
 from seatrial.core.served import Served, claim_serving
 from seatrial.core.text import printable
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.schedules import Catalogue, Listed
+from seatrial.pipeline.suite_catalogue import Catalogue, Listed
 from seatrial.reports.terminal import line
 
 

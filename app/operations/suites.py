@@ -15,9 +15,10 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.case_rows import Record
-from seatrial.datasets.importing import landmarks, read_all
+from seatrial.datasets.importing import read_all
 from seatrial.datasets.library import load_spec
 from seatrial.datasets.readers import Format, open_cases
+from seatrial.datasets.roles import landmarks
 from seatrial.pipeline.following import Underway
 from seatrial.pipeline.request import Names, RunRequest
 from seatrial.pipeline.saved_specs import Stored

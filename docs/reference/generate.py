@@ -18,21 +18,21 @@ from seatrial.app.registry import all_operations
 from seatrial.clients.index_settings import IndexSettings, SearchSettings
 from seatrial.clients.models import Model, Price
 from seatrial.core import errors
-from seatrial.core.definition import Registry
 from seatrial.core.monitor import MonitorSpec
 from seatrial.core.operation import Bare, Hidden, Positional
 from seatrial.core.outcome import Verdict
+from seatrial.core.registry import Registry
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.sql import VIEWS, query
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.evaluators.text import TextCheck
 from seatrial.evaluators.tools import Selecting
-from seatrial.pipeline.cataloguing import NamedSource
 from seatrial.pipeline.dataset_files import CaseReading, DatasetSpec
 from seatrial.pipeline.exporting import Exports
 from seatrial.pipeline.manifests import Manifest
 from seatrial.pipeline.request import Limits
+from seatrial.pipeline.saved_collections import NamedSource
 from seatrial.pipeline.suite import DEFAULT_JUDGE_MODEL, Suite
 from seatrial.targets.agent import SavedAgent
 from seatrial.targets.base import Target

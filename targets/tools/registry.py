@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from seatrial.core.definition import Registry, as_list
+from seatrial.core.definition import as_list
+from seatrial.core.registry import Registry
 from seatrial.targets.tools.base import Tool
 
 TOOLS: Registry[Tool] = Registry(

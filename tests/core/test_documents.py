@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.core.definition import as_plain, as_typed
-from seatrial.core.documents import Document, to_yaml
+from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput
+from seatrial.core.yaml_writing import to_yaml
 
 words = st.text(st.characters(max_codepoint=0xD7FF), max_size=8)
 data = st.recursive(

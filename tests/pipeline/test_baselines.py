@@ -12,9 +12,9 @@ from seatrial.pipeline.announcing import announce
 from seatrial.pipeline.concluding import conclude_trial
 from seatrial.pipeline.freezing import freeze
 from seatrial.pipeline.nightly import only_pinned, pin_new_baselines, plan_night
-from seatrial.pipeline.schedules import Catalogue, scheduled
 from seatrial.pipeline.session import start_shard
 from seatrial.pipeline.shards import run_shards
+from seatrial.pipeline.suite_catalogue import Catalogue, scheduled
 from support.project import questions, recorded
 from support.server import failure
 

@@ -20,7 +20,7 @@ from seatrial.pipeline.summary import summarise
 from seatrial.pipeline.window import Window
 
 
-class Schedule:
+class Agenda:
     def __init__(self, session: Session, window: Window, runs: list[Run]) -> None:
         self._session, self._window, self._trial = session, window, session.trial
         self._gate = self._trial.suite.gate

@@ -1,4 +1,4 @@
-"""Writing a file where the user asked for it."""
+"""Reading a user's file, and writing one where they asked for it."""
 
 import secrets
 from collections.abc import Iterator
@@ -36,3 +36,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def replacing_text(path: Path) -> Iterator[TextIO]:
     with replacing(path) as file, TextIOWrapper(file, encoding="utf-8", newline="") as text:
         yield text
+
+
+@contextmanager
+def reading(path: Path, max_bytes: int, name: str = "") -> Iterator[None]:
+    """Refuses a file that is too large, and explains whatever stops it from being read."""
+    name = name or str(path)
+    try:
+        if path.stat().st_size > max_bytes:
+            raise BadInput(f"{name} is larger than the limit of {max_bytes // 2**20:,} MB.")
+        yield
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    with reading(path, max_bytes):
+        return path.read_bytes().decode("utf-8-sig")

@@ -42,7 +42,7 @@ class CollectionFile(Definition):
     source: NamedSource = Field(alias="spec")
 
 
-class Catalogued(Struct, frozen=True, kw_only=True):
+class SavedCollection(Struct, frozen=True, kw_only=True):
     name: str
     revision: int
     fingerprint: str
@@ -54,7 +54,7 @@ class Catalogued(Struct, frozen=True, kw_only=True):
     cost_usd: float | None = None
 
     @classmethod
-    def of(cls, collection: Collection, *, is_new: bool = False) -> "Catalogued":
+    def of(cls, collection: Collection, *, is_new: bool = False) -> "SavedCollection":
         return cls(
             name=collection.name,
             revision=collection.revision or 0,
@@ -83,7 +83,7 @@ class Catalogued(Struct, frozen=True, kw_only=True):
         return [summary, *(f"{file.file}: {file.reason}." for file in self.unread)]
 
 
-def push(workspace: Workspace, source: CollectionSource, name: str | None) -> Catalogued:
+def push(workspace: Workspace, source: CollectionSource, name: str | None) -> SavedCollection:
     """`source.path` may also be a file that describes a collection."""
     path, folder = Path(source.path).expanduser(), Path()
     if described := _described(path):
@@ -92,7 +92,7 @@ def push(workspace: Workspace, source: CollectionSource, name: str | None) -> Ca
     return _save(workspace, source, name or path.resolve().stem, folder)
 
 
-def refresh(workspace: Workspace, name: str) -> Catalogued:
+def refresh(workspace: Workspace, name: str) -> SavedCollection:
     """Reads the collection again from where it was last pushed."""
     find_revision(workspace, name)
     if "@" in name:
@@ -103,18 +103,18 @@ def refresh(workspace: Workspace, name: str) -> Catalogued:
     return _save(workspace, NamedSource.model_validate(saved.spec), name, Path(saved.folder))
 
 
-def look_up(workspace: Workspace, reference: str) -> Catalogued:
-    return Catalogued.of(load_collection(workspace, reference))
+def look_up(workspace: Workspace, reference: str) -> SavedCollection:
+    return SavedCollection.of(load_collection(workspace, reference))
 
 
 def index(
     workspace: Workspace,
-    saved: Catalogued,
+    saved: SavedCollection,
     settings: IndexSettings,
     report: "Reporter | None" = None,
     *,
     rebuild: bool = False,
-) -> Catalogued:
+) -> SavedCollection:
     from seatrial.clients.embeddings import check_embedding  # these load numpy and psycopg
     from seatrial.clients.indexing import open_indexer, report_on_stderr
 
@@ -171,8 +171,10 @@ def _described(path: Path) -> NamedSource | None:
     return document.parse(CollectionFile, document.data).source
 
 
-def _save(workspace: Workspace, source: CollectionSource, name: str, folder: Path) -> Catalogued:
+def _save(
+    workspace: Workspace, source: CollectionSource, name: str, folder: Path
+) -> SavedCollection:
     before = len(revisions(workspace, name))
     saved = save_collection(workspace, source.read(workspace, name, folder), as_latest=True)
     save_spec(workspace, "collections", name, {"name": name} | source.spec(), folder)
-    return Catalogued.of(saved, is_new=saved.revision != before)
+    return SavedCollection.of(saved, is_new=saved.revision != before)
