@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.app.arguments import parse
-from seatrial.core.errors import BadInput, SeatrialError, Undecided
+from seatrial.core.errors import SeatrialError, Undecided
 
 PIPED_WIDTH = 200
 COLLECT_AFTER_OBJECTS = 100_000  # imports and cases make many objects, and almost no cycles
@@ -37,20 +37,16 @@ def main(argv: list[str] | None = None) -> int:
 
 def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
     # Imported here, so that --help and mistyped commands answer at once.
-    from pydantic import ValidationError
     from rich.console import Console
 
-    from seatrial.core.definition import mistakes
+    from seatrial.core.definition import validated
     from seatrial.core.text import to_json
     from seatrial.core.workspace import Workspace
     from seatrial.reports.live import live_progress
 
     if env_file := values.pop("env_file"):
         _load_environment(Path(env_file))
-    try:
-        request = operation.input.model_validate(values)
-    except ValidationError as error:
-        raise BadInput.listing([why for _, why in mistakes(error)]) from None
+    request = validated(operation.input, values)
     if operation.owns_stdout:
         operation.handler(Workspace.current(), request)
         return 0

@@ -4,9 +4,13 @@ import atexit
 import gc
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 
+from pydantic import Field
+
 from seatrial.clients.reachability import check_reachable
+from seatrial.core.definition import Definition
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.workspace import Workspace
@@ -54,7 +58,16 @@ def use_prefect(workspace: Workspace, *, temporary_server: bool) -> bool:
         except PrerequisiteFailed as error:
             raise PrerequisiteFailed(f"The Prefect server is not there. {error}") from None
         os.environ["PREFECT_API_URL"] = server
-    for name, value in (PREFECT_DEFAULTS | ({} if server else TEMPORARY_SERVER_DEFAULTS)).items():
-        os.environ.setdefault(name, value)
+    ready_environment({} if server else TEMPORARY_SERVER_DEFAULTS)
     atexit.register(gc.freeze)  # or Python ends by collecting Prefect's every class: 0.3 s
     return True
+
+
+def ready_environment(more: Mapping[str, str] = {}) -> None:
+    """To be called before Prefect is imported."""
+    for name, value in {**PREFECT_DEFAULTS, **more}.items():
+        os.environ.setdefault(name, value)
+
+
+class MayUsePrefect(Definition):
+    prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")

@@ -2,18 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from seatrial.app.registry import COMMANDS, operations_of
-from seatrial.core.definition import Definition, mistakes
+from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput
 from seatrial.core.operation import Operation
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
-
-D = TypeVar("D", bound=Definition)
 
 
 def find_operation(name: str) -> Operation[Any, Any]:
@@ -26,13 +22,6 @@ def find_operation(name: str) -> Operation[Any, Any]:
     return operations[name]
 
 
-def validated(model: type[D], values: Mapping[str, Any]) -> D:
-    try:
-        return model.model_validate(dict(values))
-    except ValidationError as error:
-        raise BadInput.listing([_placed(*mistake) for mistake in mistakes(error)]) from None
-
-
 def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
     operation = find_operation(name)
     request = validated(operation.input, values)
@@ -43,9 +32,3 @@ def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
     finally:
         if not had_server:  # this process may outlive the `seatrial serve` that a run has found
             os.environ.pop("PREFECT_API_URL", None)
-
-
-def _placed(place: tuple[str | int, ...], why: str) -> str:
-    """In a list, which item it is."""
-    items = [f"{place[at - 1]}[{part}]" for at, part in enumerate(place) if isinstance(part, int)]
-    return f"{'.'.join(items)}: {why}" if items else why

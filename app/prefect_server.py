@@ -34,9 +34,8 @@ def running_server(workspace: Workspace, port: int) -> Iterator[str]:
         )
     origin, folder = f"http://{HOST}:{port}", workspace.folder("serve")
     defaults = {
-        "PREFECT_HOME": str(
-            workspace.folder("prefect")
-        ),  # artifacts quote cases: keep them private
+        # Artifacts quote cases, so its database is as private as the workspace.
+        "PREFECT_HOME": str(workspace.folder("prefect")),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",

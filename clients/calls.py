@@ -155,9 +155,8 @@ class Caller:
             usd = reply.cost.usd if hasattr(reply, "cost") else None
             route.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
         except CallFailed as failure:
-            usd = (
-                0.0 if failure.status and failure.status != 408 else None
-            )  # a timeout may be billed
+            may_be_billed = failure.status in {None, 408}
+            usd = None if may_be_billed else 0.0
             if is_fatal(failure):
                 if route.refused(number) >= self.fatal_in_a_row:
                     hint = WRONG_ADDRESS if failure.status == 404 else ""

@@ -80,7 +80,8 @@ class Indexer:
         pool = ThreadPoolExecutor(self.embedder.threads)
         try:
             for batch in as_completed([pool.submit(store, b) for b in self._batches(documents)]):
-                done, passages = done + batch.result().documents, passages + batch.result().passages
+                work = batch.result()
+                done, passages = done + work.documents, passages + work.passages
                 if done == len(documents) or time.monotonic() - reported_at > REPORT_EVERY_S:
                     report(done)
                     reported_at = time.monotonic()

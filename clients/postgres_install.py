@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.text import excerpt
+from seatrial.core.workspace import user_cache
 
 MAJOR_VERSION = 18
 PACKAGES = (f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8")
@@ -22,7 +23,7 @@ def cache_folder() -> Path:
         return Path(chosen).expanduser().resolve()
     if os.geteuid() == 0:  # the server then runs as nobody, who cannot enter root's home
         return Path("/var/cache/seatrial")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "seatrial"
+    return user_cache()
 
 
 def programs() -> Path:

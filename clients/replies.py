@@ -120,13 +120,8 @@ def parse_usage(usage: Any) -> Usage:
     """Token counts under OpenAI's or Anthropic's names."""
 
     def count(*paths: str) -> int | None:
-        for path in paths:
-            value = usage
-            for key in path.split("."):
-                value = value.get(key) if isinstance(value, dict) else None
-            if type(value) is int and 0 <= value < 2**40:
-                return value
-        return None
+        found = (at(usage, path) for path in paths)
+        return next((n for n in found if type(n) is int and 0 <= n < 2**40), None)
 
     tokens = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
     if not any(tokens):  # litellm turns missing usage into zeros

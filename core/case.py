@@ -8,6 +8,7 @@ from msgspec import Struct
 from seatrial.core.text import as_text
 
 ROLES = ("row_key", "input", "expected")
+FIELDS = (*ROLES, "assertions", "synthetic")  # the columns that mean something to Seatrial
 
 
 def column_key(name: str) -> str:

@@ -1,9 +1,11 @@
 """Money and tokens. Unknown is None, never zero."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class Basis(StrEnum):
@@ -30,10 +32,15 @@ UNKNOWN_COST = Cost()
 NO_COST = Cost(0.0, Basis.NO_CALL)
 
 
-def total_usd(amounts: Iterable[float | None]) -> float | None:
+def total(parts: Iterable[float | None]) -> Any:
     """One unknown part makes the whole unknown."""
-    parts = list(amounts)
-    return None if None in parts else sum(filter(None, parts), 0.0)
+    given = list(parts)
+    return None if None in given else sum(part for part in given if part is not None)
+
+
+def total_usd(amounts: Iterable[float | None]) -> float | None:
+    usd: float | None = total([0.0, *amounts])
+    return usd
 
 
 def weakest(bases: Iterable[str]) -> Basis:
@@ -48,3 +55,7 @@ class Usage(Struct, frozen=True, gc=False):
     output_tokens: int | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+
+
+def total_usage(usages: Sequence[Usage]) -> Usage:
+    return Usage(*map(total, zip(*map(astuple, usages), strict=True)))

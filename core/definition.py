@@ -1,12 +1,20 @@
 """The base of everything that a user writes in a suite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticCustomError
 
+from seatrial.core.errors import BadInput
 from seatrial.core.text import as_text, did_you_mean, quoted
 
 Place = tuple[str | int, ...]
@@ -107,3 +115,21 @@ def mistakes(error: ValidationError) -> Iterator[tuple[Place, str]]:
 
 
 D = TypeVar("D", bound=Definition)
+
+
+def validated(model: type[D], values: Mapping[str, Any]) -> D:
+    try:
+        return model.model_validate(dict(values))
+    except ValidationError as error:
+        raise BadInput.listing([_placed(*mistake) for mistake in mistakes(error)]) from None
+
+
+def _placed(place: tuple[str | int, ...], why: str) -> str:
+    """In a list, which item it is."""
+    items = [f"{place[at - 1]}[{part}]" for at, part in enumerate(place) if isinstance(part, int)]
+    return f"{'.'.join(items)}: {why}" if items else why
+
+
+class UntitledSchema(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False

@@ -7,13 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.core.errors import CaseError
+from seatrial.core.json_data import first_given
 from seatrial.core.passage import Passage, parse_passages
 from seatrial.core.text import as_text, quoted, to_json
 from seatrial.core.trace import ToolCall, Turn
 
 MAX_ARGUMENT_DEPTH = 64
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+CHAT_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _CALL_BLOCKS = {
     "tool_use", "server_tool_use", "mcp_tool_use", "function_call", "tool_call", "tool-call",
 }  # fmt: skip
@@ -101,7 +102,7 @@ class _Reader:
             raise CaseError(f"{quoted(item)} is not a tool call or a message")
         kind = _kind(item)
         role = as_text(item.get("role")) or (kind if "content" in item else "")
-        role = _ROLES.get(role, role)
+        role = CHAT_ROLES.get(role, role)
         if role in {"tool", "function"} or kind in _RESULT_BLOCKS:
             for block in _blocks(item, "parts") or [item]:
                 self._result(block)
@@ -109,7 +110,7 @@ class _Reader:
             self._message(item, role)
         elif kind == "web_search_call":
             self._call({"name": "web_search", "arguments": item.get("action")})
-        elif role not in {"system", "developer"} and kind != "reasoning":
+        elif role != "system" and kind != "reasoning":
             self._call(item)
 
     def _message(self, message: dict[str, Any], role: str) -> None:
@@ -133,8 +134,8 @@ class _Reader:
             self._call(call)
         ids = {as_text(call.get("id")) for call in listed}
         for block in blocks:
-            call = _first(block, "function_call", "functionCall", "toolUse")
-            result = _first(block, "function_response", "functionResponse", "toolResult")
+            call = first_given(block, "function_call", "functionCall", "toolUse")
+            result = first_given(block, "function_response", "functionResponse", "toolResult")
             if call or (_kind(block) in _CALL_BLOCKS and as_text(block.get("id")) not in ids):
                 self._call(call or block)
             elif result or _kind(block) in _RESULT_BLOCKS:
@@ -143,16 +144,16 @@ class _Reader:
     def _call(self, item: Any) -> None:
         body = item if isinstance(item, dict) else {}
         named = body["function"] if isinstance(body.get("function"), dict) else body
-        name = _first(named, "tool", "name", "tool_name", "toolName", "function")
+        name = first_given(named, "tool", "name", "tool_name", "toolName", "function")
         if not isinstance(name, str):
             raise CaseError(f"{quoted(item)} is not a tool call: it has no tool's name")
-        arguments = _first(named, "arguments", "args", "input", "parameters", "tool_input")
+        arguments = first_given(named, "arguments", "args", "input", "parameters", "tool_input")
         self._waiting.setdefault(_call_id(body), []).append(len(self._calls))
         self._calls.append(
             ToolCall(
                 name,
                 None if arguments is None else decoded_arguments(arguments),
-                _first(body, "result", "output"),
+                first_given(body, "result", "output"),
                 as_text(body.get("error") or None) or None,
                 turn=len(self._turns) or None,
             )
@@ -160,7 +161,10 @@ class _Reader:
 
     def _result(self, item: dict[str, Any]) -> None:
         if waiting := self._waiting.get(_call_id(item)) or self._waiting.get(""):
-            index, value = waiting.pop(0), _first(item, "content", "output", "result", "response")
+            index, value = (
+                waiting.pop(0),
+                first_given(item, "content", "output", "result", "response"),
+            )
             failed = item.get("is_error") or item.get("status") == "error"
             outcome = {"error": as_text(value) or "failed"} if failed else {"result": value}
             self._calls[index] = replace(self._calls[index], **outcome)
@@ -175,17 +179,13 @@ def _items(given: Any, noun: str) -> list[Any] | None:
     return items
 
 
-def _first(item: dict[str, Any], *keys: str) -> Any:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
-
-
 def _kind(item: dict[str, Any]) -> str:
-    return as_text(_first(item, "type", "part_kind"))
+    return as_text(first_given(item, "type", "part_kind"))
 
 
 def _call_id(item: dict[str, Any]) -> str:
     return as_text(
-        _first(item, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "id")
+        first_given(item, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "id")
     )
 
 
@@ -194,14 +194,14 @@ def _is_name(text: str) -> bool:
 
 
 def _blocks(message: dict[str, Any], *keys: str) -> list[dict[str, Any]]:
-    blocks = _first(message, *keys)
+    blocks = first_given(message, *keys)
     return [b for b in blocks if isinstance(b, dict)] if isinstance(blocks, list) else []
 
 
 def _texts(blocks: list[dict[str, Any]]) -> Iterator[str]:
     for block in blocks:
         if _kind(block) in {"", "text", "input_text", "output_text"}:
-            yield as_text(_first(block, "text", "content"))
+            yield as_text(first_given(block, "text", "content"))
 
 
 def _depth(value: Any) -> int:

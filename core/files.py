@@ -55,3 +55,9 @@ def reading(path: Path, max_bytes: int, name: str = "") -> Iterator[None]:
 def read_text(path: Path, max_bytes: int) -> str:
     with reading(path, max_bytes):
         return path.read_bytes().decode("utf-8-sig")
+
+
+def matching(pattern: Path) -> list[Path]:
+    """The path itself if it exists, or else what it matches as a glob."""
+    anchor = Path(pattern.anchor)
+    return [pattern] if pattern.exists() else sorted(anchor.glob(str(pattern.relative_to(anchor))))

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from seatrial.core.errors import BadInput
+from seatrial.core.files import matching
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -27,13 +28,7 @@ def fingerprint_all(values: Iterable[Any]) -> str:
 
 def files_fingerprint(pattern: str) -> str:
     """Of the files in a path or glob, by their content and their names below it."""
-    path = Path(pattern)
-    found = (
-        [path]
-        if path.exists()
-        else sorted(Path(path.anchor).glob(str(path.relative_to(path.anchor))))
-    )
-    if not found:
+    if not (found := matching(Path(pattern))):
         raise BadInput(f"depends_on: there is no {pattern}.")
     digests = []
     for top in found:

@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.json_data import first_given
 from seatrial.core.text import as_text, quoted, to_json
 
 # The first of each that is present wins. The rest are LangChain's and LlamaIndex's spellings.
@@ -60,17 +61,13 @@ def _passage(item: Any) -> Passage:
     fields = item if isinstance(item, dict) else {"document": item}
     if isinstance(metadata := fields.get("metadata"), dict):
         fields = metadata | {key: value for key, value in fields.items() if value is not None}
-    name, score = _first(fields, NAME_KEYS), fields.get("score")
+    name, score = first_given(fields, *NAME_KEYS), fields.get("score")
     if type(name) not in {str, int}:
         raise MissingEvidence(f'the passage {quoted(item)} has no "document" name')
     return Passage(
         as_text(name),
-        as_text(_first(fields, TEXT_KEYS)),
+        as_text(first_given(fields, *TEXT_KEYS)),
         float(score) if isinstance(score, int | float) and math.isfinite(score) else None,
         as_text(fields.get("collection")) or None,
         as_text(fields.get("title")),
     )
-
-
-def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)

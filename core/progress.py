@@ -2,11 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from seatrial.core.cost import Cost
 from seatrial.core.result import Result, Status
 from seatrial.core.text import as_text
 
@@ -51,13 +52,16 @@ class Progress:
         if (at := time.time() + wait_s) >= self.retry_at:
             self.retry_cause, self.retry_at = cause, at
 
-    def count(self, target: str, result: Result) -> None:
-        self.passed += result.status is Status.PASS
-        self.failed += result.status is Status.FAIL
-        self.errors += result.status is Status.ERROR
-        for cost in (result.trace.cost, *(judgment.cost for judgment in result.judgments)):
+    def add(self, status: Status, costs: Iterable[Cost]) -> None:
+        self.passed += status is Status.PASS
+        self.failed += status is Status.FAIL
+        self.errors += status is Status.ERROR
+        for cost in costs:
             self.known_cost_usd += cost.usd or 0.0
             self.unknown_costs += cost.usd is None
+
+    def count(self, target: str, result: Result) -> None:
+        self.add(result.status, [result.trace.cost, *(each.cost for each in result.judgments)])
         if result.status is not Status.PASS:
             self.setbacks.append(Setback(target, result.row_key, result.status, result.reason))
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.trace import Trace
 
+JUDGED_BY = "judge:"
+
 
 class Status(StrEnum):
     PASS = "pass"
@@ -28,7 +30,7 @@ class Judgment(Struct, frozen=True, gc=False):
     status: Status
     score: float | None  # from 0 to 1; None for an error
     reason: str
-    grader: str  # the evaluator's type, and for a judge "judge:" and the model that replied
+    grader: str  # the evaluator's type, and for a judge JUDGED_BY and the model that replied
     version: str
     confidence: float | None = None
     failing_steps: tuple[int, ...] = ()
@@ -51,3 +53,8 @@ class Result(Struct, frozen=True, gc=False):
         """Why it did not pass."""
         deciding = (j for j in self.judgments if j.status is self.status is not Status.PASS)
         return self.error or "; ".join(f"{j.criterion}: {j.reason}" for j in deciding)
+
+
+def judge_models(graders: Iterable[str]) -> tuple[str, ...]:
+    """The models that replied, from judgments' `grader`."""
+    return tuple(sorted({grader.partition(JUDGED_BY)[2] for grader in graders} - {""}))

@@ -11,6 +11,9 @@ import msgspec
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_YES = ("true", "yes", "y", "1", "1.0", "pass", "passed", "correct")
+_NO = ("false", "no", "n", "0", "0.0", "fail", "failed", "incorrect")
+_ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -44,6 +47,11 @@ def folded(text: str) -> str:
     return composed(unicodedata.normalize("NFD", text).casefold())
 
 
+def loosely(text: str) -> str:
+    """The form in which letter case, and where lines happen to break, do not matter."""
+    return " ".join(folded(text).split())
+
+
 def printable(text: str) -> str:
     """Spells out control characters, so that they cannot drive a terminal or break XML."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
@@ -72,3 +80,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if near := difflib.get_close_matches(word.lower(), by_spelling, n=1):
         return f' Did you mean "{by_spelling[near[0]]}"?'
     return f" Choose from: {some(list(by_spelling.values()), 30)}." if by_spelling else ""
+
+
+def yes_or_no(value: Any) -> bool | None:
+    """What a cell that is typed or ticked says, or None if it says neither."""
+    return _ANSWERS.get(as_text(value).strip().lower())

@@ -66,6 +66,12 @@ class ControlTally(Struct, frozen=True, kw_only=True):
     errors: int
 
 
+class ControlStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNFINISHED = "unfinished"  # errors could hide a failure
+
+
 class Controls(Struct, frozen=True, kw_only=True):
     """One version of a judge on answers whose grade is known."""
 
@@ -73,7 +79,7 @@ class Controls(Struct, frozen=True, kw_only=True):
     version: str
     suite: str
     fingerprint: str  # of the controls themselves
-    status: str  # passed, failed or unfinished
+    status: ControlStatus
     tallies: tuple[ControlTally, ...]
     missed: tuple[str, ...]  # each as "row_key (kind)"
     models: tuple[str, ...]

@@ -30,8 +30,7 @@ class Workspace:
             return cls(Path(home).expanduser().resolve())
         if not address.startswith("s3://"):
             raise BadInput("SEATRIAL_HOME should be a folder, or s3://BUCKET/PREFIX.")
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-        return cls(cache / "seatrial" / "workspaces" / quote(address[5:], safe=""), address)
+        return cls(user_cache() / "workspaces" / quote(address[5:], safe=""), address)
 
     @contextmanager
     def as_current(self) -> Iterator[None]:
@@ -65,3 +64,7 @@ class Workspace:
                     "Set SEATRIAL_HOME to a folder that you can write to."
                 ) from None
         return path
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "seatrial"

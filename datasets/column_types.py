@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from seatrial.core.case import Case
-from seatrial.core.text import as_text, quoted
+from seatrial.core.text import as_text, quoted, yes_or_no
 from seatrial.datasets.json_files import json_or_text, parse_json
 
 ColumnType = Literal["text", "integer", "number", "boolean", "list", "json"]
 
-FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WHOLE = re.compile(r"([-+]?[0-9]{1,100})(\.0*)?")
 _NAMES: dict[type, ColumnType] = {
@@ -44,8 +43,8 @@ def converted(value: Any, kind: ColumnType, column: str, *, cell: bool) -> Any:
         return int(whole[1])
     if kind == "number" and _NUMBER.fullmatch(text) and math.isfinite(float(text)):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
-    if kind == "boolean" and text.lower() in FLAGS:
-        return FLAGS[text.lower()]
+    if kind == "boolean" and (flag := yes_or_no(text)) is not None:
+        return flag
     if kind == "list" and isinstance(items := json_or_text(value), list):
         return items
     raise ValueError(f"{column} should be {_EXAMPLES[kind]}; got {quoted(value)}.")

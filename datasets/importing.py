@@ -9,9 +9,9 @@ from seatrial.core.case import Case, column_key
 from seatrial.core.definition import as_list
 from seatrial.core.errors import BadInput
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.text import as_text, counted, did_you_mean, quoted
+from seatrial.core.text import as_text, counted, did_you_mean, quoted, yes_or_no
 from seatrial.datasets.case_rows import Record
-from seatrial.datasets.column_types import FLAGS, ColumnType, converted
+from seatrial.datasets.column_types import ColumnType, converted
 from seatrial.datasets.dialects import translate
 from seatrial.datasets.json_files import json_or_text, parse_json
 from seatrial.datasets.readers import CaseFile, case_file
@@ -194,7 +194,7 @@ def _key(given: Any) -> str:
 
 
 def _flag(given: Any) -> bool:
-    if (flag := FLAGS.get(as_text(given).strip().lower())) is None:
+    if (flag := yes_or_no(given)) is None:
         raise ValueError(f"synthetic should be true or false; got {quoted(given)}.")
     return flag
 

@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 
 from seatrial.core.errors import BadInput
+from seatrial.core.files import replacing
 from seatrial.core.fingerprint import fingerprint
 from seatrial.core.monitor import Alert, Delivery, Monitor
 from seatrial.core.text import did_you_mean, quoted, to_json
@@ -86,6 +87,5 @@ def load_bookmark(workspace: Workspace, name: str) -> Bookmark:
 
 
 def save_bookmark(workspace: Workspace, name: str, bookmark: Bookmark) -> None:
-    draft = workspace.folder("monitors") / f"{fingerprint(name)}.part"
-    draft.write_bytes(to_json(bookmark))
-    draft.replace(draft.with_suffix(".json"))
+    with replacing(workspace.folder("monitors") / f"{fingerprint(name)}.json") as file:
+        file.write(to_json(bookmark))

@@ -7,13 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from seatrial.core.case import Case, column_key
+from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.errors import BadInput
 from seatrial.core.passage import Passage
 from seatrial.core.text import as_text
 from seatrial.core.trace import ToolCall
-
-_ROLES = {"row_key", "input", "expected", "assertions", "synthetic"}
 
 
 class Observed(Struct, frozen=True, kw_only=True):
@@ -48,7 +46,7 @@ class Observed(Struct, frozen=True, kw_only=True):
         columns = {name: getattr(self, name) for name in always}
         columns |= {name: value for name in facts if (value := getattr(self, name)) is not None}
         for name, value in self.extras.items():
-            clashes = column_key(name) in _ROLES or column_key(name) in columns
+            clashes = column_key(name) in FIELDS or column_key(name) in columns
             columns[f"trace_{name}" if clashes else name] = value
         plain = msgspec.json.decode(as_text(columns))
         return Case(self.trace_id, self.input, columns=plain, source=f"trace {self.trace_id}")

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.case import Case, column_key
+from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.definition import as_list, as_plain
 from seatrial.core.documents import MAX_BYTES, Document
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.files import read_text
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.suite_files import SUFFIXES
 from seatrial.core.text import as_text, quoted
 from seatrial.datasets.case_rows import Record
 from seatrial.datasets.promptfoo_checks import NotCarried, Spec, cell_assertion, flattened, native
@@ -20,7 +21,7 @@ from seatrial.datasets.promptfoo_checks import NotCarried, Spec, cell_assertion,
 FILE = "file://"
 MAX_COMBINATIONS = 10_000
 # A variable with one of these names means something else to Seatrial.
-RENAMED = {name: f"var_{name}" for name in ("row_key", "expected", "assertions", "synthetic")}
+RENAMED = {name: f"var_{name}" for name in FIELDS if name != "input"}
 CODE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
 
 _EXPECTED = re.compile(r"__expected[0-9]*")
@@ -127,7 +128,7 @@ class TestReader:
             return value
         path = folder / value.removeprefix(FILE)
         try:
-            if path.suffix.lower() in {".json", ".yaml", ".yml"}:
+            if path.suffix.lower() in SUFFIXES:
                 return as_plain(Document.read(path).data)
             return read_text(path, MAX_BYTES).strip()
         except BadInput as error:

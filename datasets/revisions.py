@@ -9,9 +9,10 @@ import msgspec
 import polars as pl
 from msgspec import Struct
 
-from seatrial.core.case import ROLES, Case, Dataset, column_key
+from seatrial.core.case import FIELDS, Case, Dataset, column_key
 from seatrial.core.errors import BadInput
 from seatrial.core.fingerprint import fingerprint_all
+from seatrial.core.run import Run
 from seatrial.core.text import as_text, did_you_mean
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.column_types import ColumnType, observed_types
@@ -125,7 +126,7 @@ def write_revision(
     about = msgspec.structs.replace(
         about,
         columns=observed_types(dataset.cases) | about.declared,
-        shadowed=sorted(names & {*ROLES, "assertions", "synthetic"}),
+        shadowed=sorted(names & set(FIELDS)),
         with_assertions=sum(bool(case.assertions) for case in dataset.cases),
         cases=len(dataset.cases),
         synthetic=sum(case.synthetic for case in dataset.cases),
@@ -244,3 +245,7 @@ def _cases(rows: pl.LazyFrame) -> Iterator[Case]:
             known[aliases],
             *row[8:],
         )
+
+
+def cases_of(workspace: Workspace, run: Run) -> Sequence[Case]:
+    return load_dataset(workspace, run.dataset, run.revision).cases

@@ -107,3 +107,8 @@ def find_trial(workspace: Workspace, reference: str) -> list[Run]:
     """All the runs of a trial, by its ID or that of any of them."""
     runs = list_runs(workspace, trial_id=reference)
     return runs or list_runs(workspace, trial_id=find_run(workspace, reference).trial_id)
+
+
+def find_runs(workspace: Workspace, reference: str) -> list[Run]:
+    """All the runs of a trial by its ID, or one by its own."""
+    return list_runs(workspace, trial_id=reference) or [find_run(workspace, reference)]

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from seatrial.core.evidence import CHAT_ROLES
 from seatrial.core.text import as_text
 from seatrial.datasets.json_files import json_or_text
 from seatrial.datasets.trace_spans import Span, first
 
 Message = dict[str, Any]
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _MODEL_OPERATIONS = {"chat", "text_completion", "generate_content", "call_llm", "completion"}
 _WRAPPERS = {"message", "tool_call", "message_content", "document"}
 _NUMBERED = re.compile(r"[0-9]{1,6}")
@@ -127,7 +127,7 @@ def _plain(message: Message) -> Message:
 def role_of(message: Message) -> str:
     role, kind = as_text(message.get("role")), as_text(message.get("type"))
     role = role or (kind if kind in {"human", "ai", "system", "tool"} else "")
-    return _ROLES.get(role, role)
+    return CHAT_ROLES.get(role, role)
 
 
 def text_of(message: Message) -> str:

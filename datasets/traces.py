@@ -9,6 +9,7 @@ from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.evidence import read_tool_calls
 from seatrial.core.files import reading
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.json_data import without
 from seatrial.core.text import as_text
 from seatrial.datasets import trace_payloads as payloads
 from seatrial.datasets.case_rows import MAX_FILE_BYTES
@@ -75,7 +76,7 @@ def _conversation(document: dict[str, Any], source: str) -> Observed:
         tool_calls=read_tool_calls(messages) if places_of(messages, "assistant") else None,
         model=as_text(first(reply, "model") or request.get("model")) or None,
         attributes={k: v for k, v in document.items() if not isinstance(v, list | dict)},
-        extras={k: v for k, v in document.items() if k not in read} | {"messages": messages},
+        extras=without(document, *read) | {"messages": messages},
         sources=(source,),
     )
 

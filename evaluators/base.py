@@ -8,6 +8,7 @@ from seatrial.clients.calls import Attempt
 from seatrial.clients.parts import Part
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, Texts, as_list
+from seatrial.core.json_data import without
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.text import as_text, folded
@@ -48,7 +49,7 @@ class Evaluator(Part):
         return self.when is None or all(_holds(condition, case) for condition in self.when)
 
     def identity(self) -> Any:
-        return {key: value for key, value in self.spec().items() if key != "name"}
+        return without(self.spec(), "name")
 
     @property
     def criterion(self) -> str:

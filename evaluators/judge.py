@@ -17,7 +17,8 @@ from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.definition import Text, as_list
 from seatrial.core.errors import CallFailed, PrerequisiteFailed
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.result import Judgment, Status
+from seatrial.core.json_data import without
+from seatrial.core.result import JUDGED_BY, Judgment, Status
 from seatrial.core.text import as_text
 from seatrial.core.trace import Trace
 from seatrial.core.workspace import Workspace
@@ -59,8 +60,7 @@ class Judge(Evaluator, Model):
 
     def identity(self) -> Any:
         # Where a model is served does not change its grades; runs compare the model it names.
-        elsewhere = {"endpoint", "api_key_env", "price", "controls"}
-        spec = {key: value for key, value in super().identity().items() if key not in elsewhere}
+        spec = without(super().identity(), "endpoint", "api_key_env", "price", "controls")
         return spec | {"prompt": prompt.PROMPT_VERSION}
 
     @property
@@ -140,7 +140,10 @@ class Judge(Evaluator, Model):
             except CallFailed as failure:
                 return self.judgment(Status.ERROR, None, f"the judge failed: {failure}", cost=cost)
             cost += reply.cost
-            known: dict[str, Any] = {"grader": f"judge:{reply.model or self.model}", "cost": cost}
+            known: dict[str, Any] = {
+                "grader": JUDGED_BY + (reply.model or self.model),
+                "cost": cost,
+            }
             try:
                 grade = read_grade(reply.text, material.values(), tuple(self.scores))
             except Unreadable as error:

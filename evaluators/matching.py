@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
+from seatrial.core.json_data import leaves
 from seatrial.core.text import as_text, composed, counted, folded, some
 
 
@@ -13,11 +14,7 @@ def is_named(tool: str, patterns: Iterable[str]) -> bool:
 
 def values_in(data: Any) -> Iterator[str]:
     """Each value at any depth, as text. Keys, quotes and escapes are no part of it."""
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from values_in(item)
-    elif data is not None:
-        yield as_text(data)
+    return (as_text(leaf) for leaf in leaves(data) if leaf is not None)
 
 
 def mentions(data: Any, text: str) -> bool:

@@ -8,7 +8,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.passage import Passage, distinct_documents, titled
 from seatrial.core.result import Judgment
-from seatrial.core.text import folded, quoted
+from seatrial.core.text import loosely, quoted
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.retrieval import retrieved
@@ -22,11 +22,6 @@ def readable_passages(trace: Trace) -> tuple[Passage, ...]:
     return passages
 
 
-def _loosely(text: str) -> str:
-    """Where a document's lines happen to break is no part of what it says."""
-    return " ".join(folded(text).split())
-
-
 class PassageCheck(Check):
     text: Needles = Field(description="Letter case and line breaks do not matter.")
     k: int | None = Field(None, ge=1, description="Reads only the top k documents' passages.")
@@ -35,12 +30,12 @@ class PassageCheck(Check):
         """For each text that a passage holds, the first such passage's document."""
         passages = readable_passages(trace)
         top = set(distinct_documents(passages)[: self.k])
-        texts = [(p.document, _loosely(titled(p.title, p.text))) for p in passages]
+        texts = [(p.document, loosely(titled(p.title, p.text))) for p in passages]
         return {
             needle: document
             for document, text in reversed(texts)
             for needle in self.text
-            if document in top and _loosely(needle) in text
+            if document in top and loosely(needle) in text
         }
 
 

@@ -7,19 +7,19 @@ from pydantic import Field
 from seatrial.clients.calls import Attempt
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
+from seatrial.core.json_data import without
 from seatrial.core.result import Judgment
-from seatrial.core.text import as_text, quoted
+from seatrial.core.text import as_text, quoted, yes_or_no
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Evaluator
 
-_WORDS = {"true": 1.0, "pass": 1.0, "yes": 1.0, "false": 0.0, "fail": 0.0, "no": 0.0}
-
 
 def as_score(value: Any) -> float:
-    word = as_text(value).strip().lower()
+    if (passes := yes_or_no(value)) is not None:
+        return float(passes)
     try:
         # Below 1, a comma can only be a decimal comma.
-        score = _WORDS[word] if word in _WORDS else float(word.replace(",", ".", 1))
+        score = float(as_text(value).replace(",", ".", 1))
     except ValueError:
         score = -1.0
     if not 0 <= score <= 1:
@@ -43,7 +43,7 @@ class Score(Evaluator):
 
     def identity(self) -> Any:
         # The column is where an answer is kept, not a way of grading it.
-        return {key: value for key, value in super().identity().items() if key != "column"}
+        return without(super().identity(), "column")
 
     def problem_with_targets(self, targets: list[str]) -> str | None:
         if isinstance(self.column, dict):

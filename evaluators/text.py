@@ -13,6 +13,7 @@ from seatrial.core.result import Judgment, Status
 from seatrial.core.text import as_text, composed, folded, quoted
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Check
+from seatrial.evaluators.matching import same
 
 
 def _not_empty(text: str) -> str:
@@ -157,18 +158,9 @@ class Equals(TextCheck):
         if isinstance(wanted, bool):
             return text.lower() == as_text(wanted)
         try:
-            return same_json(json.loads(text), wanted)
+            return same(json.loads(text), wanted)
         except (ValueError, RecursionError):
             return False
-
-
-def same_json(left: Any, right: Any) -> bool:
-    """Python's equality, except that true is not 1."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_json(left[k], right[k]) for k in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same_json, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
 def _alternatives(wanted: Any) -> list[str]:

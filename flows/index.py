@@ -1,11 +1,9 @@
 """Indexing a collection, as a flow."""
 
 from prefect import flow
-from pydantic import ValidationError
 
 from seatrial.clients.index_settings import DEFAULT_HUB_MODEL, IndexSettings
-from seatrial.core.definition import mistakes
-from seatrial.core.errors import BadInput
+from seatrial.core.definition import validated
 from seatrial.pipeline.saved_collections import SavedCollection
 from seatrial.tasks.indexing import embed_documents, read_documents
 
@@ -31,11 +29,8 @@ def index(
         language: How keyword search stems words.
         rebuild: Drop the index and make it again from the saved documents.
     """
-    try:
-        given = {"embedding": embedding, "chunk_size": chunk_size, "language": language}
-        settings = IndexSettings.model_validate(given)
-    except ValidationError as error:
-        raise BadInput.listing([why for _, why in mistakes(error)]) from None
+    given = {"embedding": embedding, "chunk_size": chunk_size, "language": language}
+    settings = validated(IndexSettings, given)
     saved = read_documents(collection, path, refresh=refresh)
     return embed_documents(saved, settings, rebuild=rebuild)
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.json_data import without
 from seatrial.core.monitor import Alert, Delivery, Monitor, MonitorSpec
 from seatrial.core.schedule import Channel
 from seatrial.core.workspace import Workspace
@@ -19,7 +20,7 @@ Deliver = Callable[[Channel, str, str, Mapping[str, Any]], None]
 
 def news_of(alert: Alert) -> dict[str, Any]:
     """What a webhook and an event carry. It holds no input and no answer."""
-    return {key: value for key, value in msgspec.to_builtins(alert).items() if key != "delivered"}
+    return without(msgspec.to_builtins(alert), "delivered")
 
 
 def deliver_alerts(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> list[str]:

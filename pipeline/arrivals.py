@@ -13,6 +13,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.evidence import read_passages, read_tool_calls
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.json_data import without
 from seatrial.core.monitor import MonitorSpec
 from seatrial.core.text import as_text
 from seatrial.core.workspace import Workspace
@@ -108,7 +109,7 @@ def _of_row(place: str, row: dict[str, Any]) -> Observed:
         started_at=started_at,
         error=as_text(row.get("error") or None) or None,
         attributes=row,
-        extras={name: value for name, value in row.items() if name not in _READ},
+        extras=without(row, *_READ),
         sources=(place,),
     )
 
@@ -116,5 +117,5 @@ def _of_row(place: str, row: dict[str, Any]) -> Observed:
 def case_of(trace: Observed) -> Case:
     """A log may hold a reference, such as what the user went on to choose."""
     case = trace.case()
-    columns = {name: value for name, value in case.columns.items() if name != "trace_expected"}
+    columns = without(case.columns, "trace_expected")
     return replace(case, expected=trace.extras.get("expected"), columns=columns)

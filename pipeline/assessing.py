@@ -8,7 +8,7 @@ from seatrial.core.outcome import Comparison, GateCheck, Verdict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.comparing import compare
 from seatrial.pipeline.gate import Gate
 from seatrial.pipeline.gate_checks import critical_cases, increase, min_pass_rate
@@ -42,7 +42,7 @@ def assess(
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
         assessment.checks.append(min_pass_rate(workspace, candidate, least))
-    cases = load_dataset(workspace, candidate.dataset, candidate.revision).cases
+    cases = cases_of(workspace, candidate)
     if critical := selected(cases, gate.critical):
         assessment.checks.append(critical_cases(workspace, candidate, critical))
     parts = held_to_standing(

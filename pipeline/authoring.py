@@ -6,9 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from seatrial.core.definition import mistakes
+from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.text import quoted, to_json
 from seatrial.core.workspace import Workspace
@@ -37,10 +35,7 @@ def case_request(name: str, pasted: str, file: str, columns: str) -> DatasetFile
         raise BadInput("Paste the cases or name a file of them, but not both.")
     source = {"file": file.strip()} if file.strip() else {"text": pasted}
     roles = {"columns": columns} if columns.strip() else {}
-    try:
-        return DatasetFile.model_validate({"name": name.strip(), **source, **roles})
-    except ValidationError as error:
-        raise BadInput.listing([why for _, why in mistakes(error)]) from None
+    return validated(DatasetFile, {"name": name.strip(), **source, **roles})
 
 
 def add_cases(workspace: Workspace, request: DatasetFile, *, update: bool) -> Pushed | CasesChanged:

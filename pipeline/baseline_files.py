@@ -18,7 +18,7 @@ from seatrial.core.run import Run
 from seatrial.core.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import RESULTS, load_results, result_row
-from seatrial.datasets.revisions import freeze_cases, load_dataset
+from seatrial.datasets.revisions import cases_of, freeze_cases
 from seatrial.datasets.runs import list_runs, load_suite_definition, save_runs, save_suite
 from seatrial.datasets.table import Overtaken
 from seatrial.pipeline.summary import summarise
@@ -44,7 +44,7 @@ def export_baseline(workspace: Workspace, runs: Sequence[Run], path: Path) -> No
         PackedRun(
             run,
             load_suite_definition(workspace, run.suite_fingerprint),
-            load_dataset(workspace, run.dataset, run.revision).cases,
+            cases_of(workspace, run),
             list(load_results(workspace, [run.id])),
         )
         for run in runs

@@ -14,7 +14,7 @@ from seatrial.core.definition import Definition
 from seatrial.core.errors import PrerequisiteFailed, Stopped
 from seatrial.core.progress import Progress, show
 from seatrial.core.redaction import remember_environment
-from seatrial.core.result import Judgment, Status
+from seatrial.core.result import Judgment, judge_models
 from seatrial.core.run import RunStatus, Stop
 from seatrial.core.settings import Settings
 from seatrial.core.workspace import Workspace
@@ -71,11 +71,7 @@ def grade_batch(
 
     async def counted(item: T) -> Judgment:
         judgment = await grade(caller, item)
-        progress.passed += judgment.status is Status.PASS
-        progress.failed += judgment.status is Status.FAIL
-        progress.errors += judgment.status is Status.ERROR
-        progress.known_cost_usd += judgment.cost.usd or 0.0
-        progress.unknown_costs += judgment.cost.usd is None
+        progress.add(judgment.status, [judgment.cost])
         return judgment
 
     grading = loop.submit(grade_each(caller, items, counted))
@@ -103,6 +99,4 @@ def total_cost(judgments: Iterable[Judgment | None]) -> float | None:
 
 
 def models_of(judgments: Iterable[Judgment | None]) -> tuple[str, ...]:
-    """As the replies name them."""
-    names = {judgment.grader.partition("judge:")[2] for judgment in judgments if judgment}
-    return tuple(sorted(names - {""}))
+    return judge_models(judgment.grader for judgment in judgments if judgment)

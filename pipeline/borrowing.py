@@ -1,26 +1,24 @@
 """Answers that a new run takes from a stored one: to reuse, retry errors or grade again."""
 
-import logging
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.notices import log
 from seatrial.core.result import Result, Status
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import load_results
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.datasets.runs import find_trial, list_runs
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.request import LATEST, RunRequest
 from seatrial.pipeline.suite import Suite
 
 _LABELS = ("tags", "critical")
-
-log = logging.getLogger("seatrial")
 
 
 def earlier_trial(workspace: Workspace, request: RunRequest, suite: Suite) -> list[Run]:
@@ -95,7 +93,7 @@ def borrowed_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Re
     if run.source_id is None:
         return {}
     [source] = list_runs(workspace, id=run.source_id)
-    now = load_dataset(workspace, run.dataset, run.revision).cases
+    now = cases_of(workspace, run)
     usable = {case.row_key for case in asked_alike(workspace, source, now, regrading=run.regraded)}
     borrowed = {}
     for result in load_results(workspace, [source.id]):
@@ -114,7 +112,7 @@ def asked_alike(
     To grade again, a new reference, assertion, tag or column does not make it another case.
     """
     ignored = {*map(column_key, source.output_columns), *(_LABELS if regrading else ())}
-    then = {c.row_key: c for c in load_dataset(workspace, source.dataset, source.revision).cases}
+    then = {c.row_key: c for c in cases_of(workspace, source)}
 
     def is_alike(case: Case) -> bool:
         if (old := then.get(case.row_key)) is None or as_text(old.input) != as_text(case.input):

@@ -12,6 +12,7 @@ from seatrial.core.calibration import Calibration, Disagreement, Ranking
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, MissingEvidence
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.json_data import without
 from seatrial.core.result import Judgment, Status
 from seatrial.core.run import new_id
 from seatrial.core.text import as_text, quoted
@@ -127,7 +128,7 @@ def _measured(
         type=evaluator.type,
         version=version,
         rubric=getattr(evaluator, "rubric", None),
-        settings={k: v for k, v in evaluator.spec().items() if k not in {"name", "type", "rubric"}},
+        settings=without(evaluator.spec(), "name", "type", "rubric"),
         models=models_of(judgments),
         reference=dataset.name,
         revision=dataset.revision,

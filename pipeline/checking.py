@@ -1,6 +1,5 @@
 """All that can be found wrong with a suite before its first call."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -10,6 +9,7 @@ from seatrial.clients.user_modules import refuse_shared_names
 from seatrial.core.case import Case
 from seatrial.core.documents import Document
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.notices import log
 from seatrial.core.redaction import redact
 from seatrial.core.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
@@ -53,7 +53,7 @@ def check_prerequisites(
         raise PrerequisiteFailed.listing(problems, "Nothing was run.")
     for name, target in targets.items():
         if target.warning:
-            logging.getLogger("seatrial").warning(f"Target {quoted(name)}: {target.warning}")
+            log.warning(f"Target {quoted(name)}: {target.warning}")
 
 
 def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -> Iterator[str]:
@@ -86,7 +86,7 @@ def _unused_input(name: str, target: Target, cases: Sequence[Case], where: str) 
         yield f"{where}: {{{meant}}} would be sent as it is. Did you mean {{{{ {meant} }}}}?"
     elif len(cases) > 1:
         warning = f"The prompt of {quoted(name)} has no {{{{ input }}}}: every case sends the same."
-        logging.getLogger("seatrial").warning(warning)
+        log.warning(warning)
 
 
 def _check_evaluators(

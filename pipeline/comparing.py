@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, MoreCases, Verdict
 from seatrial.core.run import Run
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.compatibility import what_changed
 from seatrial.pipeline.scores import Pair, among
 from seatrial.pipeline.selections import gated_slices
@@ -73,10 +73,8 @@ def _blank(pair: Pair, metric: str, rule: Rule) -> Comparison:
 
 def _refused(pair: Pair, blank: Comparison, changes: list[str]) -> Comparison:
     before, after = names_of(blank)
-    reason, next_step = (
-        f"{after} cannot be compared with {before}: {'; '.join(changes)}.",
-        NEW_BASELINE,
-    )
+    reason = f"{after} cannot be compared with {before}: {'; '.join(changes)}."
+    next_step = NEW_BASELINE
     if pair.baseline.graders != pair.candidate.graders:
         next_step += f" Or grade its stored answers again: seatrial regrade {pair.baseline.id}"
     return replace(blank, compatible=False, reason=reason, next_step=next_step)
@@ -126,7 +124,7 @@ def _added(pair: Pair) -> list[str]:
     baseline = pair.baseline
     if pair.candidate.cases == baseline.cases:
         return []
-    before = load_dataset(pair.workspace, baseline.dataset, baseline.revision).cases
+    before = cases_of(pair.workspace, baseline)
     known = {case.row_key for case in before}
     return [case.row_key for case in pair.cases if case.row_key not in known]
 

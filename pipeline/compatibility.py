@@ -7,7 +7,7 @@ from seatrial.core.fingerprint import fingerprint
 from seatrial.core.run import Run
 from seatrial.core.text import as_text, counted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of, load_dataset
 
 
 def what_changed(
@@ -51,7 +51,7 @@ def case_changes(workspace: Workspace, baseline: Run, candidate: Run) -> dict[st
     outputs = set(map(column_key, (*baseline.output_columns, *candidate.output_columns)))
     now = load_dataset(workspace, candidate.dataset, candidate.revision)
     by_key = {case.row_key: case for case in now.cases}
-    then, changes = load_dataset(workspace, baseline.dataset, baseline.revision).cases, {}
+    then, changes = cases_of(workspace, baseline), {}
     # A column that only one side has at all is one that no grader they share can have read.
     shared = sorted((_column_names(then) & _column_names(now.cases)) - outputs)
     for case in then:

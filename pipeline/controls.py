@@ -8,9 +8,9 @@ from seatrial.clients.ledger import Ledger
 from seatrial.clients.models import Model
 from seatrial.core.errors import Stopped
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.result import Judgment, Status
+from seatrial.core.result import JUDGED_BY, Judgment, Status
 from seatrial.core.trace import Trace
-from seatrial.core.trust import Controls, ControlTally, State
+from seatrial.core.trust import Controls, ControlStatus, ControlTally, State
 from seatrial.datasets.judges import CONTROLS
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge_controls import RIGHT, WANTED, Control, controls_for
@@ -60,14 +60,14 @@ def controls_due(
 def _has_new_model(ledger: Ledger, evaluator: Evaluator, earlier: Controls) -> bool:
     assert isinstance(evaluator, Model)
     latest = Grades(ledger, evaluator.model, evaluator.endpoint).latest_grader()
-    return latest is not None and latest.removeprefix("judge:") not in earlier.models
+    return latest is not None and latest.removeprefix(JUDGED_BY) not in earlier.models
 
 
 def _answers(earlier: Controls | None, controls: Sequence[Control]) -> bool:
     """A pass stands unless it was on far fewer controls, and a failure until they change."""
-    if earlier is None or earlier.status == "unfinished":
+    if earlier is None or earlier.status is ControlStatus.UNFINISHED:
         return False
-    if earlier.status == "failed":
+    if earlier.status is ControlStatus.FAILED:
         return earlier.fingerprint == _fingerprint(controls)
     return 2 * sum(tally.tried for tally in earlier.tallies) > len(controls)
 
@@ -119,7 +119,7 @@ def _is_right(control: Control, judgment: Judgment | None) -> bool | None:
     return (judgment.status is Status.PASS) == control.should_pass
 
 
-def controls_status(tallies: Sequence[ControlTally]) -> str:
+def controls_status(tallies: Sequence[ControlTally]) -> ControlStatus:
     """Failed even if every error had been right; unfinished if the errors could hide a failure."""
     groups = [*([tally] for tally in tallies), [t for t in tallies if t.kind != RIGHT]]
 
@@ -132,5 +132,5 @@ def controls_status(tallies: Sequence[ControlTally]) -> str:
         )
 
     if is_poor(with_errors=True):
-        return "failed"
-    return "unfinished" if is_poor(with_errors=False) else "passed"
+        return ControlStatus.FAILED
+    return ControlStatus.UNFINISHED if is_poor(with_errors=False) else ControlStatus.PASSED

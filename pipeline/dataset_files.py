@@ -14,6 +14,7 @@ from seatrial.core.definition import Definition, Text, as_list, mistakes
 from seatrial.core.errors import BadInput
 from seatrial.core.files import replacing_text
 from seatrial.core.operation import Positional
+from seatrial.core.suite_files import SUFFIXES
 from seatrial.core.text import quoted, to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets import exporting
@@ -26,12 +27,7 @@ from seatrial.datasets.readers import FORMATS, Format, open_cases
 from seatrial.datasets.revisions import Revision, find_revision, latest_revision, stored_cases
 from seatrial.datasets.roles import Role, landmarks
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.pipeline.manifests import (
-    MANIFEST_SUFFIXES,
-    LocalCopy,
-    manifest_in,
-    manifest_text,
-)
+from seatrial.pipeline.manifests import LocalCopy, manifest_in, manifest_text
 
 
 def as_pairs(given: Any) -> Any:
@@ -188,7 +184,7 @@ def write_dataset(workspace: Workspace, found: Revision, path: Path, *, rows: bo
     form = FORMATS.get(path.suffix.lower())
     cases = exporting.rows_of(stored_cases(workspace, found), found)
     with replacing_text(path) as file:
-        if path.suffix.lower() in MANIFEST_SUFFIXES or not rows:
+        if path.suffix.lower() in SUFFIXES or not rows:
             file.write(manifest_text(dataset_manifest(workspace, found, rows=rows), path))
         elif form == "jsonl":
             exporting.write_json_lines(file, cases)

@@ -1,9 +1,8 @@
 """Every check of a run, and its forecast, with nothing stored and nothing called."""
 
-import logging
-
 from seatrial.core.case import Dataset
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.notices import log
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import load_results
 from seatrial.pipeline.borrowing import asked_alike, sources_for
@@ -23,14 +22,14 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
     try:
         check_prerequisites(workspace, suite.targets, loaded.grading)
     except PrerequisiteFailed as error:  # a forecast is of use without the keys
-        logging.getLogger("seatrial").warning(f"A real run would stop here. {error}")
+        log.warning(f"A real run would stop here. {error}")
     for name, source in sources_for(workspace, request, suite).items():
         keys = [c.row_key for c in asked_alike(workspace, source, loaded.cases, regrading=False)]
         results = load_results(workspace, [source.id], keys)
         borrowed[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
     candidates = len(suite.targets) - (request.baseline is None)
     if advice := too_small(suite.gate, loaded.cases, candidates):
-        logging.getLogger("seatrial").warning(advice)
+        log.warning(advice)
     unfrozen = Trial(workspace, suite, Dataset("", 0, "", loaded.cases), loaded.grading, [])
     controls = [(judge, c.case) for judge, each in controls_due(unfrozen) for c in each]
     return forecast(workspace, suite, loaded.cases, loaded.grading, borrowed, controls)

@@ -14,7 +14,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.outcomes import list_outcomes
 from seatrial.datasets.pins import PinnedRun, pinned_runs, save_pins
 from seatrial.datasets.results import RESULTS
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.datasets.runs import list_runs, save_runs
 from seatrial.pipeline.compatibility import case_changes, grader_changes
 from seatrial.pipeline.pinning import unknown_cases
@@ -63,7 +63,7 @@ def _unchanged_cases(workspace: Workspace, pinned: Run, latest: Run) -> set[str]
             f"The baseline of {quoted(pinned.target)} cannot be extended: {'; '.join(changes)}. "
             + _renewal(pinned)
         )
-    keys = {case.row_key for case in load_dataset(workspace, pinned.dataset, pinned.revision).cases}
+    keys = {case.row_key for case in cases_of(workspace, pinned)}
     kept = keys - case_changes(workspace, pinned, latest).keys()
     if unknown := [key for key in unknown_cases(workspace, latest) if key not in kept]:
         raise BadInput(

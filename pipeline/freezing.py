@@ -1,6 +1,5 @@
 """The first step: check a request, then store all that its runs depend on."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import replace as copy_with
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from seatrial.clients.ledger import Ledger
 from seatrial.core.errors import Conflict, Undecided
 from seatrial.core.fingerprint import fingerprint, fingerprint_all
+from seatrial.core.notices import log
 from seatrial.core.redaction import remember_environment
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.text import as_text, quoted
@@ -151,11 +151,9 @@ def _new_trial(
         )
         runs.append(_borrowing(workspace, run, sources.get(name)))
         if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
-            logging.getLogger("seatrial").warning(
-                f"This run cannot be compared with {stored.id}: {'; '.join(changes)}."
-            )
+            log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
     if advice := too_small(suite.gate, dataset.cases, count_candidates(runs)):
-        logging.getLogger("seatrial").warning(advice)
+        log.warning(advice)
     return _opened(Trial(workspace, suite, dataset, loaded.grading, runs), request)
 
 
@@ -180,7 +178,7 @@ def _borrowing(workspace: Workspace, run: Run, source: Run | None) -> Run:
     if source is None:
         return run
     if source.errors and not (source.sandbox or run.regraded):
-        logging.getLogger("seatrial").warning(
+        log.warning(
             f"The cases of {quoted(run.target)} that erred start afresh, so their tool calls are "
             f"made again for real. To see what already ran: seatrial runs show {source.id}"
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from seatrial.clients.models import Model
 from seatrial.clients.parts import Scope
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.json_data import without
 from seatrial.core.trust import Grader
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import Saved, load_spec
@@ -19,9 +20,7 @@ from seatrial.pipeline.suite import default_judge
 
 def grader_of(evaluator: Evaluator, target: str = "") -> Grader:
     """Unlike a fingerprint, its version covers where grades come from, and not what it is given."""
-    identity = {
-        key: value for key, value in evaluator.identity().items() if key not in {"when", "turn"}
-    }
+    identity = without(evaluator.identity(), "when", "turn")
     column = getattr(evaluator, "column", None)
     origin = column.get(target) if isinstance(column, dict) else column
     return Grader(

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, GateCheck, Verdict
 from seatrial.core.run import Run
-from seatrial.core.trust import Standing, State
+from seatrial.core.trust import ControlStatus, Standing, State
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.gate import PASS, Gate
 from seatrial.pipeline.trust import corrected_rate, standings
 from seatrial.reports import judge_sentences as words
+from seatrial.reports.figures import with_interval
 
 # Gates that read no grade.
 UNJUDGED_GATES = {"cost", "latency", "finished"}
@@ -60,7 +61,7 @@ def _block(standing: Standing, candidate: Run, gate: Gate) -> GateCheck | None:
     elif gate.require_qualified_judge and standing.state is not State.QUALIFIED:
         why = f'the gate needs a qualified judge, and "{standing.judge}" is not: {standing.reason}.'
         next_step = f"Calibrate it, then activate it: {calibrate}"
-    elif standing.controls and standing.controls.status == "unfinished":
+    elif standing.controls and standing.controls.status is ControlStatus.UNFINISHED:
         next_step = f"Fix the cause of its errors, then run: seatrial regrade {candidate.trial_id}"
     else:
         return None
@@ -87,5 +88,5 @@ def _pass_rate_by_labels(
             target=run.target,
             verdict=Verdict.DONT_SHIP if rate.interval[1] < least else Verdict.NEED_MORE_DATA,
             reason=f"by {words.labelled_cases(rate)}, {run.target} passes "
-            f"{words.with_interval(rate.value, rate.interval)}, and {least * 100:g}% must pass.",
+            f"{with_interval(rate.value, rate.interval)}, and {least * 100:g}% must pass.",
         )

@@ -1,6 +1,5 @@
 """From a request to a suite that is ready to freeze. Nothing is stored or called here."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,13 @@ from seatrial.core.definition import Definition
 from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput
 from seatrial.core.fingerprint import files_fingerprint
+from seatrial.core.notices import log
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.importing import Imported
-from seatrial.datasets.revisions import load_dataset
-from seatrial.datasets.runs import find_run, list_runs
+from seatrial.datasets.revisions import cases_of
+from seatrial.datasets.runs import find_runs
 from seatrial.pipeline.checking import check_suite
 from seatrial.pipeline.collections import check_collections, read_collections
 from seatrial.pipeline.grading import Grading, named
@@ -60,7 +60,7 @@ def load(workspace: Workspace, request: RunRequest) -> Loaded:
     saved = suite.cases.saved(workspace, outputs)
     imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
     for note in imported.notes:
-        logging.getLogger("seatrial").warning(note)
+        log.warning(note)
     cases = _still_answered(workspace, first, imported.cases) if first else imported.cases
     saved = saved if len(cases) == len(imported.cases) else None
     grading = Grading(suite, cases, scope)
@@ -79,7 +79,7 @@ def load(workspace: Workspace, request: RunRequest) -> Loaded:
 def _runs_to_regrade(workspace: Workspace, reference: str | None) -> dict[str, Run]:
     if reference is None:
         return {}
-    runs = list_runs(workspace, trial_id=reference) or [find_run(workspace, reference)]
+    runs = find_runs(workspace, reference)
     for run in runs:
         if run.status is not RunStatus.COMPLETE:
             raise BadInput(f"{run.id} did not finish. First run: seatrial resume {run.id}")
@@ -88,7 +88,7 @@ def _runs_to_regrade(workspace: Workspace, reference: str | None) -> dict[str, R
 
 def _still_answered(workspace: Workspace, run: Run, cases: Sequence[Case]) -> list[Case]:
     """Less the new ones. An edited case stays, as an error: it may be one that failed."""
-    then = {case.row_key for case in load_dataset(workspace, run.dataset, run.revision).cases}
+    then = {case.row_key for case in cases_of(workspace, run)}
     return [case for case in cases if case.row_key in then]
 
 

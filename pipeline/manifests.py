@@ -12,10 +12,9 @@ from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.files import replacing_text
 from seatrial.core.fingerprint import fingerprint
+from seatrial.core.suite_files import SUFFIXES
 from seatrial.core.workspace import Workspace
 from seatrial.core.yaml_writing import to_yaml
-
-MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class Manifest(Definition):
@@ -51,7 +50,7 @@ def manifest_in(document: Document, kind: str) -> Manifest:
 
 
 def manifest_text(manifest: dict[str, Any], path: Path) -> str:
-    if path.suffix.lower() not in MANIFEST_SUFFIXES:
+    if path.suffix.lower() not in SUFFIXES:
         raise BadInput(f"Cannot write a manifest to {path}: its name should end in .yaml or .json.")
     if path.suffix.lower() == ".json":
         return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"

@@ -26,7 +26,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.judges import PAIRWISE
 from seatrial.datasets.library import split_reference
 from seatrial.datasets.results import load_results
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of, load_dataset
 from seatrial.datasets.runs import find_run, load_suite_definition
 from seatrial.evaluators.judge_pairs import PairJudge
 from seatrial.pipeline.answering import judge
@@ -155,7 +155,7 @@ def _of_runs(workspace: Workspace, request: PairwiseRequest) -> Sides:
     told_apart = baseline.target != candidate.target
     return Sides(
         (baseline.target if told_apart else baseline.id, candidate.target),
-        load_dataset(workspace, candidate.dataset, candidate.revision).cases,
+        cases_of(workspace, candidate),
         {key: (before[key], after[key]) for key in same_cases},
         next(judges, suite["judge"]),
     )

@@ -9,7 +9,9 @@ from typing import Any
 from seatrial.clients.models import PARAMETERS
 from seatrial.core.definition import as_list, as_plain
 from seatrial.core.documents import MAX_BYTES, Document
-from seatrial.core.files import read_text
+from seatrial.core.files import matching, read_text
+from seatrial.core.json_data import with_texts
+from seatrial.core.suite_files import SUFFIXES
 from seatrial.core.templates import template
 from seatrial.core.text import as_text, quoted
 from seatrial.datasets.json_files import json_or_text
@@ -73,7 +75,7 @@ def _contents(raw: str, folder: Path) -> Iterator[Any]:
     if CODE.search(name):
         raise NotCarried("it is code")
     for path in files(name, folder):
-        if path.suffix in {".json", ".yaml", ".yml"}:
+        if path.suffix in SUFFIXES:
             yield as_plain(Document.read(path).data)
         elif path.suffix == ".txt":
             parts = re.split(r"(?m)^---[ \t]*\r?$", read_text(path, MAX_BYTES))
@@ -83,11 +85,7 @@ def _contents(raw: str, folder: Path) -> Iterator[Any]:
 
 
 def files(pattern: str, folder: Path) -> list[Path]:
-    path = folder / pattern
-    if "*" not in pattern:
-        return [path]
-    anchor = Path(path.anchor)
-    return sorted(anchor.glob(str(path.relative_to(anchor)))) or [path]
+    return matching(folder / pattern) or [folder / pattern]
 
 
 def _prompt(label: str, content: Any) -> Prompt:
@@ -158,13 +156,6 @@ def target_of(provider: Spec, prompt: Prompt, left: list[str]) -> Spec:
 
 
 def _http(name: str, config: Spec, prompt: Prompt, left: list[str]) -> Spec:
-    def filled(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: filled(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [filled(item) for item in value]
-        return _PROMPT.sub(lambda _: prompt.text, value) if isinstance(value, str) else value
-
     spec = {"type": "http", "url": config.pop("url", name)}
     spec |= {key: config.pop(key) for key in ("method", "headers", "body") if key in config}
     if "body" in spec:
@@ -174,4 +165,4 @@ def _http(name: str, config: Spec, prompt: Prompt, left: list[str]) -> Spec:
             raise NotCarried("its transformResponse is JavaScript")
         spec["output"] = path[1].lstrip(".")
     left += [f"The setting {key} of the provider {name}." for key in config]
-    return dict(filled(spec))
+    return dict(with_texts(spec, lambda text: _PROMPT.sub(lambda _: prompt.text, text)))

@@ -11,7 +11,7 @@ import polars as pl
 from seatrial.core.case import Case, Dataset
 from seatrial.core.errors import BadInput
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.text import as_text, counted, folded, quoted, some
+from seatrial.core.text import as_text, counted, loosely, quoted, some, yes_or_no
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.judges import LABELS, SHEETS
 from seatrial.datasets.revisions import CASES, load_dataset
@@ -20,16 +20,12 @@ from seatrial.pipeline.checking import missing_columns
 
 SHORTEST_QUOTATION = 20  # a shorter input could be in a rubric by chance
 
-_PASSES = {"pass", "passed", "true", "yes", "y", "1", "1.0", "correct"}
-_FAILS = {"fail", "failed", "false", "no", "n", "0", "0.0", "incorrect"}
-
 
 def read_label(value: Any) -> bool | None:
     """None for an empty cell. Raises ValueError."""
-    word = as_text(value).strip().lower()
-    if word and word not in _PASSES | _FAILS:
+    if (label := yes_or_no(value)) is None and as_text(value).strip():
         raise ValueError(f"{quoted(value)} is not a label. Write pass or fail, or leave it empty.")
-    return word in _PASSES if word else None
+    return label
 
 
 def shown(case: Case, output: Any) -> str:
@@ -117,9 +113,8 @@ def _later_changes(
 def _labelled(cases: Sequence[Case], reference: Reference) -> dict[str, tuple[str, bool]]:
     found = {}
     for case in cases:
-        word = as_text(case.get(reference.label)).strip().lower()
-        if word in _PASSES | _FAILS:
-            found[case.row_key] = reference.content(case), word in _PASSES
+        if (label := yes_or_no(case.get(reference.label))) is not None:
+            found[case.row_key] = reference.content(case), label
     return found
 
 
@@ -155,4 +150,4 @@ def _is_quoted(case: Case, reference: Reference, evaluator: Evaluator) -> bool:
 
 
 def _plain(value: Any) -> str:
-    return " ".join(folded(as_text(value)).split())
+    return loosely(as_text(value))

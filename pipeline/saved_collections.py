@@ -18,6 +18,7 @@ from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed
 from seatrial.core.progress import Progress
 from seatrial.core.redaction import remember_environment
 from seatrial.core.settings import Settings
+from seatrial.core.suite_files import SUFFIXES
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.collections import find_revision, load_collection, revisions, save_collection
@@ -162,7 +163,7 @@ def search(
 
 
 def _described(path: Path) -> NamedSource | None:
-    if path.suffix.lower() not in {".yaml", ".yml", ".json"} or not path.is_file():
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
         return None
     with path.open("rb") as file:
         if b"schema_version" not in file.read(DESCRIPTION_BYTES):

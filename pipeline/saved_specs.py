@@ -13,6 +13,7 @@ from seatrial.clients.user_code import locate
 from seatrial.core.definition import Definition, SpelledNumber, as_typed, mistakes
 from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput
+from seatrial.core.json_data import with_leaves
 from seatrial.core.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import (
@@ -115,13 +116,13 @@ def _checked_suite(workspace: Workspace, document: Document, folder: Path) -> Su
 
 def _as_meant(written: Any, understood: str) -> Any:
     """The spec as it was written, with 1.10 as text wherever it was understood as text."""
-    if isinstance(written, dict):
-        return {key: _as_meant(value, understood) for key, value in written.items()}
-    if isinstance(written, list):
-        return [_as_meant(value, understood) for value in written]
-    if isinstance(written, SpelledNumber):
-        return written.spelling if f'"{written.spelling}"' in understood else float(written)
-    return written
+
+    def meant(leaf: Any) -> Any:
+        if not isinstance(leaf, SpelledNumber):
+            return leaf
+        return leaf.spelling if f'"{leaf.spelling}"' in understood else float(leaf)
+
+    return with_leaves(written, meant)
 
 
 def manifest_of(saved: Saved, beside: Path | None) -> dict[str, Any]:

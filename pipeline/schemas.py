@@ -3,10 +3,10 @@
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic.json_schema import JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from seatrial.core.definition import as_list, as_plain, as_typed
+from seatrial.core.definition import UntitledSchema, as_list, as_plain, as_typed
 from seatrial.core.operation import Hidden
 from seatrial.core.registry import Registry
 
@@ -14,10 +14,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _TEXT = {"type": "string"}
 
 
-class _Plain(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
+class _Plain(UntitledSchema):
     def emit_warning(self, kind: Any, detail: str) -> None:
         """A default that is not JSON is left out, which needs no warning."""
 

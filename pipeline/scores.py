@@ -11,7 +11,7 @@ from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import RESULTS, scan_judgments
-from seatrial.datasets.revisions import CASES, load_dataset
+from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.gate import PASS, Gate
 from seatrial.pipeline.selections import unit_of
 
@@ -54,7 +54,7 @@ class Pair:
 
     @cached_property
     def cases(self) -> Sequence[Case]:
-        return load_dataset(self.workspace, self.candidate.dataset, self.candidate.revision).cases
+        return cases_of(self.workspace, self.candidate)
 
     def scores(self, metric: str) -> pl.DataFrame:
         """For each baseline case: the `worst` and `best` difference, and whether it is `known`.

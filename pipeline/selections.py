@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.definition import as_list
-from seatrial.core.text import as_text, folded
+from seatrial.core.text import as_text, folded, yes_or_no
 from seatrial.pipeline.gate import Gate, Selection
 
 TAGS = "tags"
 _TAG = re.compile(r"""[^,;|\[\]"'\n]+""")
-_YES = {"true", "yes", "y", "x", "1", "1.0"}
 
 
 def values_in(case: Case, column: str) -> list[str]:
@@ -36,8 +35,11 @@ def selected(cases: Sequence[Case], selection: Selection) -> list[str]:
     names = {column_key(name) for name in set().union(*(case.columns for case in cases))}
     if names.isdisjoint({TAGS, column_key(selection)}):
         return []
-    tests = (TAGS, [selection]), (selection, list(_YES))
-    return [case.row_key for case in cases if any(holds(case, *test) for test in tests)]
+    return [c.row_key for c in cases if holds(c, TAGS, [selection]) or _is_ticked(c, selection)]
+
+
+def _is_ticked(case: Case, column: str) -> bool:
+    return any(yes_or_no(value) or value.lower() == "x" for value in values_in(case, column))
 
 
 def members(cases: Sequence[Case], column: str) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from seatrial.core.run import Run
 from seatrial.core.scenario import in_view
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import load_results
-from seatrial.datasets.revisions import load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.datasets.runs import load_suite_definition
 from seatrial.pipeline.calibrating import EVIDENCE
 
@@ -31,7 +31,7 @@ def first_answers(
     for result in load_results(workspace, [run.id for run in runs], row_keys):
         if result.repeat == 0 and result.error is None:
             results[result.row_key].append(result)
-    cases = load_dataset(workspace, runs[-1].dataset, runs[-1].revision).cases
+    cases = cases_of(workspace, runs[-1])
     by_key = {case.row_key: case for case in cases}
     for key, own in results.items():
         yield by_key[key], sorted(own, key=lambda result: result.run_id)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.core.calibration import Activation, Calibration
 from seatrial.core.errors import BadInput
 from seatrial.core.text import counted, some
-from seatrial.core.trust import Controls, Finding, Grader, Standing, State
+from seatrial.core.trust import Controls, ControlStatus, Finding, Grader, Standing, State
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.judges import ACTIVATIONS, CALIBRATIONS, CONTROLS
 from seatrial.reports.judge_sentences import accuracy, controls_sentence
@@ -48,7 +48,7 @@ class Register:
         is_settled = standing.state in {State.QUALIFIED, State.FAILED}
         if is_settled or not grader.controls or not (controls := self._controls(grader, suite)):
             return standing
-        if controls.status == "failed":
+        if controls.status is ControlStatus.FAILED:
             reason = controls_sentence(controls)
             return replace(
                 standing, state=State.FAILED, reason=reason, calibration=None, controls=controls
@@ -117,7 +117,7 @@ class Register:
         """One suite's odd references do not condemn a judge in another; a pass counts in all."""
         own = [c for c in self.controls if c.version == grader.version]
         here = [c for c in own if suite in {c.suite, ""}]
-        return next(reversed(here or [c for c in own if c.status == "passed"]), None)
+        return next(reversed(here or [c for c in own if c.status is ControlStatus.PASSED]), None)
 
 
 def activate(workspace: Workspace, grader: Grader, by: str, days: int = VALID_DAYS) -> Standing:

@@ -7,7 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.cost import total_usd, weakest
-from seatrial.core.result import Status
+from seatrial.core.result import Status, judge_models
 from seatrial.core.run import Criterion, Run
 from seatrial.core.text import excerpt
 from seatrial.core.workspace import Workspace
@@ -103,7 +103,6 @@ def _summary(
     places = {name: place for place, name in enumerate(run.graders)}
     criteria.sort(key=lambda row: (places.get(row["criterion"], len(places)), row["criterion"]))
     overall, *each = map(_criterion, [*whole, *criteria])
-    judges = (row["grader"].partition("judge:")[2] for row in judging)
     totals = spending[0] | {"models": tuple(sorted(spending[0]["models"]))}
     del totals["run_id"]
     return replace(
@@ -116,7 +115,7 @@ def _summary(
         interval=_interval(whole[0]),
         criteria=tuple(each),
         judge_cost_usd=total_usd(row["usd"] for row in judging),
-        judge_models=tuple(sorted(filter(None, judges))),
+        judge_models=judge_models(row["grader"] for row in judging),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, Outcome, Verdict
+from seatrial.core.result import judge_models
 from seatrial.core.run import Run
 from seatrial.core.text import counted
 from seatrial.core.trust import Correction, Standing, State
@@ -38,9 +39,9 @@ def standings(workspace: Workspace, runs: Sequence[Run], metric: str = PASS) -> 
     return list(found.values())
 
 
-def _models(workspace: Workspace, run: Run, judge: str) -> list[str]:
+def _models(workspace: Workspace, run: Run, judge: str) -> tuple[str, ...]:
     graders = scan_judgments(workspace, [run.id]).filter(criterion=judge).select("grader").unique()
-    return [name for g in graders.collect().to_series() if (name := g.partition("judge:")[2])]
+    return judge_models(graders.collect().to_series())
 
 
 def margin_factor(workspace: Workspace, candidate: Run, metric: str) -> float:

@@ -1,6 +1,9 @@
 """How figures are written, the same in every report."""
 
+from datetime import datetime
+
 from seatrial.core.run import Run
+from seatrial.core.trust import Interval
 
 UNKNOWN = "unknown"
 SCORECARD_COLUMNS = ("target", "passed", "errors", "rate (95%)", "cost", "p50", "p95")
@@ -32,10 +35,7 @@ def seconds(value: float | None) -> str:
 
 
 def rate(run: Run) -> str:
-    value = run.metrics.get("pass")
-    if value is None or run.interval is None:
-        return UNKNOWN
-    return f"{percent(value)} ({percent(run.interval[0])} to {percent(run.interval[1])})"
+    return with_interval(run.metrics.get("pass"), run.interval)
 
 
 def scorecard_row(run: Run, name: str) -> tuple[str, ...]:
@@ -48,3 +48,13 @@ def scorecard_row(run: Run, name: str) -> tuple[str, ...]:
         seconds(run.latency_p50_s),
         seconds(run.latency_p95_s),
     )
+
+
+def with_interval(value: float | None, interval: Interval | None) -> str:
+    if value is None or interval is None:
+        return percent(None)
+    return f"{percent(value)} ({percent(interval[0])} to {percent(interval[1])})"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"

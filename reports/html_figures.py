@@ -8,7 +8,7 @@ from seatrial.core.outcome import Comparison, Outcome, Slice
 from seatrial.core.run import Criterion, Run, RunStatus
 from seatrial.core.text import counted, some
 from seatrial.reports.charts import ACCENT, COLOURS, MUTED, Scale, cost_chart, strip
-from seatrial.reports.figures import UNKNOWN, dollars, percent, points, seconds
+from seatrial.reports.figures import UNKNOWN, dollars, percent, points, seconds, with_interval
 from seatrial.reports.page import Html, badge, join, section, table, tag
 from seatrial.reports.verdict_parts import candidates_of
 
@@ -160,7 +160,7 @@ def judges(outcome: Outcome) -> Html | None:
         (
             f"{each.target}, {each.metric}",
             percent(each.judged),
-            f"{percent(each.value)} ({' to '.join(map(percent, each.interval))})",
+            with_interval(each.value, each.interval),
             f"{counted(each.labelled, 'case')}, {each.label_source}",
         )
         for each in outcome.corrected_rates

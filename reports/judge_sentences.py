@@ -7,20 +7,21 @@ from msgspec.structs import replace
 from seatrial.core.calibration import Calibration, Ranking
 from seatrial.core.preference import Pairwise
 from seatrial.core.text import counted, some
-from seatrial.core.trust import Controls, Correction, Finding, Interval, Standing, State
-from seatrial.reports.figures import dollars, percent, points
+from seatrial.core.trust import (
+    Controls,
+    ControlStatus,
+    Correction,
+    Finding,
+    Standing,
+    State,
+)
+from seatrial.reports.figures import dollars, percent, points, with_interval
 
 FINDINGS = {
     Finding.QUALIFIED: "Qualified",
     Finding.NEED_MORE_LABELS: "Need more labels",
     Finding.FAILED: "Failed",
 }
-
-
-def with_interval(value: float | None, interval: Interval | None) -> str:
-    if value is None or interval is None:
-        return percent(None)
-    return f"{percent(value)} ({percent(interval[0])} to {percent(interval[1])})"
 
 
 def accuracy(calibration: Calibration) -> str:
@@ -35,9 +36,9 @@ def controls_sentence(controls: Controls) -> str:
     tried = sum(tally.tried for tally in controls.tallies)
     right = f"{sum(tally.right for tally in controls.tallies)} of {tried} right"
     right += f", for {dollars(controls.cost_usd)}" if controls.cost_usd else ""
-    if controls.status == "passed":
+    if controls.status is ControlStatus.PASSED:
         return f"it passed its controls ({right}), which is not qualification"
-    if controls.status == "unfinished":
+    if controls.status is ControlStatus.UNFINISHED:
         return f"{sum(tally.errors for tally in controls.tallies)} of {tried} controls got no grade"
     kinds = ", ".join(f"{t.kind} {t.right} of {t.tried}" for t in controls.tallies)
     return f"it failed its controls, with {right} ({kinds})"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from seatrial.core.calibration import Calibration
 from seatrial.core.preference import Pairwise
 from seatrial.core.trust import Reliability
-from seatrial.reports.figures import UNKNOWN, dollars, percent, points
-from seatrial.reports.judge_sentences import FINDINGS, with_interval
+from seatrial.reports.figures import UNKNOWN, dollars, percent, points, with_interval
+from seatrial.reports.judge_sentences import FINDINGS
 
 Grid = tuple[Sequence[str], list[Sequence[str]]]
 

@@ -1,7 +1,6 @@
 """Datasets and saved definitions on a terminal."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 from rich.console import Console
@@ -14,10 +13,6 @@ from seatrial.reports.terminal import line, table
 
 COLUMNS_SHOWN = 4
 _MARKS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
-
-
-def moment(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
 def tally_of(difference: object) -> str:

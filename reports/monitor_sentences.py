@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from seatrial.core.monitor import Alert, Health, MonitorStatus, Tally, Tick
 from seatrial.core.text import counted, some
-from seatrial.reports.figures import dollars, percent
-from seatrial.reports.judge_sentences import standing_sentence, with_interval
+from seatrial.reports.figures import dollars, percent, with_interval
+from seatrial.reports.judge_sentences import standing_sentence
 from seatrial.reports.judge_tables import Grid
 
 LABELS = {

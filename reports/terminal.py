@@ -8,10 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from seatrial.core.cost import total_usd
-from seatrial.core.outcome import Comparison, GateCheck, Outcome
+from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.text import as_text, printable
 from seatrial.reports.figures import SCORECARD_COLUMNS, dollars, scorecard_row
 from seatrial.reports.sentences import details, run_names, tally
+from seatrial.reports.verdict_parts import parts_of
 
 COLOURS = {
     "ship": "green", "dont_ship": "red", "need_more_data": "yellow",
@@ -41,8 +42,7 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
     rows = ((*scorecard_row(run, names[run.id]), run.id) for run in outcome.scorecard)
     table(console, (*SCORECARD_COLUMNS, "run"), rows)
     line(console)
-    parts: list[Comparison | GateCheck] = [*outcome.comparisons]
-    parts += [check for check in outcome.checks if check.reason not in {p.reason for p in parts}]
+    parts = parts_of(outcome)
     for part in parts:
         if len(parts) > 1:
             line(console, f"  {part.verdict.label}: {part.reason}", COLOURS[part.verdict])

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from seatrial.clients.parts import Scope
 from seatrial.core.definition import Text
+from seatrial.core.json_data import without
 from seatrial.datasets.library import load_spec
 from seatrial.targets.chat import Chat, Instructions
 from seatrial.targets.equipment import resolved
@@ -31,7 +32,7 @@ class Agent(Chat):
         return super(Agent, self._merged(scope, self.agent) if self.agent else self).bind(scope)
 
     def identity(self) -> Any:
-        return {key: value for key, value in super().identity().items() if key != "agent"}
+        return without(super().identity(), "agent")
 
     def _merged(self, scope: Scope, reference: str) -> Self:
         saved = load_spec(scope.workspace, "agents", reference)

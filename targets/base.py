@@ -11,6 +11,7 @@ from seatrial.clients.parts import Part
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, Texts
 from seatrial.core.fingerprint import files_fingerprint, fingerprint
+from seatrial.core.json_data import without
 from seatrial.core.trace import Trace
 
 
@@ -34,9 +35,7 @@ class Target(Part):
     def fingerprint(self) -> str:
         identity = self.identity()
         if isinstance(identity, dict):
-            identity = {
-                k: v for k, v in identity.items() if k not in {"depends_on", "max_call_cost"}
-            }
+            identity = without(identity, "depends_on", "max_call_cost")
         if not (self.version or self.depends_on):
             return fingerprint(identity)
         return fingerprint([identity, self.version, list(map(files_fingerprint, self.depends_on))])

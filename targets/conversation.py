@@ -1,16 +1,16 @@
 """Playing a case's turns against a target."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.models import Model
 from seatrial.core.case import Case
-from seatrial.core.cost import NO_COST, UNKNOWN_COST, Cost, Usage
+from seatrial.core.cost import NO_COST, UNKNOWN_COST, Cost, Usage, total, total_usage
 from seatrial.core.errors import CallFailed, CaseError, TargetCrashed
 from seatrial.core.evidence import read_passages, read_state, read_tool_calls
 from seatrial.core.scenario import Scenario, all_answers, scenario_of, transcript
@@ -115,10 +115,8 @@ class Conversational(Target):
         while user and self.simulator and not is_done and len(played.turns) < user.max_turns:
             step = f"user-{len(played.turns) + 1}"
             said = await next_words(self.simulator, user.goal, dialogue.history, attempt, step)
-            played.simulator_cost, is_done = (
-                (played.simulator_cost or NO_COST) + said.cost,
-                said.is_last,
-            )
+            played.simulator_cost = (played.simulator_cost or NO_COST) + said.cost
+            is_done = said.is_last
             if said.words:
                 await say(said.words, simulated=True)
         if not played.turns:
@@ -178,13 +176,3 @@ def opening(case: Case) -> Case:
 def unfinished(trace: Trace) -> Trace:
     """What was done before an error. The request that failed may have been billed."""
     return replace(trace, output=None, latency_s=None, usage=Usage(), cost=UNKNOWN_COST)
-
-
-def total(parts: Iterable[Any]) -> Any:
-    """Unknown if any part is."""
-    known = list(parts)
-    return None if None in known else sum(known)
-
-
-def total_usage(usages: Sequence[Usage]) -> Usage:
-    return Usage(*map(total, zip(*map(astuple, usages), strict=True)))

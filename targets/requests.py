@@ -1,7 +1,7 @@
 """An HTTP request with templates in its address, headers and JSON body."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -13,6 +13,7 @@ from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
 from seatrial.core.definition import Definition, Json, Text, mistake_at
 from seatrial.core.errors import CaseError, PrerequisiteFailed
+from seatrial.core.json_data import leaves, with_texts
 from seatrial.core.redaction import secret
 from seatrial.core.templates import template, valid_template
 from seatrial.core.text import as_text
@@ -34,24 +35,8 @@ def _escaped(value: Any) -> str:
     return quote(text, safe="")
 
 
-def _strings(body: Any) -> Iterator[str]:
-    if isinstance(body, str):
-        yield body
-    elif isinstance(body, dict | list):
-        for item in body.values() if isinstance(body, dict) else body:
-            yield from _strings(item)
-
-
-def _filled(body: Any, fill: Callable[[str], Any]) -> Any:
-    if isinstance(body, dict):
-        return {key: _filled(item, fill) for key, item in body.items()}
-    if isinstance(body, list):
-        return [_filled(item, fill) for item in body]
-    return fill(body) if isinstance(body, str) else body
-
-
 def _valid_body(body: Any) -> Any:
-    _filled(body, valid_template)
+    with_texts(body, valid_template)
     return body
 
 
@@ -89,7 +74,8 @@ class RequestTemplate(Definition):
 
     @cached_property
     def sources(self) -> list[str]:
-        return [self.url, *self.headers.values(), *_strings(self.body)]
+        texts = (leaf for leaf in leaves(self.body) if isinstance(leaf, str))
+        return [self.url, *self.headers.values(), *texts]
 
     @cached_property
     def variables(self) -> list[str]:
@@ -125,7 +111,7 @@ class RequestTemplate(Definition):
         for name, value in headers.items():
             if not value.replace("\t", " ").isprintable():
                 raise CaseError(f"the header {name} would hold a line break or control character.")
-        body = _filled(self.body, lambda text: _plain(template(text).value(case, extras)))
+        body = with_texts(self.body, lambda text: _plain(template(text).value(case, extras)))
         return self.address(case, extras), headers, body
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from seatrial.clients.calls import Attempt
 from seatrial.clients.replies import PAUSED, Reply, Request
 from seatrial.core.case import Case
-from seatrial.core.cost import NO_COST, Cost
+from seatrial.core.cost import NO_COST, Cost, total, total_usage
 from seatrial.core.errors import CaseError, TargetCrashed
 from seatrial.core.passage import Passage
 from seatrial.core.states import changed_paths
 from seatrial.core.text import as_text, counted
 from seatrial.core.trace import ModelStep, ToolCall, Trace
-from seatrial.targets.conversation import total, total_usage, unfinished
+from seatrial.targets.conversation import unfinished
 from seatrial.targets.toolbox import DEFAULT_RESULT, Toolbox
 from seatrial.targets.tools.base import Tool, Use
 

@@ -1,10 +1,10 @@
 """What a trial shows in Prefect: the verdict, the scorecard and the cases that broke."""
 
 import base64
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from prefect import get_client
@@ -12,6 +12,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
 from prefect.events import emit_event
 
+from seatrial.core.notices import log
 from seatrial.core.outcome import Outcome
 from seatrial.core.served import report_url
 from seatrial.core.text import some
@@ -36,16 +37,15 @@ def best_effort(what: str) -> Iterator[None]:
     try:
         yield
     except httpx.HTTPError as error:
-        logging.getLogger("seatrial").warning("Prefect did not take %s: %r", what, error)
+        log.warning("Prefect did not take %s: %r", what, error)
 
 
 def show_outcome(workspace: Workspace, outcome: Outcome) -> None:
-    url, key = report_url(workspace, outcome.report), slug(outcome.suite)
-    link = f"[Open the full report]({url})" if url else ""
+    link, key = report_link(workspace, outcome.report), slug(outcome.suite)
     verdict = blocks(
         markdown.headline(outcome),
         _chart(outcome),
-        link or f"The full report is {escaped(outcome.report or '')}",
+        link,
         markdown.findings(outcome),
         EVIDENCE_ONLY,
     )
@@ -58,6 +58,13 @@ def show_outcome(workspace: Workspace, outcome: Outcome) -> None:
             create_markdown_artifact(content, _cases_key(outcome.id), title)
         create_markdown_artifact(scorecard, f"{key}-scorecard", escaped(f"Passed: {some(rates)}"))
         create_markdown_artifact(verdict, f"{key}-verdict", escaped(outcome.summary))
+
+
+def report_link(workspace: Workspace, report: str | None) -> str:
+    url = report_url(workspace, report)
+    return (
+        f"[Open the full report]({url})" if url else f"The full report is {escaped(report or '')}"
+    )
 
 
 def _chart(outcome: Outcome) -> str:
@@ -86,15 +93,8 @@ def delete_case_artifacts(outcome_ids: Sequence[str]) -> int:
 def news_of(workspace: Workspace, outcome: Outcome) -> dict[str, object]:
     """What an event and a webhook carry. It holds no input and no answer."""
     fields = (
-        "baseline",
-        "candidate",
-        "metric",
-        "verdict",
-        "difference",
-        "interval",
-        "gains",
-        "losses",
-    )
+        "baseline", "candidate", "metric", "verdict", "difference", "interval", "gains", "losses",
+    )  # fmt: skip
     return {
         "suite": outcome.suite,
         "id": outcome.id,
@@ -106,9 +106,10 @@ def news_of(workspace: Workspace, outcome: Outcome) -> dict[str, object]:
     }
 
 
-def emit(event: str, workspace: Workspace, outcome: Outcome) -> None:
+def emit(event: str, kind: str, name: str, news: dict[str, Any]) -> None:
+    """An event about a suite or a monitor, for Prefect's automations."""
     resource = {
-        "prefect.resource.id": f"seatrial.suite.{slug(outcome.suite)}",
-        "prefect.resource.name": outcome.suite,
+        "prefect.resource.id": f"seatrial.{kind}.{slug(name)}",
+        "prefect.resource.name": name,
     }
-    emit_event(f"seatrial.{event}", resource, payload=news_of(workspace, outcome))
+    emit_event(f"seatrial.{event}", resource, payload=news)

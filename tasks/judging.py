@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from prefect.artifacts import create_markdown_artifact
-from prefect.events import emit_event
 
 from seatrial.core.calibration import Calibration, Ranking
 from seatrial.core.errors import SeatrialError
 from seatrial.core.monitor import Tick
 from seatrial.core.preference import Pairwise
-from seatrial.core.served import report_url
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import find_monitor
 from seatrial.pipeline import calibrating, pairwise, ticking
@@ -19,7 +17,7 @@ from seatrial.pipeline.calibration_jobs import CalibrationRequest, Job, prepare_
 from seatrial.pipeline.monitor_status import monitor_status
 from seatrial.reports import judge_sentences, judge_tables, markdown, monitor_sentences
 from seatrial.reports.judge_tables import Grid
-from seatrial.tasks.artifacts import best_effort, slug
+from seatrial.tasks.artifacts import best_effort, emit, report_link, slug
 from seatrial.tasks.notifying import deliver
 from seatrial.tasks.steps import step
 
@@ -60,18 +58,12 @@ def tick(name: str) -> Tick:
     workspace = Workspace.current()
     monitor = find_monitor(workspace, name)
     result = ticking.tick(workspace, monitor, deliver)
-    resource = {
-        "prefect.resource.id": f"seatrial.monitor.{slug(name)}",
-        "prefect.resource.name": name,
-    }
     for alert in result.alerts:
-        emit_event("seatrial.monitor.alert", resource, payload=news_of(alert))
+        emit("monitor.alert", "monitor", name, news_of(alert))
     with suppress(SeatrialError):  # the tick has already said why its evaluator cannot be loaded
         status = monitor_status(workspace, monitor)
-        grid, facts = (
-            monitor_sentences.overview_grid(status),
-            monitor_sentences.status_facts(status),
-        )
+        grid = monitor_sentences.overview_grid(status)
+        facts = monitor_sentences.status_facts(status)
         _show(f"{slug(name)}-monitor", status.summary, status.report, [grid], facts)
     return result
 
@@ -79,11 +71,10 @@ def tick(name: str) -> Tick:
 def _show(
     key: str, summary: str, report: str | None, grids: Iterable[Grid], facts: Iterable[str]
 ) -> None:
-    url = report_url(Workspace.current(), report)
-    link = f"[Open the full report]({url})" if url else ""
+    link = report_link(Workspace.current(), report)
     content = markdown.blocks(
         f"## {markdown.escaped(summary)}",
-        link or f"The full report is {markdown.escaped(report or '')}",
+        link,
         *(markdown.table(*grid) for grid in grids),
         "\n".join(f"- {markdown.escaped(fact)}" for fact in facts),
     )

@@ -54,5 +54,6 @@ def publish(outcome: Outcome, event: str | None = None) -> Outcome:
     workspace = Workspace.current()
     published = publishing.publish(workspace, outcome)
     artifacts.show_outcome(workspace, published)
-    artifacts.emit(event or f"verdict.{published.verdict}", workspace, published)
+    news = artifacts.news_of(workspace, published)
+    artifacts.emit(event or f"verdict.{published.verdict}", "suite", published.suite, news)
     return published

@@ -8,12 +8,11 @@ from typing import Any
 import polars as pl
 
 from seatrial.core.outcome import Outcome, Verdict
-from seatrial.core.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.outcomes import COMPARISON
 from seatrial.datasets.results import RESULTS, scan_judgments
-from seatrial.datasets.revisions import load_dataset
 from seatrial.reports.failures import failure_text, outcome_text
+from seatrial.reports.result_table import scan_inputs
 
 REPORT_HEIGHT_PX = 720
 _RUN_COLUMNS = {
@@ -67,14 +66,8 @@ class Evaluation:
         """A row for each target, case and repeat. Values that are not text are written as JSON."""
         workspace, frames = Workspace.at(self.workspace), []
         for run in self.outcome.runs:
-            cases = load_dataset(workspace, run.dataset, run.revision).cases
-            asked = pl.LazyFrame(
-                [(c.row_key, _text(c.input), _text(c.expected)) for c in cases],
-                dict.fromkeys(("row_key", "input", "expected"), pl.String),
-                orient="row",
-            )
             rows = RESULTS.scan(workspace, run_id=run.id).drop("judgments", "position")
-            frames.append(rows.join(asked, "row_key", how="left"))
+            frames.append(rows.join(scan_inputs(workspace, run), "row_key", how="left"))
         return self._labelled(pl.concat(frames), "input", "expected", "output", "status")
 
     @property
@@ -122,7 +115,3 @@ class Evaluation:
 
 def _frame(records: Any, schema: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame({name: [getattr(r, name) for r in records] for name in schema}, schema)
-
-
-def _text(value: Any) -> str | None:
-    return None if value is None else as_text(value)

@@ -17,10 +17,11 @@ from typing import Any, Self
 from seatrial.clients.function_fingerprints import function_fingerprint
 from seatrial.clients.functions import as_data
 from seatrial.clients.held_functions import holding_function
-from seatrial.core.case import Case
+from seatrial.core.case import FIELDS, Case
 from seatrial.core.definition import as_list
 from seatrial.core.documents import MAX_DEPTH, Document
 from seatrial.core.errors import BadInput
+from seatrial.core.json_data import without
 from seatrial.core.text import storable
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import suite as written
@@ -61,7 +62,7 @@ class Suite:
         """From a suite file, or by a saved suite's name."""
         document, folder = read_suite(workspace_at(workspace), os.fspath(suite))
         document.parse(written.Suite, document.data)  # now, while mistakes have line numbers
-        return cls(**{k: v for k, v in document.data.items() if k != "schedule"}, folder=folder)
+        return cls(**without(document.data, "schedule"), folder=folder)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with these keys changed."""
@@ -181,8 +182,7 @@ def _cases(cases: Any) -> Any:
 
 
 def _row(case: Case) -> dict[str, Any]:
-    roles = ("row_key", "input", "expected", "assertions", "synthetic")
-    return {role: getattr(case, role) for role in roles} | case.columns
+    return {name: getattr(case, name) for name in FIELDS} | case.columns
 
 
 def _on_loop(function: Function, loop: asyncio.AbstractEventLoop) -> Function:

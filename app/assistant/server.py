@@ -1,7 +1,6 @@
 """The MCP server, on standard input and output."""
 
 import asyncio
-import logging
 import sys
 from contextlib import redirect_stdout
 from typing import Any
@@ -14,9 +13,11 @@ from seatrial import __version__
 from seatrial.app.assistant import cases, listing, monitors, reading, runs, suites
 from seatrial.app.assistant.desk import Desk, Tool
 from seatrial.app.assistant.replies import bounded, clipped
-from seatrial.app.performing import find_operation, validated
+from seatrial.app.performing import find_operation
 from seatrial.clients.functions import in_thread
+from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput, SeatrialError
+from seatrial.core.notices import log
 from seatrial.core.text import did_you_mean, quoted, to_json
 from seatrial.pipeline.schemas import input_schema
 
@@ -64,7 +65,7 @@ def answer(
     except SeatrialError as error:
         return _error(str(error))
     except Exception as error:
-        logging.getLogger("seatrial").exception("%s failed", name[:100])
+        log.exception("%s failed", name[:100])
         return _error(f"Seatrial failed with {type(error).__name__}. The server's log has more.")
     text = types.TextContent(type="text", text=to_json(reply).decode())
     return types.CallToolResult(content=[text], structured_content=reply)

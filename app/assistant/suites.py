@@ -12,6 +12,7 @@ from seatrial.app.assistant.permissions import PROVIDERS
 from seatrial.core.definition import Definition, as_plain
 from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.json_data import without
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.datasets.library import latest_version, save_spec, saved_names
 from seatrial.datasets.revisions import latest_revision
@@ -170,13 +171,13 @@ def _with_model(desk: Desk, home: dict[str, Any], model: str) -> dict[str, Any]:
         desk.may.check_provider(model)
         if model.split("/")[0] != str(home.get("model")).split("/")[0]:
             dropped.add("api_key_env")
-    return {key: value for key, value in home.items() if key not in dropped} | {"model": model}
+    return without(home, *dropped) | {"model": model}
 
 
 def _sandboxed(target: dict[str, Any], request: CreateSuite) -> dict[str, Any]:
     if target.get("type") not in {"chat", "agent"}:
         return target
-    others = {key: value for key, value in target.items() if key != "sandbox"}
+    others = without(target, "sandbox")
     return others if request.sandbox else others | {"sandbox": False}
 
 

@@ -18,6 +18,7 @@ from seatrial.pipeline.baseline_files import export_baseline
 from seatrial.pipeline.exporting import Exports
 from seatrial.pipeline.extending import extend
 from seatrial.pipeline.pinning import refuse_unfit, runs_named, suite_name, the_pins
+from seatrial.reports.figures import moment
 from seatrial.reports.terminal import line, show_outcome, table
 
 SUITE = "A suite's name or file."
@@ -113,7 +114,7 @@ def show_pins(console: Console, pins: list[PinnedRun]) -> None:
             pin.run_id,
             f"{pin.run.passed:,} / {pin.run.cases:,}",
             pin.run.repeats,
-            f"{pin.pinned_at.astimezone():%Y-%m-%d %H:%M}",
+            moment(pin.pinned_at),
             pin.how,
         )
         for pin in pins

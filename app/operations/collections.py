@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 from rich.console import Console
 
-from seatrial.app.orchestration import use_prefect
+from seatrial.app.orchestration import MayUsePrefect, use_prefect
 from seatrial.clients.index_settings import IndexSettings, SearchSettings
 from seatrial.core.definition import Definition, Text
 from seatrial.core.errors import BadInput
@@ -29,8 +29,8 @@ ROWS_SHOWN = 50
 Reference = Annotated[Text, Positional, Field(description="NAME or NAME@REVISION.")]
 
 
-class Indexing(IndexSettings):
-    prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")
+class Indexing(MayUsePrefect, IndexSettings):
+    pass
 
 
 class Push(Indexing):

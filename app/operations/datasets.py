@@ -37,7 +37,8 @@ from seatrial.pipeline.dataset_files import (
     write_dataset,
 )
 from seatrial.pipeline.manifests import LocalCopy
-from seatrial.reports.library import moment, show_cases, show_changes, show_pulled, tally_of
+from seatrial.reports.figures import moment
+from seatrial.reports.library import show_cases, show_changes, show_pulled, tally_of
 from seatrial.reports.terminal import line, table
 
 Reference = Annotated[str, Positional, Field(description="NAME or NAME@REVISION.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.orchestration import use_prefect
+from seatrial.app.orchestration import MayUsePrefect, use_prefect
 from seatrial.core.calibration import Calibration, Ranking
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
@@ -30,10 +30,8 @@ COLOURS = {"qualified": "green", "failed": "red"}
 Name = Annotated[str, Positional]
 
 
-class Calibrate(CalibrationRequest):
+class Calibrate(MayUsePrefect, CalibrationRequest):
     """Measure saved evaluators against labelled answers, and rank them if there are several."""
-
-    prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")
 
 
 class Deactivate(Definition):

@@ -12,7 +12,7 @@ from seatrial.core.labels import LabelSource
 from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import counted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.runs import find_run, list_runs
+from seatrial.datasets.runs import find_runs
 from seatrial.pipeline.label_import import TakenBack, import_sheet
 from seatrial.pipeline.labelling import Drawn, draw_sheet
 from seatrial.pipeline.request import Names
@@ -43,8 +43,7 @@ class ImportLabels(Definition):
 
 
 def sample(workspace: Workspace, request: SampleLabels) -> Drawn:
-    named = (list_runs(workspace, trial_id=n) or [find_run(workspace, n)] for n in request.runs)
-    runs = {run.id: run for runs in named for run in runs}
+    runs = {run.id: run for name in request.runs for run in find_runs(workspace, name)}
     return draw_sheet(
         workspace,
         list(runs.values()),
@@ -71,9 +70,8 @@ def show_taken_back(console: Console, taken: TakenBack) -> None:
     empty = f", and {counted(taken.unlabelled, 'empty row')}" if taken.unlabelled else ""
     added = f" They are in the dataset {taken.dataset}." if taken.dataset else ""
     line(console, f"The sheet has {counted(taken.labels, 'label')}{empty}.{added}", "bold")
-    for text in filter(
-        None, [*map(corrected_rate_sentence, taken.corrected_rates), taken.next_step]
-    ):
+    rates = map(corrected_rate_sentence, taken.corrected_rates)
+    for text in filter(None, [*rates, taken.next_step]):
         line(console, text)
 
 

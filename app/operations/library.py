@@ -11,13 +11,15 @@ from seatrial.core.definition import Definition
 from seatrial.core.documents import MAX_BYTES, Document
 from seatrial.core.errors import BadInput
 from seatrial.core.files import replacing_text
+from seatrial.core.json_data import without
 from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import as_text, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import Kind, Saved, list_specs, load_spec, spec_history
 from seatrial.pipeline.manifests import LocalCopy, manifest_text
 from seatrial.pipeline.saved_specs import Stored, manifest_of, push_manifest
-from seatrial.reports.library import moment, show_pulled
+from seatrial.reports.figures import moment
+from seatrial.reports.library import show_pulled
 from seatrial.reports.terminal import line, table
 
 
@@ -113,7 +115,7 @@ def operations_for(kind: Kind) -> list[Operation[Any, Any]]:
 
 
 def _gist(spec: dict[str, Any]) -> str:
-    return as_text(spec.get("description") or {k: v for k, v in spec.items() if k != "name"})
+    return as_text(spec.get("description") or without(spec, "name"))
 
 
 def show_stored(console: Console, stored: Stored) -> None:

@@ -1,6 +1,5 @@
 """Monitors on live traffic."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ from msgspec import Struct
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.orchestration import PREFECT_DEFAULTS, use_prefect
+from seatrial.app.orchestration import MayUsePrefect, ready_environment, use_prefect
 from seatrial.core.definition import Definition
 from seatrial.core.monitor import MonitorStatus, Ticks
 from seatrial.core.operation import Operation, Positional
@@ -60,11 +59,10 @@ class Drafts(Named):
     limit: int = Field(1000, ge=1, description="The most to add, the latest first.")
 
 
-class RunTick(Definition):
+class RunTick(MayUsePrefect):
     """Grade the traces that are new, and deliver any alert. `serve` does so every 5 minutes."""
 
     name: Annotated[str | None, Positional] = Field(None, description="By default, every monitor.")
-    prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")
 
 
 class Drafted(Struct, frozen=True):
@@ -109,8 +107,7 @@ def tick(workspace: Workspace, request: RunTick) -> Ticks:
 
 def _deliver(channel: Channel, subject: str, body: str, data: Mapping[str, Any]) -> None:
     """Only a tick that has an alert to send pays for importing Prefect."""
-    for name, value in PREFECT_DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    ready_environment()
     from seatrial.tasks.notifying import deliver
 
     deliver(channel, subject, body, data)
@@ -135,9 +132,8 @@ def show_all(console: Console, found: list[MonitorStatus]) -> None:
 
 
 def show_ticks(console: Console, found: Ticks) -> None:
-    for text in [text for each in found.ticks for text in words.tick_sentences(each)] or [
-        NONE_SAVED
-    ]:
+    texts = [text for each in found.ticks for text in words.tick_sentences(each)]
+    for text in texts or [NONE_SAVED]:
         line(console, text)
 
 

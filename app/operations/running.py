@@ -7,7 +7,7 @@ from rich.console import Console
 
 from seatrial.app.background import start_in_background
 from seatrial.app.operations.following import Waiting, show_state, wait_and_conclude
-from seatrial.app.orchestration import use_prefect
+from seatrial.app.orchestration import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput, SeatrialError
 from seatrial.core.operation import Hidden, Operation, Positional
 from seatrial.core.outcome import Outcome
@@ -28,8 +28,7 @@ from seatrial.reports.terminal import line, table
 RunId = Annotated[str, Positional]
 
 
-class Launch(Waiting):
-    prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")
+class Launch(MayUsePrefect, Waiting):
     no_wait: bool = Field(False, description="Run in the background, and return the IDs at once.")
 
 

@@ -17,7 +17,7 @@ from seatrial.datasets.results import RESULTS, load_results
 from seatrial.datasets.revisions import load_case
 from seatrial.datasets.runs import find_run, list_runs
 from seatrial.pipeline.liveness import record_deaths
-from seatrial.reports.figures import dollars
+from seatrial.reports.figures import dollars, moment
 from seatrial.reports.run_detail import RunDetail, show_detail
 from seatrial.reports.terminal import line, table
 
@@ -70,7 +70,7 @@ def show_runs(console: Console, runs: list[Run]) -> None:
     rows = (
         (
             run.id,
-            f"{run.started_at.astimezone():%Y-%m-%d %H:%M}",
+            moment(run.started_at),
             run.suite,
             run.target,
             run.status,

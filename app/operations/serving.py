@@ -10,7 +10,11 @@ import yaml
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.orchestration import PREFECT_DEFAULTS, configured_server, use_prefect
+from seatrial.app.orchestration import (
+    configured_server,
+    ready_environment,
+    use_prefect,
+)
 from seatrial.app.prefect_server import HOST, is_listening, running_server
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
@@ -64,7 +68,7 @@ def serve(workspace: Workspace, request: Serve) -> Served:
 
 def deployments(workspace: Workspace, request: Deployments) -> dict[str, Any]:
     suites = _read(workspace, request)
-    os.environ.update(PREFECT_DEFAULTS | dict(os.environ))
+    ready_environment()
     from seatrial.flows.deployments import project_file
 
     project, problems = project_file(suites)

@@ -6,18 +6,12 @@ from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
-from pydantic.json_schema import GenerateJsonSchema
 
-from seatrial.core.definition import mistakes
+from seatrial.core.definition import UntitledSchema, mistakes
 from seatrial.core.errors import BadInput
 from seatrial.core.text import excerpt
 
 _SECTION = re.compile(r"^(Args|Arguments|Parameters|Returns|Raises):?$|^:param ", re.MULTILINE)
-
-
-class _WithoutTitles(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
 
 
 class Signature:
@@ -37,7 +31,7 @@ class Signature:
             takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
             config = ConfigDict(extra="allow" if takes_any else "forbid")
             self._model = create_model("Arguments", __config__=config, **fields)
-            self.schema = self._model.model_json_schema(schema_generator=_WithoutTitles)
+            self.schema = self._model.model_json_schema(schema_generator=UntitledSchema)
         except Exception as error:  # evaluating an annotation can raise anything
             raise BadInput(
                 "a tool's parameters must be JSON data, dataclasses or pydantic models: "
