@@ -15,9 +15,11 @@ from seatrial.core.documents import MAX_BYTES, Document, unfenced
 from seatrial.core.errors import BadInput
 from seatrial.core.files import reading
 from seatrial.core.text import some, storable
-from seatrial.datasets import binary_files, tabular
+from seatrial.datasets import tabular
 from seatrial.datasets.case_rows import MAX_FILE_BYTES, Record, traces_are_not_cases
 from seatrial.datasets.json_files import JsonFile, Rows, as_record, json_lines
+from seatrial.datasets.parquet_files import parquet
+from seatrial.datasets.workbooks import workbook
 
 Format = Literal["csv", "tsv", "excel", "json", "jsonl", "yaml", "parquet", "lines"]
 
@@ -56,11 +58,9 @@ class CaseFile:
                     ".xlsx, .json, .jsonl, .yaml, .parquet or .txt."
                 )
             if form == "excel":
-                yield from binary_files.workbook(
-                    self.path, self.name, self.sheet, landmarks, self.notes
-                )
+                yield from workbook(self.path, self.name, self.sheet, landmarks, self.notes)
             elif form == "parquet":
-                yield from binary_files.parquet(self.path, self.name)
+                yield from parquet(self.path, self.name)
             else:
                 with self.path.open(encoding="utf-8-sig", newline="") as file:
                     yield from self._text(file, form, landmarks)

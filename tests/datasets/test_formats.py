@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 from datetime import date
 from decimal import Decimal
@@ -150,13 +151,18 @@ def test_a_table_with_no_usual_names_loses_no_row_or_value(project, text, column
         ("c.xlsx", "input\na\n", "not an Excel workbook"),
         ("c.xlsx", workbook(A=TABLE, B=TABLE), 'Name one: "c.xlsx#A"'),
         ("c.xlsx", workbook(A=[["input", "expected"], ["a", "#N/A"]]), "row 2: .*#N/A"),
+        (
+            "c.xlsx",
+            workbook(A=[["input", "x"], ["a", '=""'], ["b", "=A3"]]),
+            "^c.xlsx, row 3: a formula has no",
+        ),
         ("c.parquet", "input\na\n", "not Parquet"),
         ("c.parquet", parquet(pl.DataFrame({"input": [b"a"]})), "holds bytes"),
         ("c.json", '[{"input": "a"},]', "comma after the last item"),
         ("c.yaml", "- input: a\n\texpected: b", "line 2: .*not tabs"),
         ("c.docx", "x", "should end in .csv"),
     ],
-    ids=range(21),
+    ids=itertools.count(),
 )
 def test_a_refusal_gives_the_true_cause(project, name, content, cause):
     with pytest.raises(BadInput, match=cause):

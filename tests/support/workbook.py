@@ -19,13 +19,17 @@ def _cell(place, value):
         return f'<c r="{place}" s="1"><v>{(value - date(1899, 12, 30)).days}</v></c>'
     if not isinstance(value, str):
         return f'<c r="{place}"><v>{value}</v></c>'
+    if value == '=""':
+        return f'<c r="{place}" t="str"><f>""</f><v></v></c>'
+    if value.startswith("="):
+        return f'<c r="{place}"><f>{escape(value[1:])}</f><v /></c>'
     if value.startswith("#"):
         return f'<c r="{place}" t="e"><v>{value}</v></c>'
     return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
 
 
 def workbook(**sheets):
-    """Each sheet is a list of rows. A text that starts with # is an error cell."""
+    """Each sheet is a list of rows. A text that starts with # is an error, and with = a formula."""
     content = io.BytesIO()
     listed = related = ""
     with zipfile.ZipFile(content, "w") as archive:

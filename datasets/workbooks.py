@@ -1,13 +1,13 @@
-"""Excel workbooks and Parquet files."""
+"""Excel workbooks, read as they are shown."""
 
-import math
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
+from xml.etree import ElementTree
 
-import msgspec
 import polars as pl
 
 from seatrial.core.errors import BadInput
@@ -15,8 +15,13 @@ from seatrial.core.text import did_you_mean, excerpt, quoted, some
 from seatrial.datasets.case_rows import MAX_FILE_BYTES, Record
 from seatrial.datasets.tabular import ROWS_SAMPLED, find_header, under_header
 
-ROWS_AT_ONCE = 20_000
 _ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}
+_LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+UNCALCULATED = "a formula has no value yet. Open the workbook in a spreadsheet, and save it."
+# A formula whose value is an empty text has t="str".
+_BARE_FORMULA = re.compile(
+    rb'<c r="[A-Z]+([0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def workbook(
@@ -36,14 +41,12 @@ def workbook(
             hint = did_you_mean(sheet, book.sheet_names)
             raise BadInput(f"{name} has no sheet {quoted(sheet)}.{hint}")
         cells, faults = _as_shown(book, sheet)
+        faults |= dict.fromkeys(_uncalculated_rows(path, sheet), UNCALCULATED)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = excerpt(str(error).partition("\n")[0], 120)
         raise BadInput(f"{name} is not an Excel workbook that can be read: {cause}.") from None
     place = f"{name}#{sheet}, row " if len(book.sheet_names) > 1 else f"{name}, row "
-    problems = {
-        f"{place}{row}": f"a formula gives the error {fault}, not a value."
-        for row, fault in faults.items()
-    }
+    problems = {f"{place}{row}": fault for row, fault in faults.items()}
     for record in under_header(
         enumerate(cells.iter_rows(), 1), place, landmarks, notes, ragged=True
     ):
@@ -85,7 +88,10 @@ def _as_shown(book: Any, sheet: str) -> tuple[pl.DataFrame, dict[int, str]]:
     faults = {}
     for error in errors.errors if errors else ():
         if found := re.search(r"Error\((\w+)\)", error.detail):
-            faults[error.offset_position[0] + 1] = _ERRORS.get(found[1], f"#{found[1].upper()}!")
+            shown = _ERRORS.get(found[1], f"#{found[1].upper()}!")
+            faults[error.offset_position[0] + 1] = (
+                f"a formula gives the error {shown}, not a value."
+            )
     columns = []
     for column in texts.columns:
         text, number = texts[column], numbers[column]
@@ -97,25 +103,15 @@ def _as_shown(book: Any, sheet: str) -> tuple[pl.DataFrame, dict[int, str]]:
     return pl.DataFrame(columns), faults
 
 
-def parquet(path: Path, name: str) -> Iterator[Record]:
-    try:
-        frame = pl.read_parquet(path, glob=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise BadInput(f"{name} is not Parquet: {excerpt(str(error), 120)}") from None
-    for column, dtype in frame.schema.items():
-        if "Binary" in str(dtype):
-            raise BadInput(f"{name}: the column {quoted(column)} holds bytes, not text.")
-    # By way of text, so that the 32-bit 0.1 does not become 0.10000000149.
-    frame = frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
-    plain = (pl.String, pl.Boolean, pl.Null)
-    others = [c for c, dtype in frame.schema.items() if not (dtype in plain or dtype.is_integer())]
-    for number, row in enumerate(frame.iter_rows(named=True, buffer_size=ROWS_AT_ONCE), 1):
-        for column in others:
-            row[column] = _finite(msgspec.to_builtins(row[column]))
-        yield Record(f"{name}, row {number}", row)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value
+def _uncalculated_rows(path: Path, sheet: str) -> list[int]:
+    """A program that writes formulas stores no values, and such cells would read as empty."""
+    if path.suffix.lower() not in {".xlsx", ".xlsm"} or not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as archive, suppress(KeyError):  # laid out as Excel never does
+        listed = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        ids = [each.get(_LINK) for each in listed if each.get("name") == sheet]
+        for link in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels")):
+            if link.get("Id") in ids:
+                part = PurePosixPath("/xl", link.attrib["Target"]).relative_to("/")
+                return list(map(int, _BARE_FORMULA.findall(archive.read(str(part)))))
+    return []
