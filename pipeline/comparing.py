@@ -129,14 +129,11 @@ def _added(pair: Pair) -> list[str]:
     return [case.row_key for case in pair.cases if case.row_key not in known]
 
 
-def _has_grades(run: Run) -> bool:
-    """Whether its scores may come from columns of their own."""
-    return any(grader.type == "score" for grader in run.judges) and len(run.output_columns) > 1
-
-
 def same_answers(baseline: Run, candidate: Run) -> bool:
-    if baseline.trial_id == candidate.trial_id and not (baseline.live or _has_grades(baseline)):
-        return baseline.target_fingerprint == candidate.target_fingerprint  # one column, twice
+    if baseline.trial_id == candidate.trial_id and not baseline.live:
+        # One column, twice. A `score` on a column of its own for each has another version.
+        is_one_target = baseline.target_fingerprint == candidate.target_fingerprint
+        return is_one_target and baseline.judges == candidate.judges
     return (baseline.answers_from or baseline.id) == (candidate.answers_from or candidate.id)
 
 

@@ -130,6 +130,14 @@ def test_one_column_on_both_sides_proves_nothing(project):
     assert project.run(paired_rows(0, 0, 100), twice, SCORE).code == 6
 
 
+@pytest.mark.parametrize(("second", "code"), [("old", 6), ("new", 0)])
+def test_one_column_of_grades_on_both_sides_proves_nothing(project, second, code):
+    rows = [row | {"text": "an answer"} for row in paired_rows(0, 0, 100)]
+    targets = {name: {"type": "recorded", "output": "text"} for name in "ab"}
+    grades = {"type": "score", "column": {"a": "old", "b": second}}
+    assert project.run(rows, targets, [grades]).code == code
+
+
 def test_a_baseline_that_passes_nothing_is_pointed_out_and_never_pinned(project):
     ran = project.run(paired_rows(30, 0, 30), BOTH, SCORE)
     assert ran.json["notes"] == ["The baseline old passes no case. Is it broken?"]
