@@ -41,6 +41,7 @@ SAMPLES = Table(
         "alert": pl.String,
     },
     keys=("monitor",),
+    compacted=True,
 )
 
 

@@ -34,7 +34,7 @@ class Table:
     name: str
     schema: Mapping[str, Any]
     keys: tuple[str, ...]  # the only columns whose values reach the Delta log, as file statistics
-    compacted: bool = False  # for a table that every run adds to; its readers must sort
+    compacted: bool = False  # for a table that every run or tick adds to; its readers must sort
 
     def location(self, workspace: Workspace) -> str:
         return f"{workspace.home}/tables/{self.name}"

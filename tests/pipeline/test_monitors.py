@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.datasets import table
 from seatrial.datasets.monitors import SAMPLES, find_monitor
 from seatrial.pipeline import ticking
 from seatrial.stats.detection import Detector
@@ -94,6 +95,20 @@ def test_a_trace_is_graded_once_whenever_and_however_it_arrives(project):
     assert tick(project)["new"]["seen"] == 0
     found = status(project)
     assert (found["total"]["sampled"], found["recent"]["sampled"]) == (5, 2)
+
+
+def test_many_ticks_leave_few_files_and_the_same_evidence(project, monkeypatch):
+    monkeypatch.setattr(table, "COMPACT_EVERY", 4)
+    push_monitor(project)
+    detector = Detector(0.1)
+    for number in range(8):
+        project.write(
+            f"traces/{number}.jsonl", lines(requests(number, number + 1, lambda i: i % 2))
+        )
+        tick(project)
+        detector.observe(number % 2)
+    assert len(SAMPLES.open(project.workspace).file_uris()) < 4
+    assert status(project)["evidence"] == pytest.approx(detector.evidence)
 
 
 def test_old_traffic_and_missing_answers_leave_it_unknown(project):
