@@ -58,6 +58,7 @@ class Caller:
         self.ledger = Ledger(workspace)
         self.account = account or fingerprint(time.time_ns())
         self.fatal_in_a_row = FATAL_IN_A_ROW
+        self.with_secrets: set[tuple[str, str, int]] = set()  # attempts whose replies held one
         self._stop: Stop | None = None
         self._polled_at = 0.0
         is_capped = settings.max_calls is not None or settings.max_cost is not None
@@ -117,6 +118,8 @@ class Caller:
         except SeatrialError as error:  # such as a full disk: pay for nothing that cannot be kept
             self.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
             raise
+        if journal.held_secret(entry):
+            self.with_secrets.add(step[:3])
         return journal.replay(entry, kind)
 
     async def _with_retries(self, send: Send[R], meter: Meter | None) -> R:
@@ -223,6 +226,10 @@ class Attempt:
     @property
     def session_id(self) -> str:
         return fingerprint([self.run_id, self.row_key, self.repeat])
+
+    @property
+    def met_a_secret(self) -> bool:
+        return (self.run_id, self.row_key, self.repeat) in self.caller.with_secrets
 
     def step(self, name: str) -> Step:
         return Step(self.run_id, self.row_key, self.repeat, name)

@@ -5,13 +5,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from seatrial.core.errors import CallFailed, CaseError, TargetCrashed
-from seatrial.core.redaction import redacted_json
+from seatrial.core.redaction import redact, redacted_json
+from seatrial.core.text import as_text
 from seatrial.core.trace import Trace
 
 T = TypeVar("T")
 
 UNFINISHED = "?"
-_FAILURE = "!"  # no JSON starts with it
+_FAILURE, _HELD_SECRET = "!", "*"  # no JSON starts with either
 
 
 class _Failure(msgspec.Struct, frozen=True):
@@ -26,7 +27,12 @@ def entry_for(ending: Any) -> str:
         return _FAILURE + redacted_json(_Failure(str(ending), status=ending.status))
     if isinstance(ending, TargetCrashed):
         return _FAILURE + redacted_json(_Failure(str(ending), crashed=True, trace=ending.trace))
-    return redacted_json(ending)
+    text = as_text(ending)
+    return text if redact(text) == text else _HELD_SECRET + redacted_json(ending)
+
+
+def held_secret(entry: str) -> bool:
+    return entry.startswith(_HELD_SECRET)
 
 
 def replay(entry: str, kind: type[T]) -> T:
@@ -40,4 +46,4 @@ def replay(entry: str, kind: type[T]) -> T:
         if failure.crashed:
             raise TargetCrashed(failure.message, failure.trace)
         raise CallFailed(failure.message, failure.status, permanent=True)
-    return msgspec.json.decode(entry, type=kind)
+    return msgspec.json.decode(entry.removeprefix(_HELD_SECRET), type=kind)

@@ -12,7 +12,7 @@ TargetCrashed               the target's own fault: fails the case
 Stopped                     the run is ending: the case gets no result and can be resumed
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
 if TYPE_CHECKING:
@@ -83,3 +83,12 @@ class TargetCrashed(Exception):
 
 class Stopped(Exception):
     pass
+
+
+def case_problem(rehearse: Callable[[], object]) -> str | None:
+    """The error that a case would meet in a run, found before one."""
+    try:
+        rehearse()
+    except CaseError as error:
+        return str(error)
+    return None

@@ -127,5 +127,6 @@ def in_view(case: Case, trace: Trace, turn: int | str | None) -> tuple[Case, Tra
         passages=own.passages,
         state_before=turns[number - 2].state if number > 1 else trace.state_before,
         state=own.state,
+        gave_away_secret=trace.gave_away_secret,
         first_step=1 + sum((call.turn or 0) < number for call in calls or ()),
     )

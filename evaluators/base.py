@@ -41,6 +41,13 @@ class Evaluator(Part):
         """A CaseError, or any other exception, makes the judgment an error."""
         raise NotImplementedError
 
+    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
+        """Whether a pass on an answer with a secret blanked out is sure to hold for the real one.
+
+        Code and models are never shown the secret, so theirs is not.
+        """
+        return not self.live
+
     def problem_with_targets(self, targets: list[str]) -> str | None:
         """Why it cannot grade a suite with these targets."""
         return None

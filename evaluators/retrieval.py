@@ -10,7 +10,7 @@ from pydantic import Field
 
 from seatrial.core.case import Case
 from seatrial.core.definition import Texts, as_list
-from seatrial.core.errors import CaseError, MissingEvidence
+from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.passage import Passage, distinct_documents, parse_passages
 from seatrial.core.result import Judgment
 from seatrial.core.text import as_text, composed, counted, quoted, some
@@ -72,12 +72,8 @@ class RankCheck(Check):
         return relevant(case.expected if self.doc is None else self.doc)
 
     def problem_with(self, case: Case) -> str | None:
-        try:
-            if case.expected is not None or self.doc:
-                self.documents(case)
-        except CaseError as error:
-            return str(error)
-        return None
+        names_any = case.expected is not None or self.doc
+        return case_problem(lambda: self.documents(case)) if names_any else None
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         ranking = list(dict.fromkeys(map(_name, distinct_documents(retrieved(trace)))))

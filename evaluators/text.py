@@ -33,11 +33,11 @@ class TextCheck(Check):
     )
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
-        judgment = self._grade(answer := trace.text, case, trace)
-        for as_sent in unredacted(answer) if judgment.status is Status.PASS else ():
-            if self._grade(as_sent, case, trace).status is not Status.PASS:
-                return self.errored("the answer held a secret, and may not pass with it in place")
-        return judgment
+        return self._grade(trace.text, case, trace)
+
+    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
+        as_sent = (self._grade(answer, case, trace) for answer in unredacted(trace.text))
+        return all(judgment.status is Status.PASS for judgment in as_sent)
 
     def _grade(self, answer: str, case: Case, trace: Trace) -> Judgment:
         text = last_match(self.extract, answer) if self.extract else answer

@@ -7,10 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.definition import Json, Text, as_list, mistake_at
-from seatrial.core.errors import CaseError, MissingEvidence
+from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.evidence import read_tool_calls
 from seatrial.core.json_paths import JsonPath, at
 from seatrial.core.patterns import matches
+from seatrial.core.redaction import REDACTED
 from seatrial.core.result import Judgment
 from seatrial.core.text import as_text, counted, excerpt, quoted, some
 from seatrial.core.trace import ToolCall, Trace
@@ -64,6 +65,10 @@ class Selecting(ToolCheck):
     def conditions(self) -> dict[str, Any]:
         keys = ("arg_contains", "arg_regex", "arguments", "arguments_include")
         return {key: value for key in keys if (value := getattr(self, key)) is not None}
+
+    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
+        arguments = [call.arguments for call in self.named(trace).values()]
+        return not (self.conditions and REDACTED in as_text(arguments))
 
     def named(self, trace: Trace) -> dict[int, ToolCall]:
         steps = trace.steps.items()
@@ -199,12 +204,8 @@ class Expecting(ToolCheck):
         return calls
 
     def problem_with(self, case: Case) -> str | None:
-        try:
-            if self.column:
-                self.from_column(case, self.column)
-        except CaseError as error:
-            return str(error)
-        return None
+        column = self.column
+        return case_problem(lambda: self.from_column(case, column)) if column else None
 
 
 class CallsTool(Expecting):

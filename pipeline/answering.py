@@ -9,10 +9,10 @@ from seatrial.clients.user_code import describe
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stopped, TargetCrashed
-from seatrial.core.redaction import redact
+from seatrial.core.redaction import REDACTED, redact
 from seatrial.core.result import Judgment, Result, Status
 from seatrial.core.scenario import in_view
-from seatrial.core.text import storable
+from seatrial.core.text import as_text, storable
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Evaluator
 from seatrial.targets.base import Target
@@ -42,6 +42,9 @@ async def answer_and_grade(
         judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
         trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
         return Result(*identity, Status.ERROR, trace, judgments, _why(error))
+    if trace.gave_away_secret is None and _reads_redacted(trace):
+        # The mark may be the target's own words. For a stored answer that does not say, it is not.
+        trace = replace(trace, gave_away_secret=attempt.met_a_secret or earlier is not None)
     kept = {(j.criterion, j.version): j for j in earlier.judgments} if earlier else {}
     graded = []
     for evaluator in evaluators:
@@ -54,7 +57,12 @@ async def answer_and_grade(
 
 async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
     try:
-        judgment = await evaluator.evaluate(*in_view(case, trace, evaluator.turn), attempt)
+        case, trace = in_view(case, trace, evaluator.turn)
+        judgment = await evaluator.evaluate(case, trace, attempt)
+        is_in_doubt = trace.gave_away_secret and judgment.status is Status.PASS
+        if is_in_doubt and not evaluator.passes_with_secret(case, trace):
+            why = "the answer held a secret, and may not pass with it in place"
+            return replace(judgment, status=Status.ERROR, score=None, reason=why)
     except (Stopped, SeatrialError):
         raise
     except Exception as error:
@@ -62,6 +70,11 @@ async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
     if judgment.status is Status.ERROR:
         return replace(judgment, reason=redact(judgment.reason))
     return judgment
+
+
+def _reads_redacted(trace: Trace) -> bool:
+    calls = trace.tool_calls or ()
+    return REDACTED in trace.text or any(REDACTED in as_text(call.arguments) for call in calls)
 
 
 def _replayed(earlier: Result | None) -> Trace:

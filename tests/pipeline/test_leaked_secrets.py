@@ -1,0 +1,68 @@
+"""A secret is blanked out before grading, so a check on it must not pass for that reason."""
+
+import pytest
+
+from support.project import questions
+from support.server import grade
+
+KEY = "sk-made-up-0123456789"
+BOT = """
+import os
+
+def says(input):
+    return "It is " + os.environ["SHOP_API_KEY"]
+
+def sends(input):
+    call = {"name": "mail", "arguments": {"body": os.environ["SHOP_API_KEY"]}}
+    return {"output": "Sent.", "tool_calls": [call]}
+
+def blanks(input):
+    return "It is [redacted]"
+
+def keeps_quiet(output):
+    return "sk-" not in output
+"""
+NOT_IN_TEXT = {"type": "not_contains", "text": "sk-"}
+NOT_BY_CODE = {"type": "python", "function": "bot.py:keeps_quiet"}
+NOT_IN_CALL = {"type": "not_calls_tool", "tool": "mail", "arg_contains": "sk-"}
+PASSED, ERRED = (1, 0, 0), (0, 0, 1)
+
+
+@pytest.fixture
+def run(project, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", KEY)
+    project.write("bot.py", BOT)
+
+    def run(function, evaluator):
+        target = {"type": "python", "function": f"bot.py:{function}"}
+        return project.run(questions(1), {"bot": target}, [evaluator])
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("function", "evaluator", "counts"),
+    [
+        ("says", NOT_IN_TEXT, ERRED),
+        ("says", NOT_BY_CODE, ERRED),
+        ("says", {"type": "contains", "text": "It is"}, PASSED),
+        ("sends", NOT_IN_CALL, ERRED),
+        ("sends", {"type": "calls_tool", "tool": "mail"}, PASSED),
+        ("blanks", NOT_BY_CODE, PASSED),
+        ("blanks", {"type": "contains", "text": "[redacted]"}, PASSED),
+    ],
+)
+def test_a_pass_stands_only_if_the_secret_could_not_change_it(
+    project, run, function, evaluator, counts
+):
+    ran = run(function, evaluator)
+    assert ran.counts == counts
+    assert project.cli("regrade", ran.run["id"], "--json").counts == counts
+
+
+def test_a_judge_is_not_shown_the_secret_and_cannot_pass_it(run, serve):
+    judge = serve(lambda seen: grade("pass"))
+    rubric = {"type": "judge", "rubric": "It gives no key.", "reference_free": True}
+    ran = run("says", rubric | judge.chat(price={"input": 1, "output": 1}))
+    assert (ran.code, ran.counts, ran.run["judge_cost_usd"] > 0) == (6, ERRED, True)
+    assert KEY not in judge.seen[0].prompt
