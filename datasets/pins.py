@@ -1,4 +1,4 @@
-"""Pinned baselines in Delta. The newest row for a suite and target is its baseline."""
+"""Pinned baselines in Delta, and what each channel last heard of a suite. The newest row holds."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -51,3 +51,10 @@ def list_pins(workspace: Workspace, suite: str | None = None) -> list[PinnedRun]
 def pinned_runs(workspace: Workspace, suite: str) -> dict[str, Run]:
     """By target."""
     return {pin.target: pin.run for pin in list_pins(workspace, suite)}
+
+
+NOTICES = Table(
+    "notices",
+    {"suite": pl.String, "channel": pl.String, "verdict": pl.String, "sent_at": TIMESTAMP},
+    keys=("suite",),
+)

@@ -8,11 +8,11 @@ from deltalake import QueryBuilder
 from seatrial.core.errors import BadInput
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.collections import DOCUMENTS
-from seatrial.datasets.judges import ACTIVATIONS, CALIBRATIONS, CONTROLS, PAIRWISE
+from seatrial.datasets.judges import ACTIVATIONS, CALIBRATIONS, CONTROLS, LABELS, PAIRWISE, SHEETS
 from seatrial.datasets.library import LIBRARY
-from seatrial.datasets.monitors import SAMPLES
+from seatrial.datasets.monitors import DELIVERIES, MONITORS, SAMPLES
 from seatrial.datasets.outcomes import COMPARISON, OUTCOMES
-from seatrial.datasets.pins import PINS
+from seatrial.datasets.pins import NOTICES, PINS
 from seatrial.datasets.results import JUDGMENT, RESULTS
 from seatrial.datasets.revisions import CASES
 from seatrial.datasets.runs import RUNS, SUITES
@@ -30,8 +30,9 @@ _LAST_OUTCOMES = """(SELECT * EXCEPT (age) FROM (
     FROM stored_outcomes) WHERE age = 1)"""
 
 STORED = (
-    *(CASES, SUITES, RUNS, RESULTS, OUTCOMES, LIBRARY, DOCUMENTS, PINS, SAMPLES),
+    *(CASES, SUITES, RUNS, RESULTS, OUTCOMES, LIBRARY, DOCUMENTS, PINS, SAMPLES, NOTICES),
     *(records.table for records in (CALIBRATIONS, ACTIVATIONS, CONTROLS, PAIRWISE)),
+    *(records.table for records in (SHEETS, LABELS, MONITORS, DELIVERIES)),
 )
 VIEWS = {table.name: f"SELECT * FROM stored_{table.name}" for table in STORED} | {
     "runs": """SELECT * EXCEPT (age, place, written_at) FROM (

@@ -3,19 +3,11 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-import polars as pl
-
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.outcome import Verdict
 from seatrial.core.schedule import Channel
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.table import TIMESTAMP, Table
-
-NOTICES = Table(
-    "notices",
-    {"suite": pl.String, "channel": pl.String, "verdict": pl.String, "sent_at": TIMESTAMP},
-    keys=("suite",),
-)
+from seatrial.datasets.pins import NOTICES
 
 
 def announce(

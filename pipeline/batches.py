@@ -5,12 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import wait
 from typing import TypeVar
 
-from pydantic import Field
-
 from seatrial.clients import loop
 from seatrial.clients.calls import Caller
 from seatrial.core.cost import NO_COST
-from seatrial.core.definition import Definition
 from seatrial.core.errors import PrerequisiteFailed, Stopped
 from seatrial.core.progress import Progress, show
 from seatrial.core.redaction import remember_environment
@@ -23,21 +20,6 @@ from seatrial.pipeline.forecast import refuse_unpriced
 
 T = TypeVar("T")
 TICK_S = 0.1
-
-
-class Spending(Definition):
-    """The part of a request that says how its calls are made."""
-
-    max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
-    max_calls: int | None = Field(None, ge=0, description="A hard cap, retries included.")
-    concurrency: int | None = Field(None, ge=1, le=1024, description="Calls in flight.")
-    timeout: float | None = Field(None, gt=0, description="Seconds that one request may take.")
-    retries: int | None = Field(None, ge=0, le=20, description="Tries after a passing fault.")
-
-    @property
-    def settings(self) -> Settings:
-        given = self.model_dump(include=set(Spending.model_fields), exclude_none=True)
-        return Settings.model_validate(given)
 
 
 async def grade_each(

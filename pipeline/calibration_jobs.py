@@ -17,14 +17,14 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.library import split_reference
 from seatrial.datasets.revisions import load_dataset
 from seatrial.pipeline import references
-from seatrial.pipeline.batches import Spending, check_ready
+from seatrial.pipeline.batches import check_ready
 from seatrial.pipeline.checking import missing_columns
 from seatrial.pipeline.graders import SavedEvaluator, saved_evaluator
 from seatrial.pipeline.references import Reference
-from seatrial.pipeline.request import Names
+from seatrial.pipeline.request import Limits, Names
 
 
-class CalibrationRequest(Spending):
+class CalibrationRequest(Limits):
     """Measure saved evaluators against labelled answers, and rank them if there are several."""
 
     evaluators: Annotated[Names, Positional] = Field(

@@ -44,7 +44,8 @@ class Loaded:
     left_out: int  # cases that those runs were never asked
 
 
-def load(workspace: Workspace, request: RunRequest) -> Loaded:
+def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) -> Loaded:
+    """`quietly` is for a look ahead at a suite that is then loaded again to be run."""
     regraded = _runs_to_regrade(workspace, request.regrade)
     first = next(iter(regraded.values()), None)
     reference = request.suite or (first.suite_source if first else "")
@@ -59,7 +60,7 @@ def load(workspace: Workspace, request: RunRequest) -> Loaded:
     suite = _as_requested(_bound(written, scope, document, asks=not first), request)
     saved = suite.cases.saved(workspace, outputs)
     imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
-    for note in imported.notes:
+    for note in () if quietly else imported.notes:
         log.warning(note)
     cases = _still_answered(workspace, first, imported.cases) if first else imported.cases
     saved = saved if len(cases) == len(imported.cases) else None

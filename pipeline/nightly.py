@@ -51,7 +51,7 @@ def night_of(workspace: Workspace, reference: str) -> Iterator[Audience]:
 
 def plan_night(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:
     request = RunRequest(suite=reference, baseline=UNPINNED if renew else PINNED_IF_ANY)
-    suite = load(workspace, request).suite
+    suite = load(workspace, request, quietly=True).suite
     for channel in suite.schedule.notify if suite.schedule else ():
         if channel.variable:
             secret(channel.variable)  # found missing now, not on the night when it matters

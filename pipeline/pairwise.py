@@ -30,11 +30,11 @@ from seatrial.datasets.revisions import cases_of, load_dataset
 from seatrial.datasets.runs import find_run, load_suite_definition
 from seatrial.evaluators.judge_pairs import PairJudge
 from seatrial.pipeline.answering import judge
-from seatrial.pipeline.batches import Spending, check_ready, grade_batch, total_cost
+from seatrial.pipeline.batches import check_ready, grade_batch, total_cost
 from seatrial.pipeline.checking import missing_columns
 from seatrial.pipeline.compatibility import case_changes
 from seatrial.pipeline.graders import saved_evaluator
-from seatrial.pipeline.request import Names
+from seatrial.pipeline.request import Limits, Names
 from seatrial.pipeline.suite import default_judge
 from seatrial.reports.judge_pages import write_pairwise
 from seatrial.reports.judge_sentences import pairwise_summary
@@ -44,7 +44,7 @@ CHOICES = {-1: "baseline", 0: "tie", 1: "candidate", None: "error"}
 _VOTES = {"1": -1, "a": -1, "baseline": -1, "0": 0, "tie": 0, "2": 1, "b": 1, "candidate": 1}
 
 
-class PairwiseRequest(Spending):
+class PairwiseRequest(Limits):
     """Ask a judge which of two answers is better, in both orders, and measure its position bias."""
 
     baseline: Annotated[str, Positional] = Field(description="A run ID; with --dataset, a column.")

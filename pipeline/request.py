@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from seatrial.core.definition import Definition, as_list
 from seatrial.core.operation import Bare, Hidden, Positional
+from seatrial.core.settings import Settings
 
 LATEST = "latest"
 
@@ -24,12 +25,18 @@ class Limits(Definition):
 
     concurrency: int | None = Field(None, ge=1, le=1024, description="Cases in flight at once.")
     timeout: float | None = Field(None, gt=0, description="Seconds that one request may take.")
+    retries: int | None = Field(None, ge=0, le=20, description="Tries after a passing fault.")
     max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
     max_calls: int | None = Field(None, ge=0, description="A hard cap; retries and judges count.")
     allow_unpriced: Annotated[bool | None, Hidden] = None
 
     def limits(self) -> dict[str, Any]:
         return self.model_dump(include=set(Limits.model_fields), exclude_none=True)
+
+    @property
+    def settings(self) -> Settings:
+        """For calls that belong to no suite."""
+        return Settings.model_validate(self.limits())
 
 
 class RunRequest(Limits):

@@ -19,11 +19,15 @@ class Target(Part):
     version: Text | None = Field(None, description="Change it whenever the target's answers may.")
     depends_on: Texts = Field((), description="Files, folders or globs that decide its answers.")
     max_call_cost: float | None = Field(
-        None, ge=0, description="The most that a python or http call costs, for a cost cap."
+        None,
+        ge=0,
+        description="The most that one call to your own code or service costs, for a cost cap.",
     )
 
     live: ClassVar[bool] = True
 
+    is_users_own: ClassVar[bool] = True
+    """Whether it is code or a service whose version and cost Seatrial cannot see."""
     judged_by_default: ClassVar[bool] = False
     """Whether a case whose `expected` no evaluator reads gets the default judge."""
 
@@ -39,11 +43,6 @@ class Target(Part):
         if not (self.version or self.depends_on):
             return fingerprint(identity)
         return fingerprint([identity, self.version, list(map(files_fingerprint, self.depends_on))])
-
-    @property
-    def is_users_own(self) -> bool:
-        """Whether it is code or a service that Seatrial cannot see into."""
-        return self.type in {"python", "http"}
 
     @property
     def is_opaque(self) -> bool:

@@ -16,7 +16,7 @@ from seatrial.clients.user_code import load_function, locate, source_fingerprint
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.definition import Definition, Json, Text
-from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.errors import BadInput, case_problem
 from seatrial.core.templates import template, valid_template
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.workspace import Workspace
@@ -101,11 +101,7 @@ class Chat(Conversational, Equipped, Instructions, Model):
     def problem_with_turn(self, case: Case) -> str | None:
         if case.input is None and (not self.prompt or "input" in template(self.prompt).names):
             return "the case has no input."
-        try:
-            self.messages(case)
-        except CaseError as error:
-            return str(error)
-        return None
+        return case_problem(lambda: self.messages(case))
 
     def check_prerequisites(self, workspace: Workspace) -> None:
         if not self.script:

@@ -8,7 +8,7 @@ from seatrial.clients.calls import Attempt
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.definition import Text
-from seatrial.core.errors import CaseError
+from seatrial.core.errors import case_problem
 from seatrial.core.templates import template, valid_template
 from seatrial.core.trace import Trace
 from seatrial.targets.base import Target
@@ -23,13 +23,10 @@ class Echo(Target):
     )
 
     live: ClassVar[bool] = False
+    is_users_own: ClassVar[bool] = False
 
     def problem_with(self, case: Case) -> str | None:
-        try:
-            template(self.prompt).text(case, {})
-        except CaseError as error:
-            return str(error)
-        return None
+        return case_problem(lambda: template(self.prompt).text(case, {}))
 
     async def answer(self, case: Case, attempt: Attempt) -> Trace:
         return Trace(template(self.prompt).text(case, {}), latency_s=0.0, cost=NO_COST)

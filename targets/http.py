@@ -12,7 +12,7 @@ from seatrial.clients.models import Price
 from seatrial.clients.replies import parse_usage, reported_cost
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, as_list
-from seatrial.core.errors import CallFailed, CaseError
+from seatrial.core.errors import CallFailed, case_problem
 from seatrial.core.json_paths import JsonPath, at
 from seatrial.core.redaction import redact
 from seatrial.core.templates import template
@@ -58,11 +58,9 @@ class HttpTarget(Conversational, RequestTemplate):
         return any("model" in template(source).names for source in self.sources)
 
     def problem_with_turn(self, case: Case) -> str | None:
-        try:
-            self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""))
-        except CaseError as error:
-            return str(error)
-        return None
+        return case_problem(
+            lambda: self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""))
+        )
 
     def check_prerequisites(self, workspace: Workspace) -> None:
         super().check_prerequisites(workspace)

@@ -32,6 +32,7 @@ class Recorded(Target):
     state: str | None = Field(None, description="A column of final states.")
 
     live: ClassVar[bool] = False
+    is_users_own: ClassVar[bool] = False
 
     @cached_property
     def _evidence(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What the targets that read collections have in common."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 class Searching(Target, SearchSettings):
     collections: Texts = Field((), description="The suite's, or saved ones as NAME[@REVISION].")
+
+    is_users_own: ClassVar[bool] = False
 
     def bind(self, scope: Scope) -> Self:
         bound = super().bind(scope)

@@ -28,6 +28,7 @@ class Limits(TypedDict, total=False):
     workspace: Location | None
     concurrency: int
     timeout: float
+    retries: int
     max_cost: float
     max_calls: int
     prefect: bool

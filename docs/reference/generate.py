@@ -88,6 +88,11 @@ ROWS = {
     "activations": "time that a judge was activated or deactivated",
     "controls": "time that a judge was tried on controls",
     "pairwise": "pairwise comparison of two runs or columns",
+    "sheets": "sheet that was drawn for labelling",
+    "labels": "import of a sheet's labels",
+    "monitors": "push, pause or resume of a monitor",
+    "deliveries": "alert and channel that has had it",
+    "notices": "time that a channel was told a suite's verdict",
 }
 
 COLUMNS = ("Value", "Default", "Meaning")
