@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from seatrial.clients import loop
 from seatrial.clients.calls import Attempt, Caller
@@ -24,9 +25,11 @@ from seatrial.pipeline.reopening import worker_trial
 from seatrial.pipeline.trial import Trial
 
 
-@dataclass(frozen=True)
-class Shard:
-    """A slice of the trial's order, by ID, so that it is cheap to hand to another process."""
+class Shard(Struct, frozen=True):
+    """A slice of the trial's order, by ID, so that it is cheap to hand to another process.
+
+    Not a dataclass, whose every position Prefect would search for futures.
+    """
 
     home: str
     trial_id: str
