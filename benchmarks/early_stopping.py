@@ -9,14 +9,13 @@ import asyncio
 import json
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
 
 from aiohttp import web
-from harness import completion, seatrial, serving, write_suite
+from harness import completion, scratch, seatrial, serving, write_suite
 
 CONCURRENCY = 32
 NUMBER = [{"type": "number", "extract": "A: (.*)$"}]
@@ -40,13 +39,11 @@ class Replay:
 def stopped_runs(replay: Replay, endpoint: str) -> Iterator[tuple[str, bool, int, float]]:
     """For each ordered pair: its name, whether the verdict is the full suite's, calls, seconds."""
     for pair in permutations(replay.models, 2):
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
+        with scratch() as folder:
             recorded = {model: {"type": "recorded", "output": model} for model in pair}
             write_suite(folder, replay.rows, recorded, NUMBER)
             full = seatrial(folder, "run", "suite.yaml")["verdict"]
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
+        with scratch() as folder:
             live = {model: {"type": "chat", "model": model, "endpoint": endpoint} for model in pair}
             cases = ({k: row[k] for k in ("id", "question", "expected")} for row in replay.rows)
             write_suite(folder, cases, live, NUMBER, settings={"concurrency": CONCURRENCY})

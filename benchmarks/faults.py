@@ -6,8 +6,6 @@ Usage: python benchmarks/faults.py [kills | throttling]
 import asyncio
 import random
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
-from harness import SEATRIAL, completion, seatrial, serving, write_suite
+from harness import SEATRIAL, completion, run_parts, scratch, seatrial, serving, write_suite
 
 CASES, KILLS, CONCURRENCY = 2000, 50, 16
 LIMIT, THROTTLED_CASES = 50, 1500
@@ -46,8 +44,8 @@ def kills() -> None:
 
     def round_of(kill_after_s: float | None) -> tuple[Any, int, float]:
         before, args = requests, ["run", "suite.yaml", "--idempotency-key", "k"]
-        with tempfile.TemporaryDirectory() as name:
-            write(folder := Path(name), endpoint, CASES)
+        with scratch() as folder:
+            write(folder, endpoint, CASES)
             if kill_after_s is not None:
                 with subprocess.Popen(
                     [*SEATRIAL, *args], cwd=folder, stdout=subprocess.DEVNULL
@@ -107,9 +105,9 @@ def throttled(admits: Callable[[], bool], headers: dict[str, str], latency_s: fl
         await asyncio.sleep(latency_s)
         return completion("fine")
 
-    with serving(reply) as endpoint, tempfile.TemporaryDirectory() as name:
-        write(Path(name), endpoint, THROTTLED_CASES)
-        errors = seatrial(Path(name), "run", "suite.yaml")["runs"][0]["errors"]
+    with serving(reply) as endpoint, scratch() as folder:
+        write(folder, endpoint, THROTTLED_CASES)
+        errors = seatrial(folder, "run", "suite.yaml")["runs"][0]["errors"]
     share = len(times) / (times[-1] - times[0]) / LIMIT
     return f"{share:.0%} | {errors} | {rejected / (rejected + len(times)):.0%}"
 
@@ -133,6 +131,4 @@ def throttling() -> None:
 
 
 if __name__ == "__main__":
-    for part in (kills, throttling):
-        if sys.argv[1:] in ([], [part.__name__]):
-            part()
+    run_parts(kills, throttling)

@@ -12,11 +12,13 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
+BENCHMARKS = Path(__file__).parent
 SEATRIAL = [sys.executable, "-m", "seatrial"]
+VERDICT_CODES = {0, 5, 6}
 
 
 def write_suite(
@@ -28,11 +30,19 @@ def write_suite(
     (folder / "suite.yaml").write_text(json.dumps(suite | more))
 
 
+def manifest(kind: str, **spec: Any) -> str:
+    return json.dumps({"schema_version": 1, "kind": kind, "spec": spec})
+
+
+def finished(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run([*SEATRIAL, *args], cwd=folder, capture_output=True, encoding="utf-8")
+    if done.returncode not in VERDICT_CODES:
+        raise SystemExit(done.stderr)
+    return done
+
+
 def seatrial(folder: Path, *args: str) -> Any:
-    done = subprocess.run([*SEATRIAL, *args, "--json"], cwd=folder, capture_output=True)
-    if done.returncode not in {0, 5, 6}:
-        raise SystemExit(done.stderr.decode())
-    return json.loads(done.stdout)
+    return json.loads(finished(folder, *args, "--json").stdout)
 
 
 def completion(text: str, model: str = "m") -> web.Response:
@@ -66,23 +76,48 @@ def serving(reply: Callable[[web.Request], Awaitable[web.Response]]) -> Iterator
         loop.call_soon_threadsafe(loop.stop)
 
 
-def measured(folder: Path, *args: str) -> tuple[float, float]:
-    """The seconds and peak megabytes of one command."""
+class Measured(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def measured(folder: Path, *args: str) -> Measured:
     started = time.perf_counter()
     with subprocess.Popen([*SEATRIAL, *args], cwd=folder, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in {0, 5, 6}:
+    if os.waitstatus_to_exitcode(status) not in VERDICT_CODES:
         raise SystemExit(f"seatrial {' '.join(args)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measured(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Those that the command line names, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        if name not in by_name:
+            raise SystemExit(f"There is no part {name}. Choose from: {', '.join(by_name)}")
+        by_name[name]()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @contextmanager
 def listening(command: Callable[[int], list[str]], **environment: str) -> Iterator[int]:
     """Starts a server on a free port of loopback, and yields the port once it is open."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with subprocess.Popen(
-        command(port), env=os.environ | environment, stderr=subprocess.DEVNULL
+        command(port), cwd=BENCHMARKS, env=os.environ | environment, stderr=subprocess.DEVNULL
     ) as process:
         try:
             while process.poll() is None:
@@ -98,14 +133,8 @@ def listening(command: Callable[[int], list[str]], **environment: str) -> Iterat
 @contextmanager
 def prefect_server() -> Iterator[str]:
     def command(port: int) -> list[str]:
-        server = [
-            sys.executable,
-            "-m",
-            "uvicorn",
-            "--factory",
-            "prefect.server.api.server:create_app",
-        ]
-        return [*server, "--port", str(port), "--log-level", "error"]
+        server = [sys.executable, "-m", "uvicorn", "prefect.server.api.server:create_app"]
+        return [*server, "--factory", "--port", str(port), "--log-level", "error"]
 
     private = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
     with (

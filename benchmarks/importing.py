@@ -1,4 +1,4 @@
-"""Time and peak memory of importing, comparing and freezing synthetic cases.
+"""Time and peak memory of pushing, comparing and pulling synthetic cases.
 
     python benchmarks/importing.py [--rows 10000 100000 1000000] [--formats csv jsonl]
 
@@ -8,19 +8,9 @@ Each step is the real command in a process of its own, so start-up is included.
 import argparse
 import csv
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
-FREEZE = """
-from seatrial.core.workspace import Workspace
-from seatrial.pipeline.freezing import freeze
-from seatrial.pipeline.request import RunRequest
-freeze(Workspace.current(), RunRequest(suite="suite.json"))
-"""
+from harness import measured, scratch
 
 
 def write_cases(path: Path, count: int, edited_every: int = 0) -> None:
@@ -43,45 +33,25 @@ def write_cases(path: Path, count: int, edited_every: int = 0) -> None:
             file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def measure(folder: Path, *arguments: str) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
-    started = time.perf_counter()
-    environment = os.environ | {"SEATRIAL_HOME": str(folder / ".seatrial")}
-    process = subprocess.Popen(
-        [sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed.")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--formats", nargs="+", choices=["csv", "jsonl"], default=["csv", "jsonl"])
     options = parser.parse_args()
-    datasets = ("-m", "seatrial", "datasets")
     print(f"{'format':6} {'rows':>9}  {'step':22} {'wall s':>7} {'CPU s':>7} {'peak MB':>8}")
     for form in options.formats:
         steps = {
-            "push": (*datasets, "push", f"a.{form}", "--name", "d"),
-            "diff, 1% edited": (*datasets, "diff", f"b.{form}", "--name", "d"),
-            "push, 1% edited": (*datasets, "push", f"b.{form}", "--name", "d"),
-            "pull": (*datasets, "pull", "d", "--output", f"pulled.{form}"),
-            "check and freeze": ("-c", FREEZE),
+            "push": ("push", f"a.{form}", "--name", "d"),
+            "diff, 1% edited": ("diff", f"b.{form}", "--name", "d"),
+            "push, 1% edited": ("push", f"b.{form}", "--name", "d"),
+            "pull": ("pull", "d", "--output", f"pulled.{form}"),
         }
-        suite = {"name": "s", "cases": f"a.{form}", "evaluators": [{"type": "contains"}]}
-        suite["targets"] = {"stored": {"type": "recorded"}}
         for count in options.rows:
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
+            with scratch() as folder:
                 write_cases(folder / f"a.{form}", count)
                 write_cases(folder / f"b.{form}", count, edited_every=100)
-                (folder / "suite.json").write_text(json.dumps(suite))
                 for step, arguments in steps.items():
-                    wall, cpu, peak = measure(folder, *arguments)
+                    wall, cpu, peak = measured(folder, "datasets", *arguments)
                     figures = f"{wall:7.1f} {cpu:7.1f} {peak:8,.0f}"
                     print(f"{form:6} {count:9,}  {step:22} {figures}", flush=True)
 

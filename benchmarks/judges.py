@@ -9,14 +9,13 @@ endpoint, it only calibrates that model as a judge, in 60 calls on answers of th
 import csv
 import json
 import sys
-import tempfile
 import time
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import seatrial, write_suite
+from harness import manifest, scratch, seatrial, write_suite
 
 from seatrial.core.outcome import Verdict
 from seatrial.core.trust import ControlTally
@@ -36,9 +35,7 @@ random = np.random.default_rng(0)
 def calibrate(folder: Path, data: Path, judges: dict[str, Any], *args: str) -> Any:
     seatrial(folder, "datasets", "push", str(data / "nq301_human_vs_judges.jsonl"), "--name", "nq")
     for name, spec in judges.items():
-        manifest = {"schema_version": 1, "kind": "evaluators", "spec": {"name": name, **spec}}
-        (folder / "judge.json").write_text(json.dumps(manifest))
-        seatrial(folder, "evaluators", "push", "judge.json")
+        seatrial(folder, "evaluators", "push", "--text", manifest("evaluators", name=name, **spec))
     reference = ("--reference", "nq", "--label", "human")
     return seatrial(folder, "judges", "calibrate", *judges, *reference, *args)
 
@@ -184,12 +181,12 @@ def real_model(folder: Path, data: Path, endpoint: str, model: str) -> None:
 
 def main() -> None:
     data, started = Path(sys.argv[1]).resolve(), time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch() as folder:
         if sys.argv[2:]:
-            real_model(Path(folder), data, *sys.argv[2:])
+            real_model(folder, data, *sys.argv[2:])
         else:
-            public_judges(Path(folder), data)
-            coverage(Path(folder), data)
+            public_judges(folder, data)
+            coverage(folder, data)
             wrong_ships()
             controls()
     print(f"\n{time.perf_counter() - started:.0f} s")

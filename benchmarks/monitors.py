@@ -1,14 +1,11 @@
-"""Regenerates the figures in docs/monitors.md. Seeded.
+"""Regenerates the detection and kill figures in docs/monitors.md. Seeded.
 
-Usage: python benchmarks/monitors.py [detection | kills | speed]
+Usage: python benchmarks/monitors.py [detection | kills]
 """
 
 import asyncio
 import json
-import resource
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterable
 from itertools import groupby
@@ -17,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from aiohttp import web
-from harness import SEATRIAL, completion, seatrial, serving
+from harness import SEATRIAL, completion, manifest, run_parts, scratch, seatrial, serving
 
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.monitors import SAMPLES
@@ -60,8 +57,7 @@ def simulated(failures: list[bool]) -> list[int]:
 
 
 def replayed(failures: list[bool]) -> list[int]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with scratch() as folder:
         workspace = Workspace(folder / ".seatrial")
         monitor = push_monitor(workspace, write_monitor(folder))
         for start in range(0, len(failures), TICK):
@@ -96,8 +92,8 @@ def kills() -> None:
         return completion(json.dumps({"verdict": "fail" if "\nbad\n" in prompt else "pass"}))
 
     def watched(failures: list[bool], endpoint: str, times: int) -> tuple[Any, int, int]:
-        with tempfile.TemporaryDirectory() as name:
-            folder, killed = Path(name), 0
+        with scratch() as folder:
+            killed = 0
             qualify(folder, endpoint)
             write_monitor(folder, "judge", budget={"max_calls": 100_000})
             seatrial(folder, "monitors", "push", "monitor.json")
@@ -134,33 +130,12 @@ def kill_a_tick(folder: Path, calls: list[int], due: int) -> bool:
 def qualify(folder: Path, endpoint: str) -> None:
     rows = ({"input": f"g{i}", "output": ("bad", "good")[i % 2], "label": i % 2} for i in range(60))
     (folder / "gold.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    spec = {"name": "judge", "type": "judge", "model": "m", "endpoint": endpoint}
-    manifest = {"schema_version": 1, "kind": "evaluators", "spec": spec | {"reference_free": True}}
-    (folder / "judge.json").write_text(json.dumps(manifest))
+    judge = {"type": "judge", "model": "m", "endpoint": endpoint, "reference_free": True}
     seatrial(folder, "datasets", "push", "gold.jsonl", "--name", "gold")
-    seatrial(folder, "evaluators", "push", "judge.json")
+    seatrial(folder, "evaluators", "push", "--text", manifest("evaluators", name="judge", **judge))
     seatrial(folder, "judges", "calibrate", "judge", "--reference", "gold", "--label", "label")
     seatrial(folder, "judges", "activate", "judge")
 
 
-def speed() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, seen = Path(name), 0
-        seatrial(folder, "monitors", "push", str(write_monitor(folder)))
-        for new in (100, 10_000, 100_000, 100):
-            arrive(folder, random.random(new) < 0.05, seen)
-            started, before = time.perf_counter(), cpu_seconds()
-            seatrial(folder, "monitors", "tick")
-            wall, cpu = time.perf_counter() - started, cpu_seconds() - before
-            print(f"{new:,} new traces after {seen:,}: {wall:.1f} s, {cpu:.1f} s of CPU")
-            seen += new
-
-
-def cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 if __name__ == "__main__":
-    for part in (detection, kills, speed):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    run_parts(detection, kills)

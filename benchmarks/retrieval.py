@@ -9,13 +9,13 @@ runs. If pytrec_eval is installed, every query's rank metrics are also set again
 import json
 import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
+
+from harness import finished, scratch, seatrial
 
 TREC_MEASURES = {
     "ndcg": "ndcg_cut_10",
@@ -25,18 +25,7 @@ TREC_MEASURES = {
 }
 
 
-def seatrial(*arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "seatrial", *map(str, arguments), "--json"],
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode not in {0, 5, 6}:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout), done.stderr
-
-
-def run(label, data, scratch, **target):
+def run(label, data, folder, **target):
     suite = {
         "name": "beir",
         "collections": {"corpus": {"path": str(data / "corpus.jsonl")}},
@@ -46,13 +35,14 @@ def run(label, data, scratch, **target):
         "gate": {"metrics": ["ndcg"]},
         "settings": {"concurrency": 1},
     }
-    (scratch / "suite.yaml").write_text(json.dumps(suite))
+    (folder / "suite.yaml").write_text(json.dumps(suite))
     started, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    outcome, log = seatrial("run", scratch / "suite.yaml")
+    done = finished(folder, "run", "suite.yaml", "--json")
+    outcome = json.loads(done.stdout)
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
     print(
         f"{label}: {time.perf_counter() - started:.1f} s ({cpu:.1f} s of CPU, less PostgreSQL's), "
-        f"{'embedded documents' if 'Indexing' in log else 'embedded no document'}\n"
+        f"{'embedded documents' if 'Indexing' in done.stderr else 'embedded no document'}\n"
         f"  {outcome['summary']}"
     )
     for result in outcome["runs"]:
@@ -62,7 +52,7 @@ def run(label, data, scratch, **target):
     return outcome["runs"]
 
 
-def largest_difference_from_trec_eval(data, run_id):
+def largest_difference_from_trec_eval(data, folder, run_id):
     import pytrec_eval
 
     judgments = defaultdict(dict)
@@ -70,30 +60,28 @@ def largest_difference_from_trec_eval(data, run_id):
         query, document, grade = row.split("\t")
         judgments[query][document] = int(grade)
     rankings = {}
-    for row in seatrial("sql", f"select row_key, evidence from results where run_id = '{run_id}'")[
-        0
-    ]:
+    for row in seatrial(folder, "sql", f"select * from results where run_id = '{run_id}'"):
         names = dict.fromkeys(p["document"] for p in json.loads(row["evidence"])["passages"])
         rankings[row["row_key"]] = {name: -float(rank) for rank, name in enumerate(names)}
     theirs = pytrec_eval.RelevanceEvaluator(judgments, set(TREC_MEASURES.values())).evaluate(
         rankings
     )
-    ours = seatrial("sql", f"select * from judgments where run_id = '{run_id}'")[0]
+    ours = seatrial(folder, "sql", f"select * from judgments where run_id = '{run_id}'")
     gaps = [abs(j["score"] - theirs[j["row_key"]][TREC_MEASURES[j["criterion"]]]) for j in ours]
     return f"{max(gaps):.1e} over {len(gaps):,} scores"
 
 
 def main(data, workspace=None):
     data = Path(data).resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        os.environ["SEATRIAL_HOME"] = workspace or str(scratch / "workspace")
-        run("First run", data, scratch)
-        runs = run("Second run", data, scratch)
+    if workspace:
+        os.environ["SEATRIAL_HOME"] = str(Path(workspace).resolve())
+    with scratch() as folder:
+        run("First run", data, folder)
+        runs = run("Second run", data, folder)
         for result in runs if find_spec("pytrec_eval") else ():
-            gap = largest_difference_from_trec_eval(data, result["id"])
+            gap = largest_difference_from_trec_eval(data, folder, result["id"])
             print(f"  {result['target']:14} differs from pytrec_eval by at most {gap}")
-        run("Hybrid with rerank: 20", data, scratch, mode="hybrid", rerank=20)
+        run("Hybrid with rerank: 20", data, folder, mode="hybrid", rerank=20)
 
 
 if __name__ == "__main__":

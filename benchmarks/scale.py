@@ -4,11 +4,9 @@ Usage: python benchmarks/scale.py [cases | history]
 """
 
 import statistics
-import sys
-import tempfile
 from pathlib import Path
 
-from harness import measured, write_suite
+from harness import measured, run_parts, scratch, write_suite
 from peers import workload
 
 from seatrial.core.workspace import Workspace
@@ -40,9 +38,9 @@ def write(folder: Path, size: int, targets: int = 1, **more: object) -> None:
 def cases() -> None:
     print("| Recorded cases | Seconds | Peak MB |")
     for size in (100_000, 1_000_000):
-        with tempfile.TemporaryDirectory() as name:
-            write(Path(name), size)
-            seconds, megabytes = measured(Path(name), "run", "suite.yaml")
+        with scratch() as folder:
+            write(folder, size)
+            seconds, _, megabytes = measured(folder, "run", "suite.yaml")
             print(f"| {size:,} | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
 
 
@@ -50,10 +48,10 @@ def history() -> None:
     commands = [("run", "suite.yaml"), ("runs", "list"), ("dashboard",), ("--help",)]
 
     def times(folder: Path) -> list[float]:
-        return [statistics.median(measured(folder, *c)[0] for _ in range(5)) for c in commands]
+        return [statistics.median(measured(folder, *c).seconds for _ in range(5)) for c in commands]
 
-    with tempfile.TemporaryDirectory() as name:
-        write(folder := Path(name), 100, targets=2)
+    with scratch() as folder:
+        write(folder, 100, targets=2)
         new = times(folder)
         request = RunRequest(suite=str(folder / "suite.yaml"))
         for trial in range(PAST_RUNS // 2):
@@ -67,6 +65,4 @@ def history() -> None:
 
 
 if __name__ == "__main__":
-    for part in (cases, history):
-        if sys.argv[1:] in ([], [part.__name__]):
-            part()
+    run_parts(cases, history)
