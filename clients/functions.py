@@ -1,16 +1,14 @@
 """Calling users' own functions, sync or async."""
 
 import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import Future
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import msgspec
 
+from seatrial.clients.threads import in_thread
 from seatrial.clients.user_code import describe
 from seatrial.core.case import Case
 from seatrial.core.errors import CallFailed, TargetCrashed
@@ -86,23 +84,6 @@ async def call(
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # our own timeout, not the function's doing
         raise _classified(error) from None
-
-
-async def in_thread(work: Callable[[], Any]) -> Any:
-    """On a daemon thread: a hung function must neither fill a pool nor keep the process alive."""
-    outcome: Future[Any] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except StopIteration as error:  # a future cannot carry this one
-            outcome.set_exception(RuntimeError(describe(error)))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-    return await asyncio.wrap_future(outcome)
 
 
 def as_data(value: Any) -> Any:

@@ -14,7 +14,7 @@ from seatrial.app.assistant import cases, listing, monitors, reading, runs, suit
 from seatrial.app.assistant.desk import Desk, Tool
 from seatrial.app.assistant.replies import bounded, clipped
 from seatrial.app.performing import find_operation
-from seatrial.clients.functions import in_thread
+from seatrial.clients.threads import in_thread
 from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput, SeatrialError
 from seatrial.core.notices import log
@@ -114,4 +114,4 @@ def serve(desk: Desk) -> None:
 
     asyncio.run(until_closed())
     with desk.changing:  # a run that is being started is started in full
-        pass
+        desk.held.close()
