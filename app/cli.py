@@ -13,9 +13,9 @@ from typing import Any
 
 from seatrial.app.arguments import parse
 from seatrial.core.errors import SeatrialError, Undecided
+from seatrial.core.garbage import COLLECT_AFTER_OBJECTS
 
 PIPED_WIDTH = 200
-COLLECT_AFTER_OBJECTS = 100_000  # imports and cases make many objects, and almost no cycles
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 from seatrial.app.registry import COMMANDS, operations_of
 from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput
+from seatrial.core.garbage import collecting_seldom
 from seatrial.core.operation import Operation
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
@@ -27,7 +28,7 @@ def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
     request = validated(operation.input, values)
     had_server = "PREFECT_API_URL" in os.environ
     try:
-        with workspace.as_current():
+        with workspace.as_current(), collecting_seldom():
             return operation.handler(workspace, request)
     finally:
         if not had_server:  # this process may outlive the `seatrial serve` that a run has found

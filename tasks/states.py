@@ -10,6 +10,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from seatrial.core.errors import SeatrialError
+from seatrial.core.garbage import collecting_seldom
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.redaction import redact
 from seatrial.core.text import excerpt, printable
@@ -46,7 +47,8 @@ def plain_refusals(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
     @wraps(body)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
         try:
-            return body(*args, **kwargs)
+            with collecting_seldom():
+                return body(*args, **kwargs)
         except SeatrialError as error:
             name = REFUSALS.get(error.exit_code, "Failed")
             return Failed(name=name, message=printable(redact(str(error))), data=error)
