@@ -75,7 +75,7 @@ class Revision(About, frozen=True, kw_only=True):
 
 
 # The steps of one trial ask for the same revision several times.
-_in_use: WeakValueDictionary[tuple[Workspace, str, int | None], Dataset] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[Workspace, str, int], Dataset] = WeakValueDictionary()
 
 
 def latest_revision(workspace: Workspace, name: str) -> int:
@@ -166,6 +166,7 @@ def erased_keys(workspace: Workspace, name: str, revision: int) -> list[str]:
 
 
 def load_dataset(workspace: Workspace, name: str, revision: int | None = None) -> Dataset:
+    revision = latest_revision(workspace, name) if revision is None else revision
     if (dataset := _in_use.get((workspace, name, revision))) is not None:
         return dataset
     found = find_revision(workspace, name, revision)
@@ -191,9 +192,10 @@ def stored_cases(
         yield from _cases(some.sort("position"))
 
 
-def load_case(workspace: Workspace, name: str, revision: int, row_key: str) -> Case | None:
-    rows = CASES.scan(workspace, dataset=name, revision=revision).filter(row_key=row_key)
-    return next(_cases(rows), None)
+def cases_by_key(workspace: Workspace, run: Run, row_keys: Sequence[str]) -> dict[str, Case]:
+    """A few of a run's cases, without reading the rest."""
+    rows = CASES.scan(workspace, dataset=run.dataset, revision=run.revision)
+    return {case.row_key: case for case in _cases(rows.filter(pl.col("row_key").is_in(row_keys)))}
 
 
 def _frames(dataset: Dataset, about: About, aliases: dict[str, str]) -> Iterator[pl.DataFrame]:

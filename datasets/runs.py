@@ -85,9 +85,22 @@ def list_runs(
     workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
 ) -> list[Run]:
     """The newest trial first, and each trial's runs in their own order."""
+    return _decoded(_newest_first(workspace, **wanted).slice(0, limit))
+
+
+def recent_runs_of(workspace: Workspace, suites: Sequence[str], most: int) -> list[Run]:
+    """As `list_runs`, with at most this many of each suite."""
+    place = pl.int_range(pl.len()).over("suite")
+    return _decoded(_newest_first(workspace, suite=suites).filter(place < most))
+
+
+def _newest_first(workspace: Workspace, **wanted: str | Sequence[str]) -> pl.LazyFrame:
     latest = RUNS.scan(workspace, **wanted).sort("written_at").unique("id", keep="last")
-    ordered = latest.sort("started_at", "place", descending=[True, False]).slice(0, limit)
-    return [_run_decoder.decode(text) for text in ordered.select("record").collect().to_series()]
+    return latest.sort("started_at", "place", descending=[True, False])
+
+
+def _decoded(rows: pl.LazyFrame) -> list[Run]:
+    return [_run_decoder.decode(text) for text in rows.select("record").collect().to_series()]
 
 
 def find_run(workspace: Workspace, run_id: str) -> Run:

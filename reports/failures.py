@@ -12,7 +12,7 @@ from seatrial.core.run import Run
 from seatrial.core.text import as_text, excerpt, printable
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import RESULTS, load_results
-from seatrial.datasets.revisions import load_case
+from seatrial.datasets.revisions import cases_by_key
 from seatrial.reports.terminal import show_outcome
 
 CASES_SHOWN = 10
@@ -33,12 +33,14 @@ def failure_text(workspace: Workspace, outcome: Outcome) -> str:
 
 def _cases_of(workspace: Workspace, outcome: Outcome, run: Run) -> Iterator[str]:
     keys = _deciding_keys(workspace, outcome, run)
-    for key in keys[:CASES_SHOWN]:
-        results = list(load_results(workspace, [run.id], [key]))
-        if not results:
+    shown = keys[:CASES_SHOWN]
+    stored = list(load_results(workspace, [run.id], shown))
+    cases = cases_by_key(workspace, run, shown)
+    for key in shown:
+        if not (results := [result for result in stored if result.row_key == key]):
             continue
         result = next((each for each in results if each.status is not Status.PASS), results[0])
-        case = load_case(workspace, run.dataset, run.revision, key)
+        case = cases.get(key)
         facts = {
             "input": case and case.input,
             "expected": case and case.expected,

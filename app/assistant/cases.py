@@ -72,7 +72,8 @@ def add_eval_cases(desk: Desk, request: AddCases) -> dict[str, Any]:
     dataset, rows = _writable_dataset(desk, known), _rows(desk, request.cases)
     with desk.changing:
         has_cases = latest_revision(desk.workspace, dataset)
-        stored = load_dataset(desk.workspace, dataset).cases if has_cases else ()
+        latest = load_dataset(desk.workspace, dataset) if has_cases else None  # held, so read once
+        stored = latest.cases if latest else ()
         by_key = {case.row_key: case for case in stored}
         new = _new_cases(rows, by_key)
         changes = {case.row_key: case for case in new}

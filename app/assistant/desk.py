@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -45,11 +46,22 @@ class Desk:
         self.workspace, self.may = workspace, may
         self.allowance = Allowance(workspace, may)
         self.changing = threading.Lock()
+        self.held = ExitStack()  # what stays open until the server ends
+        self._has_database = False
         # Listed once: an assistant that can write files must not be able to add a suite later.
         self._named = _suites_at_start(workspace, may)
 
     def perform(self, operation: str, **values: Any) -> Any:
         return perform(self.workspace, operation, values)
+
+    def keep_database_up(self) -> None:
+        """Or else a private PostgreSQL starts and stops for each search."""
+        from seatrial.clients.postgres import database_url  # loads psycopg
+
+        with self.changing:
+            if not self._has_database:
+                self.held.enter_context(database_url(self.workspace))
+                self._has_database = True
 
     def references(self) -> dict[str, str]:
         """By the name that the assistant uses. A file whose name is taken goes by its path."""
@@ -77,10 +89,10 @@ class Desk:
         document, folder = read_suite(self.workspace, reference)
         return Known(name, reference, document.data, folder, document.parse(Suite, document.data))
 
-    def suites(self) -> tuple[list[Known], dict[str, str]]:
+    def suites(self, page: slice = slice(None)) -> tuple[list[Known], dict[str, str]]:
         """Those that can be read, and what is wrong with each of the others."""
         known, broken = [], {}
-        for name, reference in self.references().items():
+        for name, reference in list(self.references().items())[page]:
             try:
                 known.append(self.read(name, reference))
             except BadInput as error:

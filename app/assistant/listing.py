@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic import Field
 
-from seatrial.app.assistant.desk import Desk, Tool
+from seatrial.app.assistant.desk import Desk, Known, Tool
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
-from seatrial.core.run import RunStatus
+from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import did_you_mean, quoted
 from seatrial.datasets.collections import revisions
 from seatrial.datasets.library import saved_names
-from seatrial.datasets.runs import list_runs
+from seatrial.datasets.runs import recent_runs_of
+from seatrial.pipeline.liveness import record_deaths
 from seatrial.targets.tools.registry import BUILTINS
 
 PAGE = 25
@@ -26,12 +27,17 @@ class ListEvals(Definition):
 
 
 def list_evals(desk: Desk, request: ListEvals) -> dict[str, Any]:
-    desk.perform("runs list", limit=1)  # records the runs whose process has died
-    references, end = list(desk.references().items()), request.offset + PAGE
+    record_deaths(desk.workspace)
+    end = request.offset + PAGE
+    known, broken = desk.suites(slice(request.offset, end))
+    runs = recent_runs_of(desk.workspace, [each.suite.name for each in known], RUNS_SEARCHED)
     calls, usd = desk.allowance.left()
     return {
-        "suites": [_listed(desk, *each) for each in references[request.offset : end]],
-        "next_offset": end if end < len(references) else None,
+        "suites": [
+            *(_listed(each, runs) for each in known),
+            *({"name": name, "problem": why} for name, why in broken.items()),
+        ],
+        "next_offset": end if end < len(desk.references()) else None,
         "agents": saved_names(desk.workspace, "agents"),
         "tools": tool_names(desk),
         "collections": collection_names(desk),
@@ -40,12 +46,9 @@ def list_evals(desk: Desk, request: ListEvals) -> dict[str, Any]:
     }
 
 
-def _listed(desk: Desk, name: str, reference: str) -> dict[str, Any]:
-    try:
-        suite = desk.read(name, reference).suite
-    except BadInput as error:
-        return {"name": name, "problem": str(error)}
-    runs = list_runs(desk.workspace, RUNS_SEARCHED, suite=suite.name)
+def _listed(known: Known, recent: list[Run]) -> dict[str, Any]:
+    name, suite = known.name, known.suite
+    runs = [run for run in recent if run.suite == suite.name]
     ended = [run for run in runs if run.status in {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}]
     latest = {run.target: run for run in reversed(ended)}
     return {

@@ -7,6 +7,7 @@ from pydantic import Field
 from seatrial.app.assistant.desk import Desk, Tool
 from seatrial.app.assistant.listing import check_defined, collection_names
 from seatrial.app.assistant.replies import MAX_REPLY_BYTES, clipped, verdict_of
+from seatrial.core.case import Case
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
@@ -14,7 +15,7 @@ from seatrial.core.result import Result, Status
 from seatrial.core.run import Run
 from seatrial.core.text import did_you_mean, quoted, to_json
 from seatrial.datasets.results import load_results
-from seatrial.datasets.revisions import load_case
+from seatrial.datasets.revisions import cases_by_key
 from seatrial.datasets.runs import find_trial, list_runs
 from seatrial.reports.run_detail import RunDetail
 
@@ -95,8 +96,9 @@ def _page(desk: Desk, outcome: Outcome, run: Run, request: GetRun, room: int) ->
     for result in results:
         by_key.setdefault(result.row_key, []).append(result)
     cases: list[Any] = []
-    for repeats in list(by_key.values())[: request.limit]:
-        case = clipped(_case(desk, run, repeats), *(ALONE if request.row_key else IN_A_PAGE))
+    stored = cases_by_key(desk.workspace, run, list(by_key))
+    for key, repeats in list(by_key.items())[: request.limit]:
+        case = clipped(_case(stored.get(key), repeats), *(ALONE if request.row_key else IN_A_PAGE))
         if (room := room - len(to_json(case))) < 0 and cases:
             break
         cases.append(case)
@@ -127,11 +129,10 @@ def _results(desk: Desk, outcome: Outcome, run: Run, request: GetRun) -> tuple[l
     return detail.results, detail.matching_cases
 
 
-def _case(desk: Desk, run: Run, repeats: list[Result]) -> dict[str, Any]:
+def _case(case: Case | None, repeats: list[Result]) -> dict[str, Any]:
     """Of several repeats, the first that decides the case."""
     status = Status.overall(result.status for result in repeats)
     result = next(each for each in repeats if each.status is status)
-    case = load_case(desk.workspace, run.dataset, run.revision, result.row_key)
     calls, passages = result.trace.tool_calls, result.trace.passages
     facts = ("tool", "arguments", "result", "error", "executed")
     return {
@@ -159,6 +160,7 @@ def search_collection(desk: Desk, request: SearchCollection) -> Any:
         return {"documents": desk.perform("collections show", **values).documents}
     if request.document is not None:
         raise BadInput('Give "query" or "document", not both.')
+    desk.keep_database_up()
     values = {"collections": [request.collection], "query": request.query, "k": request.k}
     return {"passages": desk.perform("collections search", **values)}
 

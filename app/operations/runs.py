@@ -14,7 +14,7 @@ from seatrial.core.run import Run
 from seatrial.core.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.results import RESULTS, load_results
-from seatrial.datasets.revisions import load_case
+from seatrial.datasets.revisions import cases_by_key
 from seatrial.datasets.runs import find_run, list_runs
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.reports.figures import dollars, moment
@@ -50,7 +50,7 @@ def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:
     record_deaths(workspace)
     run = find_run(workspace, request.run)
     if (row_key := request.row_key or request.case) is not None:
-        case = load_case(workspace, run.dataset, run.revision, row_key)
+        case = cases_by_key(workspace, run, [row_key]).get(row_key)
         if case is None:
             raise BadInput(f"The run {run.id} has no case {quoted(row_key)}.")
         return RunDetail(run, list(load_results(workspace, [run.id], [row_key])), 1, case)
