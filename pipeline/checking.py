@@ -14,7 +14,7 @@ from seatrial.core.redaction import redact
 from seatrial.core.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.gate import PASS
-from seatrial.pipeline.grading import Grading
+from seatrial.pipeline.grading import DEFAULT_JUDGE, Grading
 from seatrial.pipeline.selections import gated_slices, selected
 from seatrial.pipeline.suite import Suite
 from seatrial.pipeline.tool_checks import misspelt_tools
@@ -49,6 +49,11 @@ def check_prerequisites(
             part.check_prerequisites(workspace)
         except PrerequisiteFailed as error:
             problems.append(redact(f"{label}: {error}"))
+            if getattr(part, "name", None) == DEFAULT_JUDGE:
+                problems.append(
+                    "It grades each case whose `expected` no evaluator reads. To do without it, "
+                    'add one that does, such as {type: contains}, or set columns: {expected: ""}.'
+                )
     if problems:
         raise PrerequisiteFailed.listing(problems, "Nothing was run.")
     for name, target in targets.items():

@@ -85,7 +85,7 @@ def _unknown_documents(
     unread = {file.file: file.reason for collection in collections for file in collection.unread}
     searched, seen = some(sorted({collection.name for collection in collections})), set()
     for case in cases:
-        for check in grading.by_case[case.row_key]:
+        for check in grading.of(case):
             if not isinstance(check, RankCheck) or check.problem_with(case):
                 continue
             for name in (n for n in check.documents(case) if n not in names and n not in seen):

@@ -17,7 +17,7 @@ from seatrial.evaluators.judge_controls import RIGHT, WANTED, Control, controls_
 from seatrial.evaluators.judge_grades import Grades
 from seatrial.pipeline.answering import judge
 from seatrial.pipeline.batches import grade_each, models_of, total_cost
-from seatrial.pipeline.graders import grader_of, judges_with_keys
+from seatrial.pipeline.graders import grader_of, judges_with_cases
 from seatrial.pipeline.standing import Register
 from seatrial.pipeline.trial import Trial
 from seatrial.stats.agreement import Share
@@ -36,17 +36,15 @@ def controls_due(
     trial: Trial, ledger: Ledger | None = None
 ) -> list[tuple[Evaluator, list[Control]]]:
     """Each control takes one call."""
-    judges = list(judges_with_keys(trial.grading)) if trial.suite.gate.judge_controls else []
-    if not judges:
+    if not trial.suite.gate.judge_controls:
         return []
-    register, cases = Register(trial.workspace), {c.row_key: c for c in trial.dataset.cases}
-    due = []
-    for evaluator, keys in judges:
-        is_common = len(keys) >= LEAST_CASES_FOR_AN_ASSERTION or evaluator in trial.grading.shared
+    register, due = Register(trial.workspace), []
+    for evaluator, cases in judges_with_cases(trial.grading, trial.dataset.cases):
+        is_common = len(cases) >= LEAST_CASES_FOR_AN_ASSERTION or evaluator in trial.grading.shared
         if not (is_common and (grader := grader_of(evaluator)).controls):
             continue
         standing = register.standing(grader, suite=trial.suite.name)
-        controls = controls_for([cases[key] for key in keys])
+        controls = controls_for(cases)
         could_fail = Share(0, sum(not control.should_pass for control in controls)).is_plainly_poor
         is_settled = standing.calibration and standing.state in {State.QUALIFIED, State.FAILED}
         earlier = standing.controls

@@ -75,7 +75,7 @@ def forecast(
         asked = [case for case in cases for r in repeats if (case.row_key, r) not in known]
         targets.append(_target_line(name, target, asked if target.live else [], history))
         graded += asked
-    grades = ((e, case) for case in graded for e in grading.by_case[case.row_key])
+    grades = ((e, case) for case in graded for e in grading.of(case))
     judges = [*_judge_lines(grades, ""), *_judge_lines(controls, ", controls")]
     total = total_usd(line.cost_usd for line in (*targets, *judges))
     calls = sum(line.calls for line in (*targets, *judges))

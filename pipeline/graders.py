@@ -1,12 +1,13 @@
 """An evaluator's identity, as a qualification vouches for it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from seatrial.clients.models import Model
 from seatrial.clients.parts import Scope
+from seatrial.core.case import Case
 from seatrial.core.fingerprint import fingerprint
 from seatrial.core.json_data import without
 from seatrial.core.trust import Grader
@@ -38,17 +39,19 @@ def graders_of(grading: Grading, target: str) -> tuple[Grader, ...]:
     return tuple(dict.fromkeys(grader_of(e, target) for e in (*grading.shared, *own)))
 
 
-def judges_with_keys(grading: Grading) -> Iterator[tuple[Evaluator, list[str]]]:
-    """Each version of a model judge, and the keys of the cases that it grades."""
+def judges_with_cases(
+    grading: Grading, cases: Sequence[Case]
+) -> Iterator[tuple[Evaluator, list[Case]]]:
+    """Each version of a model judge, and the cases that it grades."""
     versions = {id(e): grader_of(e).version for e in grading.evaluators if isinstance(e, Model)}
     judges: dict[str, Evaluator] = {}
-    keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for row_key, evaluators in grading.by_case.items() if versions else ():
-        for evaluator in evaluators:
+    graded: defaultdict[str, dict[str, Case]] = defaultdict(dict)
+    for case in cases if versions else ():
+        for evaluator in grading.of(case):
             if version := versions.get(id(evaluator)):
                 judges.setdefault(version, evaluator)
-                keys[version][row_key] = None
-    return ((judge, list(keys[version])) for version, judge in judges.items())
+                graded[version][case.row_key] = case
+    return ((judge, list(graded[version].values())) for version, judge in judges.items())
 
 
 @dataclass(frozen=True)

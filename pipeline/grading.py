@@ -50,7 +50,8 @@ class Grading:
         self.unread_references = 0
         self.assertion_versions: dict[str, str] = {}
         self._misfits: dict[str, list[Case]] = {}
-        self.by_case = {case.row_key: self._evaluators_for(case) for case in cases}
+        chosen = ((case.row_key, self._choose(case)) for case in cases)
+        self._unusual = {key: each for key, each in chosen if each is not self._of_suite}
         for problem, affected in self._misfits.items():
             if len(affected) == len(cases) > 1:
                 self.problems.append(f"On every case, {problem}")
@@ -66,7 +67,10 @@ class Grading:
     def evaluators(self) -> tuple[Evaluator, ...]:
         return (*self.shared, *self._assertions.values())
 
-    def _evaluators_for(self, case: Case) -> tuple[Evaluator, ...]:
+    def of(self, case: Case) -> tuple[Evaluator, ...]:
+        return self._unusual.get(case.row_key, self._of_suite)
+
+    def _choose(self, case: Case) -> tuple[Evaluator, ...]:
         known_problems = len(self.problems)
         chosen, skipping = [], False
         for evaluator in self._of_suite:

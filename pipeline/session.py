@@ -120,7 +120,7 @@ class Session:
             return None
         case = self.trial.order[position]
         target = None if run.regraded else self.trial.suite.targets[run.target]
-        evaluators = self.trial.grading.by_case[case.row_key]
+        evaluators = self.trial.grading.of(case)
         attempt = Attempt(self.caller, run.id, run.target, case.row_key, repeat)
         earlier = self._borrowed[run.id].get((case.row_key, repeat))
         try:

@@ -41,7 +41,7 @@ def misspelt_tools(
         yield from unknown(document.where("evaluators", index), slips)
     shared = set(map(id, suite.evaluators))
     for case in cases:
-        own = (e for e in grading.by_case[case.row_key] if id(e) not in shared)
+        own = (e for e in grading.of(case) if id(e) not in shared)
         slips = [name for e in own for name in getattr(e, "named_tools", ()) if is_slip(name)]
         with suppress(CaseError):  # the target reports it
             slips += filter(is_slip, canned_results(case))
