@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
 from seatrial.clients.database import Database, Sqlite
+from seatrial.core.errors import Conflict
 from seatrial.core.workspace import Workspace
 
 SCHEMA = (
@@ -113,17 +114,22 @@ class Ledger:
         self._database.scrub()
         return erased
 
-    def first_request(self, key: str, request: str, trial_id: str) -> tuple[str, str]:
-        """The request and trial that the key was first used for, which may be these."""
+    def keep_key(self, key: str, request: str, trial_id: str) -> str:
+        """Returns the trial that the key was first used for, which may be this one."""
         self.execute(
             "INSERT INTO requests VALUES (?, ?, ?) ON CONFLICT DO NOTHING", key, request, trial_id
         )
-        first = self.execute("SELECT request, trial_id FROM requests WHERE key = ?", key)[0]
-        return first[0], first[1]
+        return self.trial_with_key(key, request) or trial_id
 
-    def trial_with_key(self, key: str) -> str | None:
-        rows = self.execute("SELECT trial_id FROM requests WHERE key = ?", key)
-        return rows[0][0] if rows else None
+    def trial_with_key(self, key: str, request: str) -> str | None:
+        """Raises Conflict if the key was used for another request."""
+        rows = self.execute("SELECT request, trial_id FROM requests WHERE key = ?", key)
+        if rows and rows[0][0] != request:
+            raise Conflict(
+                f"The idempotency key was used for another request ({rows[0][1]}): the cases, "
+                "targets, graders or gate differ. Use a new key."
+            )
+        return rows[0][1] if rows else None
 
     def entry(self, trial_id: str) -> Entry:
         rows = self.execute(f"SELECT {', '.join(Entry._fields)} FROM trials WHERE id = ?", trial_id)

@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.core.case import Case
+from seatrial.core.errors import Conflict
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.text import as_text
+from seatrial.core.text import as_text, counted, some
 from seatrial.datasets.column_types import ColumnType
 from seatrial.datasets.exporting import cell_of, unguarded
 from seatrial.datasets.json_files import NotJson, parse_json
@@ -157,3 +158,24 @@ def _typed(value: Any, kind: ColumnType | None) -> Any:
         return value or None
     lossless = isinstance(parsed, list | dict) or as_text(parsed) == value
     return parsed if type(parsed) in _PYTHON_TYPES[kind] and lossless else value
+
+
+def clash(name: str, difference: Difference) -> Conflict:
+    keys = [change.row_key for change in difference.changes if change.change == "changed"]
+    return Conflict(
+        f'"{name}" holds other content for {counted(difference.changed, "case")} ({some(keys)}). '
+        "Nothing was written. To overwrite them, add --update."
+    )
+
+
+class Pushed(Difference, kw_only=True):
+    name: str
+    revision: int
+    written: bool  # false if the latest revision already held it all
+    cases: int
+    notes: list[str] = []
+
+
+class Compared(Difference, kw_only=True):
+    before: str
+    after: str

@@ -15,7 +15,7 @@ from seatrial.core.text import counted, excerpt, quoted, some, to_json
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.matching import mentions, same
-from seatrial.evaluators.tools import Count, unless_silent
+from seatrial.evaluators.tool_calls import Count, unless_silent
 
 Paths = Annotated[tuple[JsonPath, ...], BeforeValidator(as_list), Field(min_length=1)]
 

@@ -12,7 +12,7 @@ from seatrial.core.result import Judgment
 from seatrial.core.text import as_text, excerpt
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.evaluators.matching import at_steps, is_named, same
-from seatrial.evaluators.tools import Expecting, Name, Names, unless_silent
+from seatrial.evaluators.tool_calls import Expecting, Name, Names, unless_silent
 
 Steps = dict[int, ToolCall]
 Miss = tuple[str, tuple[int, ...]] | None  # why, and the steps at fault

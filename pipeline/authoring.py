@@ -10,11 +10,12 @@ from seatrial.core.definition import validated
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.text import quoted, to_json
 from seatrial.core.workspace import Workspace
+from seatrial.datasets.differences import Pushed
 from seatrial.datasets.importing import read_all
 from seatrial.datasets.library import Saved, check_name, latest_version, save_spec
 from seatrial.datasets.readers import open_cases
 from seatrial.datasets.roles import landmarks
-from seatrial.pipeline.dataset_changes import Pushed, push_dataset
+from seatrial.pipeline.dataset_changes import push_dataset
 from seatrial.pipeline.dataset_files import DatasetFile, Incoming, read_dataset
 from seatrial.pipeline.loading import load
 from seatrial.pipeline.request import RunRequest

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from seatrial.core.outcome import Outcome, Verdict
+from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.text import some
 from seatrial.core.workspace import Workspace
@@ -84,8 +84,11 @@ def _conclude(
 
 
 def _lead(assessments: Sequence[Assessment]) -> tuple[Verdict, str, str]:
+    return lead_of([part for assessment in assessments for part in assessment.parts])
+
+
+def lead_of(parts: Sequence[Comparison | GateCheck]) -> tuple[Verdict, str, str]:
     """The verdict, and the reason and next step of the part that decides it."""
-    parts = [part for assessment in assessments for part in assessment.parts]
     verdict = Verdict.overall(part.verdict for part in parts)
     deciding = [part for part in parts if part.verdict is verdict]
     # Of parts that all ship, a real drop is the one that the reader must not miss.

@@ -7,11 +7,10 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 
 from seatrial.core.case import Case, Dataset, column_key
-from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.text import counted, some
+from seatrial.core.errors import BadInput
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.column_types import ColumnType, converted
-from seatrial.datasets.differences import Difference, reconcile
+from seatrial.datasets.differences import Difference, Pushed, clash, reconcile
 from seatrial.datasets.importing import Imported
 from seatrial.datasets.library import check_name, stale
 from seatrial.datasets.revisions import (
@@ -27,14 +26,6 @@ from seatrial.pipeline.dataset_files import Incoming, checked, latest
 
 # For a stored key with other content, "add" is a Conflict, and "add new" keeps the stored case.
 Mode = Literal["replace", "add", "add new", "update"]
-
-
-class Pushed(Difference, kw_only=True):
-    name: str
-    revision: int
-    written: bool  # false if the latest revision already held it all
-    cases: int
-    notes: list[str] = []
 
 
 def add_cases(
@@ -88,7 +79,7 @@ def push_dataset(workspace: Workspace, incoming: Incoming, mode: Mode = "replace
             if stored and mode == "replace" and incoming.base not in {None, number}:
                 raise stale("revision", name, incoming.base or 0, number)
             if mode == "add" and difference.changed:
-                raise _clash(name, difference)
+                raise clash(name, difference)
             if mode != "replace" and about.declared:
                 _check_types(cases, about.declared)
             number += 1
@@ -148,14 +139,6 @@ def _aliases(stored: Revision | None, incoming: Incoming) -> dict[str, str]:
     shapes = {tuple(case.columns) for case in incoming.imported.cases}
     columns = {column_key(name) for shape in shapes for name in shape}
     return {alias: role for alias, role in stored.aliases.items() if alias not in columns} | own
-
-
-def _clash(name: str, difference: Difference) -> Conflict:
-    keys = [change.row_key for change in difference.changes if change.change == "changed"]
-    return Conflict(
-        f'"{name}" holds other content for {counted(difference.changed, "case")} ({some(keys)}). '
-        "Nothing was written. To overwrite them, add --update."
-    )
 
 
 def _check_types(cases: Sequence[Case], declared: dict[str, ColumnType]) -> None:

@@ -1,39 +1,19 @@
-"""The first step: check a request, then store all that its runs depend on."""
-
-from collections.abc import Callable
-from dataclasses import replace as copy_with
-from datetime import UTC, datetime
-
-from msgspec.structs import replace
+"""The first step: the trial that a request stands for, whether new or taken up again."""
 
 from seatrial.clients.ledger import Ledger
-from seatrial.core.errors import Conflict, Undecided
 from seatrial.core.fingerprint import fingerprint, fingerprint_all
-from seatrial.core.notices import log
 from seatrial.core.redaction import remember_environment
-from seatrial.core.run import Run, RunStatus, new_id
-from seatrial.core.text import as_text, quoted
+from seatrial.core.run import new_id
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import freeze_cases
-from seatrial.datasets.runs import find_run, find_trial, list_runs, save_runs, save_suite
-from seatrial.pipeline.baselines import stored_baselines
+from seatrial.datasets.runs import find_trial, list_runs
 from seatrial.pipeline.borrowing import (
-    borrowed_results,
-    earlier_trial,
     refuse_unfinished,
-    sources_for,
 )
-from seatrial.pipeline.checking import check_prerequisites
-from seatrial.pipeline.collections import prepare_collections
-from seatrial.pipeline.compatibility import what_changed
-from seatrial.pipeline.concluding import count_candidates
-from seatrial.pipeline.forecast import refuse_unpriced
-from seatrial.pipeline.graders import graders_of
-from seatrial.pipeline.liveness import expect, record_deaths
+from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.loading import Loaded, load
+from seatrial.pipeline.new_runs import new_trial, retry_of
 from seatrial.pipeline.reopening import ready, reopen
 from seatrial.pipeline.request import RunRequest
-from seatrial.pipeline.size_advice import too_small
 from seatrial.pipeline.trial import Trial
 
 FREEZE_WAIT_S = 3600
@@ -45,13 +25,13 @@ def freeze(workspace: Workspace, request: RunRequest, retry_key: str | None = No
     if retry_key is not None:
         retry_key = f"retry of {retry_key} {fingerprint(request.spec())}"
         with Ledger(workspace) as ledger:
-            earlier = ledger.trial_with_key(retry_key)
+            earlier = ledger.trial_with_key(retry_key, "")
         if earlier:
             return reopen(workspace, earlier, request, to_the_end=False)
     trial = _trial_for(workspace, request)
     if retry_key is not None:
         with Ledger(workspace) as ledger:
-            ledger.first_request(retry_key, "", trial.id)
+            ledger.keep_key(retry_key, "", trial.id)
     return trial
 
 
@@ -61,26 +41,19 @@ def _trial_for(workspace: Workspace, request: RunRequest) -> Trial:
         earlier = find_trial(workspace, request.resume)[0].trial_id
         if request.retry_errors:
             refuse_unfinished(find_trial(workspace, earlier))
-            return _retry_of(ready(workspace, earlier, request.limits()), request)
+            return retry_of(ready(workspace, earlier, request.limits()), request)
         return reopen(workspace, earlier, request, to_the_end=True)
     loaded = load(workspace, request)
     if request.idempotency_key is None:
-        return _new_trial(workspace, request, loaded, new_id)
+        return new_trial(workspace, request, loaded, new_id)
 
     key, asked = f"key {fingerprint(request.idempotency_key)}", _measured(request, loaded)
     with Ledger(workspace) as ledger, ledger.lock(key.replace(" ", "-"), FREEZE_WAIT_S):
-        trial_id = ledger.trial_with_key(key)
-        if trial_id and ledger.first_request(key, asked, trial_id)[0] != asked:
-            raise Conflict(
-                f"The idempotency key {quoted(request.idempotency_key)} was used for another "
-                f"request ({trial_id}): the cases, targets, graders or gate differ. Use a new key."
-            )
+        trial_id = ledger.trial_with_key(key, asked)
         if trial_id and list_runs(workspace, trial_id=trial_id):
             return reopen(workspace, trial_id, request, to_the_end=False)
         # The key is taken only once every check has passed, so a refused request does not use it.
-        return _new_trial(
-            workspace, request, loaded, lambda: ledger.first_request(key, asked, new_id())[1]
-        )
+        return new_trial(workspace, request, loaded, lambda: ledger.keep_key(key, asked, new_id()))
 
 
 def _measured(request: RunRequest, loaded: Loaded) -> str:
@@ -99,117 +72,3 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             [request.baseline, request.reuse, request.retry_errors, request.regrade],
         ]
     )
-
-
-def _new_trial(
-    workspace: Workspace, request: RunRequest, loaded: Loaded, make_id: Callable[[], str]
-) -> Trial:
-    sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
-    baselines = _baselines(workspace, request, loaded)
-    called = {} if loaded.regraded else loaded.suite.targets
-    check_prerequisites(workspace, called, loaded.grading)
-    refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.grading.evaluators])
-    trial_id = make_id()
-    if called:
-        prepare_collections(loaded.scope, loaded.suite, trial_id)
-
-    dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
-    suite = loaded.suite.frozen(dataset.name, dataset.revision)
-    definition = suite.spec() | {"judge": suite.judge.spec(), "folder": str(loaded.scope.folder)}
-    suite_fingerprint = save_suite(workspace, definition)
-    started_at, runs = datetime.now(UTC), []
-    for number, (name, target) in enumerate(suite.targets.items(), 1):
-        stored, regraded = baselines.get(name), loaded.regraded.get(name)
-        within = f"{trial_id}-1" if number > 1 and not baselines and not request.baseline else None
-        run = Run(
-            id=f"{trial_id}-{number}",
-            target=name,
-            cases=len(dataset.cases),
-            trial_id=trial_id,
-            suite=suite.name,
-            suite_source=loaded.source,
-            suite_fingerprint=suite_fingerprint,
-            target_fingerprint=regraded.target_fingerprint if regraded else target.fingerprint,
-            dataset=dataset.name,
-            revision=dataset.revision,
-            dataset_fingerprint=dataset.fingerprint,
-            graders={e.criterion: e.fingerprint for e in loaded.grading.shared},
-            assertion_graders=loaded.grading.assertion_versions,
-            judges=graders_of(loaded.grading, name),
-            output_columns=loaded.output_columns,
-            unread_references=loaded.grading.unread_references,
-            sandbox=target.sandboxed,
-            repeats=regraded.repeats if regraded else suite.settings.repeats if target.live else 1,
-            live=target.live,
-            seed=suite.settings.seed,
-            early_stop=suite.settings.early_stop and not regraded,
-            baseline_id=stored.id if stored else within,
-            regraded=regraded is not None,
-            left_out=loaded.left_out,
-            retried=request.retry_errors is not None,
-            started_at=started_at,
-        )
-        runs.append(_borrowing(workspace, run, sources.get(name)))
-        if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
-            log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
-    if advice := too_small(suite.gate, dataset.cases, count_candidates(runs)):
-        log.warning(advice)
-    return _opened(Trial(workspace, suite, dataset, loaded.grading, runs), request)
-
-
-def _baselines(workspace: Workspace, request: RunRequest, loaded: Loaded) -> dict[str, Run]:
-    baselines = stored_baselines(workspace, request, loaded.suite)
-    if request.baseline is None and (request.retry_errors or loaded.regraded):
-        # The same question is asked again, so of the same baseline.
-        earlier = list(loaded.regraded.values()) or earlier_trial(workspace, request, loaded.suite)
-        not_stored = {None, *(run.id for run in earlier)}
-        kept = (run for run in earlier if run.baseline_id not in not_stored)
-        baselines = {run.target: find_run(workspace, run.baseline_id or "") for run in kept}
-    for run in baselines.values():
-        if run.status is not RunStatus.COMPLETE:
-            raise Undecided(
-                f"The run {run.id} is {run.status.replace('_', ' ')}, so it is no baseline. "
-                f"Nothing was run. Finish it with: seatrial resume {run.id}"
-            )
-    return baselines
-
-
-def _borrowing(workspace: Workspace, run: Run, source: Run | None) -> Run:
-    if source is None:
-        return run
-    if source.errors and not (source.sandbox or run.regraded):
-        log.warning(
-            f"The cases of {quoted(run.target)} that erred start afresh, so their tool calls are "
-            f"made again for real. To see what already ran: seatrial runs show {source.id}"
-        )
-    run = replace(run, source_id=source.id)
-    reused = sum(repeat < run.repeats for _, repeat in borrowed_results(workspace, run))
-    return replace(
-        run, reused=reused, answers_from=(source.answers_from or source.id) if reused else None
-    )
-
-
-def _retry_of(trial: Trial, request: RunRequest) -> Trial:
-    """The same frozen suite as new runs, which borrow all that did not err."""
-    trial_id, started_at = new_id(), datetime.now(UTC)
-    ids = {run.id: f"{trial_id}-{number}" for number, run in enumerate(trial.runs, 1)}
-    runs = []
-    for source in trial.runs:
-        run = replace(
-            source.as_frozen(),
-            id=ids[source.id],
-            trial_id=trial_id,
-            baseline_id=ids.get(source.baseline_id or "", source.baseline_id),
-            retried=True,
-            started_at=started_at,
-        )
-        runs.append(_borrowing(trial.workspace, run, source))
-    return _opened(copy_with(trial, runs=runs), request)
-
-
-def _opened(trial: Trial, request: RunRequest) -> Trial:
-    with Ledger(trial.workspace) as ledger:
-        ledger.note(trial.id, settings=as_text(request.limits()))
-        expect(ledger, trial.id)
-    save_runs(trial.workspace, trial.runs)
-    return trial

@@ -17,7 +17,7 @@ from seatrial.core.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.pins import pinned_runs, save_pins
 from seatrial.pipeline.baselines import PINNED_IF_ANY, UNPINNED
-from seatrial.pipeline.concluding import stored_gate
+from seatrial.pipeline.concluding import lead_of, stored_gate
 from seatrial.pipeline.loading import load
 from seatrial.pipeline.pinning import unfit
 from seatrial.pipeline.request import RunRequest
@@ -74,11 +74,9 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
     has_own_floor = stored_gate(workspace, firsts[0]).min_pass_rate is not None
     checks += [c for c in outcome.checks if has_own_floor or c.gate != "min_pass_rate"]
     outcome = replace(outcome, checks=tuple(checks))
-    parts = parts_of(outcome)
-    verdict = Verdict.overall(part.verdict for part in parts)
-    lead = next(part for part in parts if part.verdict is verdict)
-    summary = f"{verdict.label}: {lead.reason}"
-    return replace(outcome, verdict=verdict, summary=summary, next_step=lead.next_step)
+    verdict, reason, next_step = lead_of(parts_of(outcome))
+    summary = f"{verdict.label}: {reason}"
+    return replace(outcome, verdict=verdict, summary=summary, next_step=next_step)
 
 
 def _pinning(run: Run, objection: str | None) -> GateCheck:

@@ -9,10 +9,9 @@ from msgspec import Struct
 from seatrial.core.case import Case, column_key
 from seatrial.core.documents import Document
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.case_rows import Record
-from seatrial.datasets.differences import reconcile
+from seatrial.datasets.differences import clash, reconcile
 from seatrial.datasets.importing import import_records
 from seatrial.datasets.json_files import json_or_text
 from seatrial.datasets.library import Saved, latest_version, load_spec, split_reference
@@ -90,11 +89,7 @@ def change_cases(
         by_key = {case.row_key: case for case in new}
         found = reconcile(old, by_key, kept=[] if keep else None)
         if keep and found.changed and not update:
-            keys = [change.row_key for change in found.changes if change.change == "changed"]
-            raise Conflict(
-                f'"{name}" holds other content for {counted(found.changed, "case")} '
-                f"({some(keys)}). Nothing was saved. To overwrite them, add --update."
-            )
+            raise clash(name, found)
         kept = zip(old, suite.cases.rows, strict=True) if keep else ()
         rows = {case.row_key: row for case, row in kept}
         rows |= {case.row_key: record.values for case, record in zip(new, given, strict=True)}

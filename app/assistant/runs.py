@@ -11,9 +11,8 @@ from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.ledger import Ledger
 from seatrial.clients.models import Model
 from seatrial.core.definition import Definition
-from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.errors import BadInput
 from seatrial.core.fingerprint import fingerprint
-from seatrial.core.text import quoted
 from seatrial.datasets.revisions import latest_revision
 from seatrial.datasets.runs import find_run
 from seatrial.pipeline.baselines import PINNED
@@ -77,7 +76,7 @@ def run_eval(desk: Desk, request: RunEval) -> dict[str, Any]:
         desk.allowance.grant(started.id, caps)
         if request.idempotency_key is not None:
             with Ledger(desk.workspace) as ledger:
-                ledger.first_request(_key(request), fingerprint(request.spec()), started.id)
+                ledger.keep_key(_key(request), fingerprint(request.spec()), started.id)
     return _started(started, advice) | {"caps": caps.limits()}
 
 
@@ -117,15 +116,8 @@ def _started_before(desk: Desk, request: RunEval) -> str | None:
     """Unlike the command's key, this one never resumes a run: that would spend past its cap."""
     if request.idempotency_key is None:
         return None
-    asked = fingerprint(request.spec())
     with Ledger(desk.workspace) as ledger:
-        trial_id = ledger.trial_with_key(_key(request))
-        if trial_id and ledger.first_request(_key(request), asked, trial_id)[0] != asked:
-            key = quoted(request.idempotency_key)
-            raise Conflict(
-                f"The idempotency_key {key} was used for another request. Use a new one."
-            )
-    return trial_id
+        return ledger.trial_with_key(_key(request), fingerprint(request.spec()))
 
 
 def _started(trial: Underway, advice: str | None) -> dict[str, Any]:

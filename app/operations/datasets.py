@@ -4,19 +4,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Struct
 from msgspec.structs import asdict
 from pydantic import Field
-from rich.console import Console
 
-from seatrial.core.case import Case
 from seatrial.core.definition import Definition
 from seatrial.core.errors import BadInput
 from seatrial.core.operation import Operation, Positional
-from seatrial.core.text import as_text, counted, excerpt
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.column_types import ColumnType, observed_types
-from seatrial.datasets.differences import Difference
+from seatrial.datasets.column_types import observed_types
+from seatrial.datasets.differences import Compared, Pushed
 from seatrial.datasets.importing import Imported
 from seatrial.datasets.library import split_reference
 from seatrial.datasets.readers import FORMATS
@@ -27,7 +23,7 @@ from seatrial.datasets.revisions import (
     list_revisions,
     stored_cases,
 )
-from seatrial.pipeline.dataset_changes import Pushed, compare_with, push_dataset
+from seatrial.pipeline.dataset_changes import compare_with, push_dataset
 from seatrial.pipeline.dataset_files import (
     CaseReading,
     DatasetFile,
@@ -37,9 +33,14 @@ from seatrial.pipeline.dataset_files import (
     write_dataset,
 )
 from seatrial.pipeline.manifests import LocalCopy
-from seatrial.reports.figures import moment
-from seatrial.reports.library import show_cases, show_changes, show_pulled, tally_of
-from seatrial.reports.terminal import line, table
+from seatrial.reports.datasets import (
+    Contents,
+    show_compared,
+    show_contents,
+    show_pushed,
+    show_revisions,
+)
+from seatrial.reports.library import show_pulled
 
 Reference = Annotated[str, Positional, Field(description="NAME or NAME@REVISION.")]
 
@@ -115,20 +116,6 @@ class History(Definition):
     """List a dataset's revisions, newest first."""
 
     name: Annotated[str, Positional] = Field(description="The dataset.")
-
-
-class Contents(Struct, frozen=True):
-    name: str
-    cases: int
-    columns: dict[str, ColumnType]
-    aliases: dict[str, str]
-    rows: list[Case]
-    notes: list[str] = []
-
-
-class Compared(Difference, kw_only=True):
-    before: str
-    after: str
 
 
 def validate(workspace: Workspace, request: Validate) -> Contents:
@@ -208,51 +195,6 @@ def list_datasets(workspace: Workspace, request: List) -> list[Revision]:
 def history(workspace: Workspace, request: History) -> list[Revision]:
     name = find_revision(workspace, split_reference(request.name)[0]).name
     return list_revisions(workspace, dataset=name)
-
-
-def show_contents(console: Console, contents: Contents) -> None:
-    line(console, f"{contents.name or 'Read'}: {counted(contents.cases, 'case')}.", "bold")
-    roles = [f"{alias} is the {role}" for alias, role in contents.aliases.items()]
-    types = ", ".join(f"{column} ({kind})" for column, kind in contents.columns.items())
-    for text in (*contents.notes, "; ".join([f"Columns: {types}", *roles]) + ".\n"):
-        line(console, text)
-    show_cases(console, contents.rows)
-
-
-def show_pushed(console: Console, pushed: Pushed) -> None:
-    name = f"{pushed.name}@{pushed.revision}, {counted(pushed.cases, 'case')}"
-    if not pushed.written:
-        line(console, f"Nothing changed: the latest is still {name}.")
-    else:
-        line(console, f"Saved {name}: {tally_of(pushed)}.")
-    if pushed.removed:
-        earlier = f"{pushed.name}@{pushed.revision - 1}"
-        line(console, f"The {counted(pushed.removed, 'case')} that went can be read in {earlier}.")
-    for note in pushed.notes[:20]:
-        line(console, note, "yellow")
-
-
-def show_compared(console: Console, compared: Compared) -> None:
-    summary = tally_of(compared) if compared else "no differences"
-    line(console, f"From {compared.before} to {compared.after}: {summary}.", "bold")
-    show_changes(console, compared.changes)
-
-
-def show_revisions(console: Console, revisions: list[Revision]) -> None:
-    if not revisions:
-        line(console, "No datasets yet. Try: seatrial datasets push FILE --name NAME")
-        return
-    counts = ("cases", "synthetic", "added", "changed", "removed")
-    rows = (
-        (
-            f"{found.name}@{found.revision}",
-            moment(found.created_at),
-            *(as_text(getattr(found, count)) for count in counts),
-            excerpt(found.description),
-        )
-        for found in revisions
-    )
-    table(console, ("dataset", "saved", *counts, "description"), rows)
 
 
 OPERATIONS = [

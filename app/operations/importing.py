@@ -9,7 +9,6 @@ from msgspec import Struct
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.operations.datasets import show_pushed
 from seatrial.core.case import Case
 from seatrial.core.definition import Definition, Texts
 from seatrial.core.errors import BadInput
@@ -18,12 +17,13 @@ from seatrial.core.operation import Operation, Positional
 from seatrial.core.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets import exporting
+from seatrial.datasets.differences import Pushed
 from seatrial.datasets.observed import draft_cases
 from seatrial.datasets.readers import open_cases
 from seatrial.datasets.traces import observed_traces, trace_documents
-from seatrial.pipeline.dataset_changes import Pushed, add_drafts
+from seatrial.pipeline.dataset_changes import add_drafts
 from seatrial.pipeline.promptfoo import Converted, import_promptfoo
-from seatrial.reports.library import show_cases
+from seatrial.reports.datasets import show_cases, show_pushed
 from seatrial.reports.terminal import line
 
 DRAFTS_SHOWN = 20

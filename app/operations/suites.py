@@ -29,7 +29,7 @@ from seatrial.pipeline.suite_cases import (
     create_strict_suite,
     suite_cases,
 )
-from seatrial.reports.library import show_cases, tally_of
+from seatrial.reports.datasets import show_cases, tally_of
 from seatrial.reports.terminal import line
 
 SuiteName = Annotated[str, Positional, Field(description="A saved suite.")]

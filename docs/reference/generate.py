@@ -27,7 +27,7 @@ from seatrial.datasets.sql import VIEWS, query
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.evaluators.text import TextCheck
-from seatrial.evaluators.tools import Selecting
+from seatrial.evaluators.tool_calls import Selecting
 from seatrial.pipeline.dataset_files import CaseReading, DatasetSpec
 from seatrial.pipeline.exporting import Exports
 from seatrial.pipeline.manifests import Manifest
