@@ -2,12 +2,15 @@
 const PAGE = 50;
 const PREVIEW = 240;
 const [grid, dialog, search] = ["grid", "detail", "search"].map(byId);
+const filterButtons = document.querySelectorAll("[data-show]");
 const candidates = runs.map((_, run) => run).filter((run) => !isBaseline(run));
 let state = {};
 let matching = [];
 let shown = 0;
 
-const judged = (item) => (state.target ? [Number(state.target)] : candidates).map((run) => item.cells[run]);
+const chosenRuns = () => (state.target ? [Number(state.target)] : candidates);
+const slicesIn = (item) => (item.slices ??= slicesOf(item));
+const judged = (item) => chosenRuns().map((run) => item.cells[run]);
 const FILTERS = {
   all: () => true,
   broke: (item) => judged(item).some((cell) => cell.change === "broke"),
@@ -24,7 +27,7 @@ function narrowed() {
   const misses = (row) => judgmentsOf(row).some((j) => j.criterion === state.criterion && j.status !== "pass");
   return cases.filter(
     (item) =>
-      (!state.slice || (item.slices ??= slicesOf(item)).includes(state.slice)) &&
+      (!state.slice || slicesIn(item).includes(state.slice)) &&
       (!state.criterion || judged(item).some((cell) => cell.rows.some(misses))) &&
       words.every((word) => (item.text ??= searchText(item)).includes(word)),
   );
@@ -32,7 +35,7 @@ function narrowed() {
 
 function render() {
   const pool = narrowed();
-  for (const button of document.querySelectorAll("[data-show]")) {
+  for (const button of filterButtons) {
     const name = button.dataset.show;
     const found = pool.filter(FILTERS[name]);
     if (name === state.show) matching = found;
@@ -77,7 +80,7 @@ function gridRow(item, place) {
 // The clicked run, or else the one that broke, beside its baseline.
 function sidesFor(item, clicked) {
   if (runs.length === 1) return [0];
-  const choices = state.target ? [Number(state.target)] : candidates;
+  const choices = chosenRuns();
   const telling = choices.find((run) => item.cells[run].change === "broke") ?? choices.find((run) => item.cells[run].status !== "pass");
   const right = candidates.includes(clicked) ? clicked : (telling ?? choices[0]);
   return [baselineOf(right) ?? (right === 0 ? 1 : 0), right];
@@ -120,7 +123,7 @@ function update(change) {
 
 function renderMenus() {
   const criteria = [...new Set((results.judged_criterion ?? []).flat())];
-  const slices = [...new Set(cases.flatMap((item) => (item.slices ??= slicesOf(item))))].sort().slice(0, 500);
+  const slices = [...new Set(cases.flatMap(slicesIn))].sort().slice(0, 500);
   const choice = (name, any, options) =>
     (options.length > 1 || state[name]) && menu(name, [["", any], ...options], state[name] ?? "", (value) => update({ [name]: value }));
   const menus = [
@@ -143,7 +146,7 @@ function followAddress() {
   if (place >= 0) openCase(place);
 }
 
-for (const button of document.querySelectorAll("[data-show]")) {
+for (const button of filterButtons) {
   button.onclick = () => update({ show: button.dataset.show });
 }
 for (const link of document.querySelectorAll('a[href^="#"]')) {
