@@ -1,7 +1,6 @@
 import os
 import pty
 import subprocess
-import sys
 from contextlib import suppress
 
 import pytest
@@ -72,5 +71,4 @@ def test_a_recorded_run_imports_nothing_slow(project):
         f"import sys; from seatrial.app.cli import main; main(['run', '{suite}']);"
         "print({'litellm', 'prefect', 'scipy', 'psycopg', 'onnxruntime'} & set(sys.modules))"
     )
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert printed.endswith("set()\n")
+    assert project.python(script).endswith("set()\n")

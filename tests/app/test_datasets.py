@@ -12,20 +12,18 @@ from seatrial.core.errors import Conflict
 from seatrial.datasets.importing import Imported
 from seatrial.pipeline.dataset_changes import add_cases, push_dataset
 from seatrial.pipeline.dataset_files import Incoming
-from support.project import recorded
+from support.project import lines, recorded
 
 CSV = "id,question,answer,topic\na,One?,1,sums\nb,Two?,2,sums\n"
 
 
 def datasets(project, *args, code=0):
-    ran = project.cli("datasets", *args, "--json")
-    assert ran.code == code, ran.err
-    return ran.json
+    return project.ok("datasets", *args, code=code)
 
 
 def push(project, content, *args, file="c.csv", code=0):
     if isinstance(content, list):
-        file, content = "c.jsonl", "".join(json.dumps(row) + "\n" for row in content)
+        file, content = "c.jsonl", lines(content)
     project.write(file, content if isinstance(content, bytes) else content.encode())
     return datasets(project, "push", file, "--name", "d", *args, code=code)
 

@@ -1,26 +1,14 @@
 import json
-import re
 
 import pytest
-from jsonschema import Draft202012Validator
 
-from seatrial.app.registry import all_operations
-from seatrial.core.definition import as_plain
-from seatrial.core.documents import Document
-from seatrial.pipeline.schemas import input_schema, suite_schema
-from support.project import ROOT, recorded
+from support.project import recorded
 from support.server import free_port
-
-
-def ok(project, *args, code=0):
-    ran = project.cli(*args, "--json")
-    assert ran.code == code, ran.err
-    return ran.json
 
 
 def save(project, kind, spec, *args, file="m.yaml", code=0):
     project.write(file, f"schema_version: 1\nkind: {kind}\nspec: {spec}\n")
-    return ok(project, kind, "push", file, *args, code=code)
+    return project.ok(kind, "push", file, *args, code=code)
 
 
 SPECS = {
@@ -38,21 +26,21 @@ def test_pull_then_push_changes_nothing_wherever_the_file_goes(project, kind):
     project.write("team/c.csv", "input\nq\n")
     assert save(project, kind, SPECS[kind], file="team/m.yaml")["version"] == 1
     for file in ("elsewhere/x.yaml", "x.json"):
-        ok(project, kind, "pull", "x", "--output", file)
-        assert ok(project, kind, "push", file)["written"] is False
+        project.ok(kind, "pull", "x", "--output", file)
+        assert project.ok(kind, "push", file)["written"] is False
     project.write("printed.yaml", project.cli(kind, "pull", "x@1").out)
-    assert ok(project, kind, "push", "printed.yaml")["written"] is False
-    assert [saved["version"] for saved in ok(project, kind, "list")] == [1]
+    assert project.ok(kind, "push", "printed.yaml")["written"] is False
+    assert [saved["version"] for saved in project.ok(kind, "list")] == [1]
 
 
 def test_a_stale_manifest_is_a_conflict(project):
     save(project, "evaluators", SPECS["evaluators"])
-    ok(project, "evaluators", "pull", "x", "--output", "old.yaml")
+    project.ok("evaluators", "pull", "x", "--output", "old.yaml")
     save(project, "evaluators", "{name: x, type: contains, text: new}")
-    ok(project, "evaluators", "push", "old.yaml", code=4)
-    history = ok(project, "evaluators", "history", "x")
+    project.ok("evaluators", "push", "old.yaml", code=4)
+    history = project.ok("evaluators", "history", "x")
     assert [saved["spec"]["text"] for saved in history] == ["new", "1.10"]
-    assert ok(project, "evaluators", "push", "old.yaml", "--force")["version"] == 3
+    assert project.ok("evaluators", "push", "old.yaml", "--force")["version"] == 3
 
 
 @pytest.mark.parametrize(
@@ -74,7 +62,7 @@ def test_a_stale_manifest_is_a_conflict(project):
 )
 def test_a_bad_manifest_is_not_saved(project, kind, spec, cause):
     assert cause in save(project, kind, spec, code=2)["error"]
-    assert ok(project, kind, "list") == []
+    assert project.ok(kind, "list") == []
 
 
 def test_a_manifest_of_another_kind_is_sent_to_its_command(project):
@@ -92,25 +80,25 @@ def test_a_saved_suite_runs_by_name_with_saved_parts(project, monkeypatch):
         file="graders/m.yaml",
     )
     save(project, "evaluators", "{name: ok, type: contains, text: long}")
-    ok(project, "datasets", "push", "--text", "id,out\na,hi\nb,hi", "--name", "d")
+    project.ok("datasets", "push", "--text", "id,out\na,hi\nb,hi", "--name", "d")
     for reference in ("ok@1", "ok"):
         suite = project.suite({"dataset": "d@1"}, recorded("out"), [reference])
-        ok(project, "suites", "push", suite)
+        project.ok("suites", "push", suite)
     (project.folder / suite).unlink()
     monkeypatch.chdir(project.folder / "graders")
-    assert ok(project, "run", "demo@1")["runs"][0]["metrics"] == {"pass": 1, "ok": 1}
-    assert ok(project, "run", "demo", code=5)["runs"][0]["failed"] == 2
+    assert project.ok("run", "demo@1")["runs"][0]["metrics"] == {"pass": 1, "ok": 1}
+    assert project.ok("run", "demo", code=5)["runs"][0]["failed"] == 2
     assert 'Did you mean "demo"?' in project.cli("run", "dmeo").err
 
 
 def test_a_strict_suite_from_start_to_baseline(project):
-    ok(project, "suites", "create", "s")
-    ok(project, "suites", "create", "s", code=4)
-    assert "no cases" in ok(project, "suites", "baseline", "s", code=2)["error"]
+    project.ok("suites", "create", "s")
+    project.ok("suites", "create", "s", code=4)
+    assert "no cases" in project.ok("suites", "baseline", "s", code=2)["error"]
     project.write("f.yaml", "- {name: price, fixture: {candidate: 1.10, reference: 1.10}}")
-    ok(project, "suites", "add-cases", "s", "f.yaml")
-    assert ok(project, "suites", "add-cases", "s", "f.yaml")["written"] is False
-    assert ok(project, "suites", "baseline", "s")["verdict"] == "ship"
+    project.ok("suites", "add-cases", "s", "f.yaml")
+    assert project.ok("suites", "add-cases", "s", "f.yaml")["written"] is False
+    assert project.ok("suites", "baseline", "s")["verdict"] == "ship"
 
     one = (
         "suites",
@@ -123,16 +111,16 @@ def test_a_strict_suite_from_start_to_baseline(project):
         "--reference",
         "1.10",
     )
-    ok(project, *one, code=4)
-    assert ok(project, *one, "--update")["changed"] == 1
-    assert ok(project, "suites", "baseline", "s", code=5)["runs"][0]["failed"] == 1
+    project.ok(*one, code=4)
+    assert project.ok(*one, "--update")["changed"] == 1
+    assert project.ok("suites", "baseline", "s", code=5)["runs"][0]["failed"] == 1
 
-    replaced = ok(
-        project, "suites", "replace-cases", "s", "--text", "Name;Candidate;Reference\nn;a;a"
+    replaced = project.ok(
+        "suites", "replace-cases", "s", "--text", "Name;Candidate;Reference\nn;a;a"
     )
     assert (replaced["removed"], replaced["cases"]) == (1, 1)
-    assert [case["row_key"] for case in ok(project, "suites", "cases", "s")] == ["n"]
-    assert [case["expected"] for case in ok(project, "suites", "cases", "s@2")] == ["1.10"]
+    assert [case["row_key"] for case in project.ok("suites", "cases", "s")] == ["n"]
+    assert [case["expected"] for case in project.ok("suites", "cases", "s@2")] == ["1.10"]
 
 
 def test_a_strict_suite_in_a_file_needs_no_target(project):
@@ -154,49 +142,7 @@ def test_targets_list_gives_each_ones_problem_and_sends_no_request(project, serv
         "keyless": {"type": "chat", **server.chat(api_key_env="NO_SUCH_KEY")},
         "lost": {"type": "python", "function": "gone.py:f"},
     }
-    listed = ok(project, "targets", "list", project.suite([{"input": "q"}], targets))
+    listed = project.ok("targets", "list", project.suite([{"input": "q"}], targets))
     assert [(t["name"], t["ready"]) for t in listed] == [(n, n == "up") for n in targets]
     assert "NO_SUCH_KEY" in listed[2]["problem"]
     assert server.seen == []
-
-
-def test_every_operation_has_a_schema(project):
-    for operation in all_operations().values():
-        Draft202012Validator.check_schema(input_schema(operation.input))
-    assert ok(project, "describe", "datasets", "add")["required"] == ["name"]
-    assert "detached" not in ok(project, "describe", "resume")["properties"]
-    assert {entry["name"] for entry in ok(project, "describe")} == set(all_operations())
-    assert '"datasets push"' in ok(project, "describe", "datasets psuh", code=2)["error"]
-
-
-@pytest.fixture(scope="module")
-def validator():
-    Draft202012Validator.check_schema(schema := suite_schema())
-    return Draft202012Validator(schema)
-
-
-def test_the_suite_schema_accepts_the_examples_and_the_docs(validator):
-    texts = [
-        path.read_text() for path in (*ROOT.glob("examples/*/*.yaml"), *ROOT.glob("app/*/*.yaml"))
-    ]
-    for page in ROOT.glob("docs/*.md"):
-        texts += re.findall(r"```yaml\n(name: .*?)```", page.read_text(), re.DOTALL)
-    documents = [as_plain(Document(text, "x").data) for text in texts]
-    suites = [data for data in documents if {"cases", "targets"} <= data.keys()]
-    assert len(suites) > 2
-    assert [error.message for suite in suites for error in validator.iter_errors(suite)] == []
-
-
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        {"evaluators": [{"type": "contain"}]},
-        {"evaluators": [{"type": "regex", "patern": "a"}]},
-        {"targets": {"a": {"type": "chat"}}},
-        {"gate": {"margin": 5}},
-    ],
-)
-def test_the_suite_schema_faults_mistakes(validator, mistake):
-    suite = {"name": "s", "cases": "c.csv", "targets": recorded("out"), "evaluators": ["saved@1"]}
-    assert validator.is_valid(suite)
-    assert not validator.is_valid(suite | mistake)

@@ -8,7 +8,7 @@ import pytest
 from seatrial.clients.postgres import connect
 from seatrial.clients.private_postgres import private_postgres
 from seatrial.core.errors import BadInput, PrerequisiteFailed
-from support.prefect_server import wait_until
+from support.processes import wait_until
 from support.server import free_port
 
 HOLD = """

@@ -106,9 +106,7 @@ EXPORTS = {
 
 def drafts(project, text, *args, code=0):
     project.write("t.json", text.encode())
-    ran = project.cli("import", "traces", "t.json", "--json", *args)
-    assert ran.code == code, ran.err
-    return ran.json
+    return project.ok("import", "traces", "t.json", *args, code=code)
 
 
 @pytest.mark.parametrize("export", EXPORTS)

@@ -1,15 +1,10 @@
 import itertools
-import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.core.case import Case
-from seatrial.core.errors import CaseError
-from seatrial.core.evidence import read_conversation, read_tool_calls
-from seatrial.core.json_paths import at, valid_path
-from seatrial.core.states import changed_paths
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.evaluators.registry import EVALUATORS
 from support.agents import ASK, agent, calling, in_steps, results
@@ -125,15 +120,6 @@ def test_the_final_state(keys, passes):
     assert (verdict(Trace("ok", state=state), type="state", **keys) is None) == passes
 
 
-@given(
-    *[st.dictionaries(st.text("a.[]$@", max_size=3), st.lists(st.integers(0, 1), max_size=2))] * 2
-)
-def test_each_changed_path_leads_to_a_change(before, after):
-    paths = changed_paths(before, after)
-    assert bool(paths) == (before != after)
-    assert all(at(before, valid_path(path)) != at(after, path) for path in paths)
-
-
 def test_zero_is_a_bound_and_no_judge_is_called(project, serve):
     server = serve(in_steps(calling(("calculator", {"expression": "1"}))))
     bounds = [{"max": 0}, {"equals": 0}, {"min": 0, "max": 1}]
@@ -245,82 +231,3 @@ def test_recorded_conversations_against_a_column_of_expected_calls(project):
     assert [criterion["passed"] for criterion in criteria] == [3, 2, 1]
     ran = project.run([cases[0] | {"wanted": ""}], target, checks)
     assert (ran.code, "Write [] for no calls" in ran.err) == (2, True)
-
-
-ARGUMENTS = {"title": "Café"}
-ESCAPED = json.dumps(ARGUMENTS)
-SHAPES = {
-    "plain": [{"tool": "add", "arguments": ARGUMENTS, "result": "ok"}],
-    "openai": [
-        {
-            "role": "assistant",
-            "tool_calls": [{"id": "1", "function": {"name": "add", "arguments": ESCAPED}}],
-        },
-        {"role": "tool", "tool_call_id": "1", "name": "add", "content": "ok"},
-    ],
-    "responses": [
-        {"type": "reasoning", "summary": []},
-        {"type": "function_call", "id": "fc", "call_id": "1", "name": "add", "arguments": ESCAPED},
-        {"type": "function_call_output", "call_id": "1", "output": "ok"},
-    ],
-    "anthropic": [
-        {
-            "role": "assistant",
-            "content": [{"type": "tool_use", "id": "1", "name": "add", "input": ARGUMENTS}],
-        },
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "ok"}]},
-    ],
-    "langchain": [
-        {
-            "type": "ai",
-            "content": [{"type": "tool_use", "id": "1", "name": "add", "input": ARGUMENTS}],
-            "tool_calls": [{"name": "add", "args": ARGUMENTS, "id": "1"}],
-        },
-        {"type": "tool", "name": "add", "tool_call_id": "1", "content": "ok"},
-    ],
-    "pydantic-ai": [
-        {
-            "parts": [
-                {"part_kind": "tool-call", "tool_name": "add", "args": ESCAPED, "tool_call_id": "1"}
-            ]
-        },
-        {
-            "parts": [
-                {
-                    "part_kind": "tool-return",
-                    "tool_name": "add",
-                    "content": "ok",
-                    "tool_call_id": "1",
-                }
-            ]
-        },
-    ],
-    "gemini": [
-        {"role": "model", "parts": [{"functionCall": {"name": "add", "args": ARGUMENTS}}]},
-        {"role": "user", "parts": [{"functionResponse": {"name": "add", "response": "ok"}}]},
-    ],
-}
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_each_frameworks_shape_gives_the_same_call(shape):
-    for cell in (SHAPES[shape], json.dumps(SHAPES[shape])):
-        (call,) = read_tool_calls(cell)
-        assert (call.tool, call.arguments, call.result) == ("add", ARGUMENTS, "ok")
-
-
-_KEYS = "role type content tool_calls function name arguments id parts function_call".split()  # noqa: SIM905
-_WORDS = st.sampled_from(["user", "assistant", "tool", "tool_use", "{", "", None, 1])
-
-
-@given(
-    st.recursive(
-        _WORDS,
-        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(_KEYS), inner),
-    )
-)
-def test_any_json_gives_calls_or_a_reason(data):
-    try:
-        assert all(isinstance(call.tool, str) for call in read_conversation([data])[1])
-    except CaseError as error:
-        assert "tool call" in str(error)

@@ -1,15 +1,20 @@
 import asyncio
-import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import mkdtemp
 from types import SimpleNamespace
 
 import pytest
+from pyarrow import fs
 
 from seatrial.clients.private_postgres import private_postgres
+from seatrial.core.workspace import Workspace
 from support.cluster import dask_scheduler, dask_worker, s3_server
-from support.prefect_server import wait_until
-from support.project import COMMAND, questions
+from support.processes import wait_until
+from support.project import questions
+from support.server import grade
+from support.stored import files_holding, postgres_tables_holding
 
 pytestmark = pytest.mark.cluster
 
@@ -46,16 +51,12 @@ def model(serve, services, prefect_api, monkeypatch, tmp_path):
 
 
 def suite(project, model, cases):
-    target = {"m": {"type": "chat", **model.chat(api_key_env="WHO")}}
+    target = model.targets(api_key_env="WHO")
     return project.suite(questions(cases), target, CHECK, settings={"concurrency": 4})
 
 
 def callers(model):
     return {seen.headers["Authorization"].split()[1] for seen in model.seen}
-
-
-def start(*args):
-    return subprocess.Popen([*COMMAND, *args], stdout=subprocess.DEVNULL)
 
 
 def test_caps_hold_and_the_results_equal_a_local_runs(project, model, monkeypatch):
@@ -73,7 +74,7 @@ def test_caps_hold_and_the_results_equal_a_local_runs(project, model, monkeypatc
 
 
 def test_cancelling_stops_every_worker(project, model):
-    with start("run", suite(project, model, 2000)) as child:
+    with project.started("run", suite(project, model, 2000)) as child:
         wait_until(lambda: callers(model) == {"a", "b"}, 120)
         [run] = project.cli("runs", "list", "--json").json
         asked_at = time.time()
@@ -84,8 +85,37 @@ def test_cancelling_stops_every_worker(project, model):
     assert model.seen[-1].at < asked_at + 5
 
 
+def test_a_deleted_case_goes_from_every_object_and_table(project, model, serve, services, tmp_path):
+    secret, workspace, shared = "Zq7hunter", Workspace.current(), services.environment
+    store = fs.S3FileSystem(
+        endpoint_override=shared["AWS_ENDPOINT_URL"], region=shared["AWS_REGION"]
+    )
+
+    def places():
+        copy = mkdtemp(dir=tmp_path)
+        fs.copy_files(workspace.home.removeprefix("s3://"), copy, source_filesystem=store)
+        files = files_holding(Path(copy), secret) | files_holding(workspace.root, secret)
+        return files | postgres_tables_holding(shared["SEATRIAL_DATABASE_URL"], secret)
+
+    judge = {"type": "judge", **serve(lambda seen: grade("fail", seen.prompt)).chat(controls=False)}
+    cases = questions(2, expected="e")
+    cases[0]["input"] = secret
+    ran = project.process("run", project.suite(cases, model.targets(), [judge]), "--json")
+    assert places() >= {
+        "tables/cases",
+        "tables/results",
+        "grades",
+        f"reports/{ran.json['id']}.html",
+    }
+
+    deleted = project.process("privacy", "delete", "--case", "k00", "--yes", "--json")
+    assert (deleted.code, deleted.json["notes"], places()) == (0, [], set())
+    rows = [tuple(row.values()) for row in project.sql(f"{RESULTS} order by 1")]
+    assert rows == [("k00", "fail", None), ("k01", "fail", "q01")]
+
+
 def test_a_killed_worker_loses_no_result(project, model, services):
-    with start("run", suite(project, model, 300)) as child:
+    with project.started("run", suite(project, model, 300)) as child:
         wait_until(lambda: len(model.seen) > 60 and callers(model) == {"a", "b"}, 120)
         services.workers["a"].kill()
     rows = project.sql(RESULTS)

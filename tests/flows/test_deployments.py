@@ -56,8 +56,7 @@ def test_a_saved_block_and_slack_hear_of_a_night_that_cannot_run(
     save = (
         f"from prefect.blocks.webhook import Webhook; Webhook(url='{hook.url}/block').save('ops')"
     )
-    environment = clean_environment(project.folder, PREFECT_API_URL=prefect_api.url)
-    subprocess.run([sys.executable, "-c", save], env=environment, check=True)
+    project.python(save)
     monkeypatch.setenv("TEAM_SLACK", f"{hook.url}/slack")
     notify = ["webhook/missing", "webhook/ops", {"slack_env": "TEAM_SLACK"}]
     schedule = {"cron": "@daily", "notify": notify}

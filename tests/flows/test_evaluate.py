@@ -1,6 +1,8 @@
-from support.prefect_server import wait_until
-from support.project import ROOT
-from support.server import free_port
+from support.processes import wait_until
+from support.project import ROOT, questions
+from support.server import (
+    free_port,
+)
 
 EXAMPLE = ROOT / "examples/durations/suite.yaml"
 RESULTS = "select target, row_key, output, results.status from results join runs on id = run_id"
@@ -54,3 +56,24 @@ def test_a_configured_server_that_is_down(project):
         ".prefect/profiles.toml", f'active = "a"\n[profiles.a]\nPREFECT_API_URL = "{url}"'
     )
     assert project.cli("run", EXAMPLE).code == 3
+
+
+def test_no_env_file_is_loaded_and_libraries_are_told_to_stay_offline(project, prefect_api):
+    project.write(".env", "DECOY_API_KEY=decoy\nOPENAI_API_KEY=decoy")
+    project.write(
+        "probe.py",
+        """
+        import os
+        def answer(q):
+            from prefect.settings import get_current_settings
+            from seatrial.clients.hosted import litellm
+            litellm()
+            analytics = get_current_settings().server.analytics_enabled
+            return [os.getenv("DECOY_API_KEY"), os.getenv("LITELLM_OFFLINE_MODE"), analytics]
+        """,
+    )
+    target = {"p": {"type": "python", "function": "probe.py:answer"}}
+    suite = project.suite(
+        questions(1, expected=[None, "true", False]), target, [{"type": "equals"}]
+    )
+    assert project.process("run", suite).code == 0

@@ -1,9 +1,8 @@
-import subprocess
-import sys
-
-from support.judges import labelled, push_dataset, push_evaluator
+from support.judges import labelled
+from support.project import lines
+from support.saved import push_dataset, push_evaluator
 from support.server import failure
-from support.traffic import lines, push_monitor, requests
+from support.traffic import push_monitor, requests
 
 FORMS = """
 from seatrial.flows.judges import calibrate, pairwise
@@ -22,11 +21,8 @@ def test_the_forms_calibrate_and_tick_and_deliver_once(project, serve, prefect_a
     push_evaluator(project, "exact", type="equals")
     push_monitor(project, notify=hook.url)
     project.write("traces/log.jsonl", lines(requests(0, 12, lambda i: True)))
-    done = subprocess.run(
-        [sys.executable, "-c", FORMS], capture_output=True, text=True, timeout=240
-    )
     states = ["Qualified", "Bad input", "Prerequisite failed", "Ticked", "Ticked"]
-    assert done.stdout.splitlines() == states, done.stderr
+    assert project.python(FORMS).splitlines() == states
     refused, accepted = (seen.body for seen in hook.seen)
     assert refused == accepted and accepted["text"].startswith("live: failures have risen above")
     described = {a["key"]: a["description"] for a in prefect_api.call("/artifacts/filter", {})}

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from seatrial.app.prefect_server import is_listening
 from support.browser import Tab, chromium
 from support.hostile import ANSWERS, IMAGE, hostile_suite
-from support.prefect_server import wait_until
+from support.processes import wait_until
 from support.project import ROOT, Project, questions
 from support.serving import FINAL, serving
 

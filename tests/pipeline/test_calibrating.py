@@ -5,17 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from seatrial.datasets.judges import ACTIVATIONS
-from support.judges import (
-    calibrate,
-    labelled,
-    lenient,
-    push_dataset,
-    push_evaluator,
-    qualified_judge,
-    sound,
-    sums,
-)
+from support.judges import calibrate, labelled, lenient, qualified_judge, sound, sums
 from support.project import recorded
+from support.saved import push_dataset, push_evaluator
 from support.server import completion, failure
 
 PRICE = {"input": 1, "output": 0}

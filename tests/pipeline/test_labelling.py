@@ -3,8 +3,9 @@ import json
 
 import pytest
 
-from support.judges import calibrate, push_evaluator, sound, sums
+from support.judges import calibrate, sound, sums
 from support.project import recorded
+from support.saved import push_evaluator
 
 GRADES = [{"type": "score", "name": "judge", "column": {"old": "old_grade", "new": "new_grade"}}]
 

@@ -2,7 +2,6 @@ import asyncio
 import gzip
 import json
 import random
-import subprocess
 from itertools import groupby
 from pathlib import Path
 
@@ -15,22 +14,13 @@ from seatrial.datasets.monitors import SAMPLES, find_monitor
 from seatrial.pipeline import ticking
 from seatrial.stats.detection import Detector
 from seatrial.stats.rates import wilson
-from support.judges import material, push_evaluator, qualified_judge, sound
-from support.prefect_server import wait_until
-from support.project import COMMAND, recorded
+from support.bucket import bucket
+from support.judges import material, qualified_judge, sound
+from support.processes import wait_until
+from support.project import lines, recorded
+from support.saved import push_evaluator
 from support.server import completion, failure, grade
-from support.traffic import (
-    BAD,
-    GOOD,
-    NO_APOLOGY,
-    bucket,
-    export,
-    lines,
-    push_monitor,
-    requests,
-    status,
-    tick,
-)
+from support.traffic import BAD, GOOD, NO_APOLOGY, export, push_monitor, requests, status, tick
 
 
 def append(project, name, data):
@@ -246,12 +236,10 @@ def test_a_kill_during_a_tick_loses_and_doubles_nothing(project, serve):
 
     server.seen.clear()
     server.reply = hanging
-    with subprocess.Popen([*COMMAND, "monitors", "tick"]) as child:
-        try:
-            wait_until(lambda: len(server.seen) == 40 + 16, 120)
-            assert tick(project)["skipped"] == "another tick is under way"
-        finally:
-            child.kill()
+    with project.started("monitors", "tick") as child:
+        wait_until(lambda: len(server.seen) == 40 + 16, 120)
+        assert tick(project)["skipped"] == "another tick is under way"
+        child.kill()
     server.reply = sound
     new = tick(project)["new"]
     assert (new["passed"], new["failed"], len(server.seen)) == (90, 10, 100 + 16)

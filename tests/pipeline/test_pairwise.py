@@ -1,7 +1,8 @@
 from pathlib import Path
 
-from support.judges import material, push_dataset, push_evaluator, sums
+from support.judges import material, sums
 from support.project import recorded
+from support.saved import push_dataset, push_evaluator
 from support.server import grade
 
 

@@ -13,34 +13,21 @@ from seatrial.datasets.monitors import SAMPLES
 from seatrial.pipeline.dataset_changes import add_cases
 from seatrial.pipeline.liveness import holding
 from support.project import recorded
+from support.saved import push_dataset
 from support.server import grade
+from support.stored import files_holding
 
 SECRET = "Zq7hunter"
 
 
-def files_holding(project, text=SECRET):
-    """Parquet is compressed, so it is decoded; every other file is searched as it is."""
-    found = set()
-    for path in project.workspace.root.rglob("*"):
-        if path.is_file():
-            content = path.read_bytes()
-            if path.suffix == ".parquet":
-                content += str(pl.read_parquet(path).to_dicts()).encode()
-            if text.encode() in content:
-                found.add("/".join(path.relative_to(project.workspace.root).parts[:2]))
-    return found
+def places(project, text=SECRET):
+    return files_holding(project.workspace.root, text)
 
 
 def delete(project, *args):
-    ran = project.cli("privacy", "delete", *args, "--yes", "--json")
-    assert ran.code == 0, ran.err
-    assert ran.json["notes"] == []
-    return ran.json
-
-
-def push(project, name, rows):
-    project.write("c.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
-    assert project.cli("datasets", "push", "c.jsonl", "--name", name).code == 0
+    deletion = project.ok("privacy", "delete", *args, "--yes")
+    assert deletion["notes"] == []
+    return deletion
 
 
 BOT = """
@@ -59,8 +46,8 @@ def test_a_case_goes_from_every_place_and_its_scores_stay(project, serve):
     private = {"row_key": "a", "input": f"I am {SECRET}", "expected": SECRET, "note": SECRET}
     private["assertions"] = [{"type": "not_contains", "text": SECRET}]
     other = {"row_key": "b", "input": "harmless", "expected": "harmless"}
-    push(project, "it's", [private])
-    push(project, "it's", [private, other])
+    push_dataset(project, "it's", [private])
+    push_dataset(project, "it's", [private, other])
     project.write("bot.py", BOT)
     targets = {
         name: {"type": "python", "function": f"bot.py:{name}"} for name in ("answer", "crash")
@@ -71,15 +58,15 @@ def test_a_case_goes_from_every_place_and_its_scores_stay(project, serve):
     scores = "select run_id, row_key, criterion, status, score from judgments order by 1, 2, 3"
     before = project.sql(scores), project.cli("compare", *ids, "--json").comparison
     tables = {f"tables/{name}" for name in ("cases", "results", "runs", "outcomes")}
-    assert tables < files_holding(project)
-    assert any(place.startswith("ledger") for place in files_holding(project))
+    assert tables < places(project)
+    assert any(place.startswith("ledger") for place in places(project))
 
     preview = project.cli("privacy", "delete", "--case", "a", "--json").json
     assert (preview["deleted"], preview["cases"], preview["results"]) == (False, {"it's": 1}, 2)
-    assert tables < files_holding(project)
+    assert tables < places(project)
 
     delete(project, "--case", "a")
-    assert files_holding(project) == set()
+    assert places(project) == set()
     assert (project.sql(scores), project.cli("compare", *ids, "--json").comparison) == before
     assert "You said harmless" in project.cli("runs", "show", ids[0], "b").out
     assert "deleted on request" in project.cli("runs", "show", ids[0], "a").out
@@ -97,10 +84,10 @@ def test_the_report_is_written_again_without_the_case(project):
     rows = [{"row_key": "a", "out": SECRET}, {"row_key": "b", "out": "kept"}]
     ran = project.run(rows, recorded("out"), [{"type": "equals", "text": "x"}])
     report = project.folder / ran.json["report"]
-    before = report.read_bytes()
+    assert SECRET in report.read_text()
     delete(project, "--case", "a", "--dataset", "demo")
-    assert report.read_bytes() != before
-    assert files_holding(project) == set()
+    assert '"kept"' in report.read_text()
+    assert places(project) == set()
 
 
 def test_a_file_that_still_holds_the_case_freezes_it_anew(project):
@@ -115,7 +102,8 @@ def test_a_deleted_answer_cannot_pass_when_it_is_graded_again(project):
     run = project.run(rows, recorded("out"), [{"type": "equals", "text": "x"}]).run["id"]
     delete(project, "--case", "a")
     project.suite(rows, recorded("out"), [{"type": "regex", "pattern": "^$"}])
-    assert project.cli("regrade", run).code not in {0, 1}
+    ran = project.cli("regrade", run, "--json")
+    assert (ran.code, ran.counts) == (6, (0, 0, 1))
 
 
 def test_a_baseline_that_lost_a_case_does_not_let_a_worse_run_ship(project):
@@ -124,14 +112,14 @@ def test_a_baseline_that_lost_a_case_does_not_let_a_worse_run_ship(project):
     delete(project, *(word for n in range(10) for word in ("--case", f"k{n}")))
     worse = [row | {"out": int(n >= 10)} for n, row in enumerate(rows)]
     ran = project.run(worse, recorded("out"), [{"type": "score"}], args=("--baseline", baseline))
-    assert ran.json["verdict"] != "ship"
+    assert (ran.code, ran.comparison["compatible"]) == (6, False)
 
 
 def test_one_datasets_key_leaves_anothers_alone(project):
-    push(project, "one", [{"row_key": "1", "input": SECRET}])
-    push(project, "two", [{"row_key": "1", "input": "kept"}])
+    push_dataset(project, "one", [{"row_key": "1", "input": SECRET}])
+    push_dataset(project, "two", [{"row_key": "1", "input": "kept"}])
     assert delete(project, "--case", "1", "--dataset", "one")["cases"] == {"one": 1}
-    assert files_holding(project) == set()
+    assert places(project) == set()
     assert (
         project.cli("datasets", "pull", "two", "--json").json["spec"]["rows"][0]["input"] == "kept"
     )
@@ -142,7 +130,7 @@ def test_a_fixture_goes_from_every_version_of_its_suite(project):
     project.cli("suites", "add-cases", "s", "--case", "b", "--candidate", "y", "--reference", "y")
     assert project.cli("run", "s").code == 5
     assert delete(project, "--case", "a")["suite_cases"] == {"s": 1}
-    assert files_holding(project) == set()
+    assert places(project) == set()
     assert project.cli("run", "s").code == 0
 
 
@@ -150,34 +138,34 @@ def test_a_trace_goes_from_drafts_renamed_cases_and_monitors(project):
     talk = [{"role": "user", "content": SECRET}, {"role": "assistant", "content": "hello"}]
     project.write("t.json", json.dumps({"id": "t1", "messages": talk}))
     project.cli("import", "traces", "t.json", "--name", "drafts")
-    push(project, "golden", [{"row_key": "greeting", "input": SECRET, "trace_id": "t1"}])
+    push_dataset(project, "golden", [{"row_key": "greeting", "input": SECRET, "trace_id": "t1"}])
     sample = {"monitor": "m", "row_key": "t1", "status": "fail", "score": 0.0, "reason": SECRET}
     SAMPLES.append(project.workspace, [sample | {"draft": SECRET, "seen_at": datetime.now(UTC)}])
     deleted = delete(project, "--trace", "t1")
     assert (deleted["cases"], deleted["traces"]) == ({"drafts": 1, "golden": 1}, {"m": 1})
-    assert files_holding(project) == set()
+    assert places(project) == set()
     assert SAMPLES.scan(project.workspace).select("status", "score").collect().rows() == [
         ("fail", 0)
     ]
 
 
 def test_a_labelled_copy_goes_with_its_case(project):
-    push(project, "d", [{"row_key": "a", "input": SECRET}])
+    push_dataset(project, "d", [{"row_key": "a", "input": SECRET}])
     add_cases(project.workspace, "labelled", [Case("i1", SECRET, source="run r, case a")])
     assert delete(project, "--case", "a", "--dataset", "d")["cases"] == {"d": 1, "labelled": 1}
-    assert files_holding(project) == set()
+    assert places(project) == set()
 
 
 def test_by_age_an_old_case_also_goes_from_newer_revisions(project):
     old = {"row_key": "old", "input": SECRET}
-    push(project, "d", [old])
+    push_dataset(project, "d", [old])
     cutoff = datetime.now(UTC).isoformat()
     time.sleep(0.01)
-    push(project, "d", [old, {"row_key": "new", "input": "kept"}])
+    push_dataset(project, "d", [old, {"row_key": "new", "input": "kept"}])
     assert delete(project, "--older-than", "30d")["cases"] == {}
     assert delete(project, "--older-than", cutoff)["cases"] == {"d": 1}
-    assert files_holding(project) == set()
-    assert files_holding(project, "kept") == {"tables/cases"}
+    assert places(project) == set()
+    assert places(project, "kept") == {"tables/cases"}
 
 
 def test_a_trace_is_as_old_as_its_start(project):
@@ -185,7 +173,7 @@ def test_a_trace_is_as_old_as_its_start(project):
     project.write("t.json", json.dumps(span | {"attributes": {"input.value": SECRET}}))
     project.cli("import", "traces", "t.json", "--name", "d")
     assert delete(project, "--older-than", "52w")["cases"] == {"d": 1}
-    assert files_holding(project) == set()
+    assert places(project) == set()
 
 
 def test_artifacts_go_from_the_workspaces_own_prefect_database(project):
@@ -198,26 +186,26 @@ def test_artifacts_go_from_the_workspaces_own_prefect_database(project):
             )
     database.close()
     delete(project, "--case", "a")
-    assert files_holding(project) == set()
+    assert places(project) == set()
 
 
 def test_a_file_left_by_a_write_that_died_is_reported_and_then_removed(project):
-    push(project, "d", [{"row_key": "a", "input": SECRET}])
+    push_dataset(project, "d", [{"row_key": "a", "input": SECRET}])
     stray = project.workspace.root / "tables/cases/part-0-stray.parquet"
     pl.DataFrame({"input": [SECRET]}).write_parquet(stray)
     ran = project.cli("privacy", "delete", "--case", "a", "--yes")
     assert "1 file of a write that is unfinished" in ran.out
     os.utime(stray, (0, 0))
     delete(project, "--case", "a")
-    assert files_holding(project) == set()
+    assert places(project) == set()
 
 
 def test_nothing_is_deleted_under_a_live_run(project):
-    push(project, "d", [{"row_key": "a", "input": SECRET}])
+    push_dataset(project, "d", [{"row_key": "a", "input": SECRET}])
     with Ledger(project.workspace) as ledger, holding(ledger, "t1"):
         ledger.note("t1", is_open=1)
         assert project.cli("privacy", "delete", "--case", "a", "--yes").code == 4
-    assert files_holding(project) == {"tables/cases"}
+    assert places(project) == {"tables/cases"}
 
 
 @pytest.mark.parametrize(
@@ -225,14 +213,6 @@ def test_nothing_is_deleted_under_a_live_run(project):
     [(), ("--case", "nobody"), ("--older-than", "30"), ("--case", "a", "--older-than", "1d")],
 )
 def test_an_unclear_request_deletes_nothing(project, args):
-    push(project, "d", [{"row_key": "a", "input": SECRET}])
+    push_dataset(project, "d", [{"row_key": "a", "input": SECRET}])
     assert project.cli("privacy", "delete", *args, "--yes").code == 2
-    assert files_holding(project) == {"tables/cases"}
-
-
-def test_the_workspace_is_its_owners_alone(project):
-    push(project, "d", [{"input": "a"}])
-    root = project.workspace.root
-    assert {path.stat().st_mode & 0o077 for path in (root, *root.glob("*/")) if path.is_dir()} == {
-        0
-    }
+    assert places(project) == {"tables/cases"}

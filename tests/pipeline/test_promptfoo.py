@@ -9,9 +9,7 @@ from seatrial.datasets.importing import import_file
 def convert(project, *args, code=0, **config):
     config = {"prompts": ["{{text}}"], "providers": ["echo"]} | config
     project.write("promptfooconfig.yaml", yaml.safe_dump(config, sort_keys=False).encode())
-    ran = project.cli("import", "promptfoo", "--json", *args)
-    assert ran.code == code, ran.err
-    return ran.json
+    return project.ok("import", "promptfoo", *args, code=code)
 
 
 def suite(project):

@@ -1,8 +1,6 @@
 import asyncio
-import json
 import random
 import signal
-import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from seatrial.clients.ledger import Ledger
-from support.prefect_server import wait_until
-from support.project import COMMAND, questions
+from support.processes import wait_until
+from support.project import questions
 from support.server import failure, grade
 
 ECHO = [{"type": "regex", "pattern": "[^7]$"}]  # fails every tenth case
@@ -34,20 +32,14 @@ def gated(serve):
 
 
 def suite_for(project, server, n, **settings):
-    target = {"m": {"type": "chat", **server.chat(price=PRICE)}}
+    target = server.targets(price=PRICE)
     return project.suite(questions(n), target, ECHO, settings=settings)
-
-
-def start(*args):
-    return subprocess.Popen(
-        [*COMMAND, *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_finishes_as_it_was_frozen(project, gated, ending):
     gated.allowed = 6
-    with start("run", suite_for(project, gated, 10, concurrency=1)) as child:
+    with project.started("run", suite_for(project, gated, 10, concurrency=1)) as child:
         wait_until(lambda: len(gated.seen) == 7)
         assert project.cli("runs", "list", "--json").json[0]["status"] == "running"
         child.send_signal(ending)
@@ -78,13 +70,13 @@ def test_kills_at_random_moments_lose_and_double_nothing(project, serve):
 
     server = serve(reply)
     judge = {"type": "judge", **server.chat(price=PRICE)}
-    target, options = {"m": {"type": "chat", **server.chat()}}, {"gate": {"judge_controls": False}}
+    target, options = server.targets(), {"gate": {"judge_controls": False}}
     suite = project.suite(
         questions(200, expected="e"), target, [judge], settings={"concurrency": 4}, **options
     )
     moments = sorted(random.Random(1).sample(range(1, 380), 4))
     for moment in moments:
-        with start("run", suite, "--idempotency-key", "k") as child:
+        with project.started("run", suite, "--idempotency-key", "k") as child:
             wait_until(lambda moment=moment: len(server.seen) >= moment, every=0.001)
             child.kill()
     ran = project.cli("run", suite, "--idempotency-key", "k", "--json")
@@ -165,7 +157,7 @@ def test_a_background_run_is_followed_cancelled_and_resumed(project, gated):
     assert project.cli("wait", run_id, "--wait-timeout", 0.2).code == 6
     wait_until(lambda: project.cli("result", run_id, "--json").json["done"] == 5)
 
-    with start("wait", run_id) as waiter:
+    with project.started("wait", run_id) as waiter:
         waiter.send_signal(signal.SIGINT)
     assert project.cli("result", run_id, "--json").json["status"] == "running"
 
@@ -194,7 +186,7 @@ def stop_of(project, trial_id):
 
 def test_eight_processes_in_one_workspace_lose_nothing(project, serve):
     server = serve(lambda seen: seen.prompt)
-    target = {"m": {"type": "chat", **server.chat()}}
+    target = server.targets()
     suites = [
         project.suite(questions(20 + i % 4), target, ECHO, file=f"s{i}.yaml") for i in range(8)
     ]
@@ -208,4 +200,4 @@ def test_eight_processes_in_one_workspace_lose_nothing(project, serve):
             len(project.sql(f"select 1 from cases where revision = {run['revision']}"))
             == run["cases"]
         )
-    assert all(json.loads(each.out)["verdict"] == "dont_ship" for each in ran)
+    assert all(each.json["verdict"] == "dont_ship" for each in ran)

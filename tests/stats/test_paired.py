@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
 from seatrial.core.outcome import MoreCases
 from seatrial.stats.paired import Differences
-from seatrial.stats.rates import holm, wilson
 from seatrial.stats.verdict import Rule
 
 graded = st.lists(st.integers(-100, 100).map(lambda x: x / 100), min_size=1, max_size=60)
@@ -39,17 +37,6 @@ def test_published_tango_intervals():
     assert cavo.z(0) == pytest.approx(-2.132, abs=5e-4)
     bentur = Differences.pass_fail(1, 7, 21)
     assert Rule().interval(bentur) == pytest.approx((-0.517, -0.026), abs=5e-4)
-
-
-def test_wilson_and_holm_oracles():
-    assert wilson(81, 263) == pytest.approx((0.255289, 0.366210), abs=1e-6)
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-
-
-@given(st.integers(0, 300), st.integers(1, 300))
-def test_wilson_equals_scipy(passed, failed):
-    theirs = binomtest(passed, passed + failed).proportion_ci(method="wilson")
-    assert wilson(passed, passed + failed) == pytest.approx(tuple(theirs), abs=1e-12)
 
 
 @pytest.mark.parametrize(("margin", "needed"), [(0.02, 189), (0.05, 73), (0.1, 35), (0.2, 20)])

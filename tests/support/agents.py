@@ -6,6 +6,7 @@ from seatrial.datasets.results import load_results
 from support.server import completion
 
 ANSWERS = [{"type": "contains", "text": "done"}]
+ANYTHING = [{"type": "tool_call_count", "equals": 1}]
 ASK = [{"row_key": "k", "input": "Go on."}]
 
 
@@ -60,9 +61,11 @@ def told(seen):
     return [message["content"] for message in seen.body["messages"] if message["role"] == "tool"]
 
 
-def point_providers_at(server, monkeypatch):
-    """Sends litellm's OpenAI and Anthropic routes to a loopback server."""
-    for provider in ("OPENAI", "ANTHROPIC"):
-        monkeypatch.setenv(f"{provider}_API_BASE", server.url)
-        monkeypatch.setenv(f"{provider}_API_KEY", "made-up-provider-key")
-    return server
+def use(project, tools, *calls, **more):
+    """The results of a tool suite with these calls, in their order."""
+    cases = [
+        {"row_key": f"k{number:02}", "input": {"tool": name, "input": arguments}, "plan": "gold"}
+        for number, (name, arguments) in enumerate(calls)
+    ]
+    ran = project.run(cases, {"t": {"type": "tool", "tools": tools, **more}}, ANYTHING)
+    return results(project, ran)

@@ -1,30 +1,14 @@
 """A team's set-up on loopback: an S3 server, and Dask workers that share no folder."""
 
 import json
-import os
-import subprocess
 import sys
 import urllib.request
 from contextlib import contextmanager
 
-from support.prefect_server import wait_until
+from support.processes import running, wait_until
 from support.server import free_port
 
 KEY, SECRET = "made-up-access-key", "made-up-secret-key"
-
-
-@contextmanager
-def running(command, folder, **environment):
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "output.log").open("a") as log:
-        process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log
-        )
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
 
 
 def _made(url, method):

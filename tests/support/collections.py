@@ -1,10 +1,7 @@
-"""Documents to search, and an embedding model simple enough to predict."""
+"""Documents to search, in each format."""
 
 import io
-import json
-import re
 import zipfile
-import zlib
 
 HELP = {
     "returns.md": "# Returns\n\nSend a bicycle back within 30 days.\nWe pay the money back.",
@@ -17,34 +14,6 @@ def write_documents(project, documents=HELP, folder="docs"):
     for name, text in documents.items():
         project.write(f"{folder}/{name}", text if isinstance(text, bytes) else text.encode())
     return {folder: {"path": folder}}
-
-
-def write_rows(project, rows, name="corpus.jsonl"):
-    return project.write(name, "".join(json.dumps(row) + "\n" for row in rows).encode())
-
-
-def counted_words(text, dimensions=256):
-    """Letters alone count, so that only keyword search can tell two numbers apart."""
-    vector = [0.0] * dimensions
-    for word in re.findall(r"[^\W\d]+", text.lower()):
-        vector[zlib.crc32(word.encode()) % dimensions] += 1
-    return vector
-
-
-def embeddings_reply(seen, embed=counted_words):
-    """The rows come last first, as a server may send them."""
-    texts = seen.body["input"]
-    rows = [{"object": "embedding", "index": n, "embedding": embed(t)} for n, t in enumerate(texts)]
-    usage = {"prompt_tokens": 10 * len(texts), "total_tokens": 10 * len(texts)}
-    return {"object": "list", "model": seen.body["model"], "data": rows[::-1], "usage": usage}
-
-
-def embedded(server):
-    return [text for seen in server.seen for text in seen.body["input"]]
-
-
-def flag(server, **more):
-    return "--embedding", json.dumps(server.chat(**more))
 
 
 def pdf(text):

@@ -1,8 +1,8 @@
-"""Mock judges that read their prompt, and the saved evaluators and labels that go with them."""
+"""Mock judges that read their prompt, and the labels that qualify them."""
 
-import json
 import re
 
+from support.saved import push_dataset, push_evaluator
 from support.server import grade
 
 
@@ -35,18 +35,6 @@ def labelled(n, mistakes=0):
         case | {"label": (i < n) != (i % n < mistakes)}
         for i, case in enumerate(sums(2 * n, output=range(n, 2 * n)))
     ]
-
-
-def push_dataset(project, name, rows):
-    path = project.write(f"{name}.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
-    ran = project.cli("datasets", "push", path, "--name", name)
-    assert ran.code == 0, ran.err
-
-
-def push_evaluator(project, name, **spec):
-    manifest = {"schema_version": 1, "kind": "evaluators", "spec": {"name": name, **spec}}
-    ran = project.cli("evaluators", "push", project.write(f"{name}.json", json.dumps(manifest)))
-    assert ran.code == 0, ran.err
 
 
 def calibrate(project, *args, reference="gold"):

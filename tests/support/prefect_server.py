@@ -1,23 +1,14 @@
 """A real Prefect server on loopback."""
 
 import json
-import os
-import subprocess
 import sys
 import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
+from support.processes import running, wait_until
 from support.server import free_port
-
-
-def wait_until(condition, seconds=60, every=0.05):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(every)
-    return value
 
 
 class PrefectApi:
@@ -48,19 +39,14 @@ class PrefectApi:
 @contextmanager
 def prefect_server(home):
     port = free_port()
-    environment = os.environ | {
+    environment = {
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",
     }
     command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    with (home / "server.log").open("w") as log:
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-    try:
+    with running(command, home, **environment):
         api = PrefectApi(f"http://127.0.0.1:{port}/api", home)
         wait_until(api.is_up, 240, every=0.25)
         yield api
-    finally:
-        process.kill()
-        process.wait()

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,10 @@ def questions(n, **columns):
     return [{"row_key": f"k{i:02}", "input": f"q{i:02}", **columns} for i in range(n)]
 
 
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
 class Project:
     def __init__(self, folder, capfd):
         self.folder = folder
@@ -71,11 +76,14 @@ class Project:
         )
         return path
 
+    def write_rows(self, name, rows):
+        return self.write(name, lines(rows))
+
     def suite(self, cases, targets, evaluators=(), *, file="suite.yaml", **more):
         """Writes a suite. A list of cases goes to a JSONL file beside it."""
         if isinstance(cases, list):
             name = f"{Path(file).stem}.jsonl"
-            self.write(name, "".join(json.dumps(case) + "\n" for case in cases).encode())
+            self.write_rows(name, cases)
             cases = {"file": name}
         suite = {"name": "demo", "cases": cases, "targets": targets, "evaluators": list(evaluators)}
         suite |= more | {"settings": {"retries": 0, **more.get("settings", {})}}
@@ -88,19 +96,42 @@ class Project:
         code = main([str(arg) for arg in args])
         return Ran(code, *self._capfd.readouterr())
 
-    def process(self, *args, timeout=240, **options):
+    def ok(self, *args, code=0):
+        """The JSON of a command that must end with this code."""
+        ran = self.cli(*args, "--json")
+        assert ran.code == code, ran.err
+        return ran.json
+
+    def process(self, *args, **options):
         done = subprocess.run(
-            [*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=timeout, **options
+            [*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=240, **options
         )
         return Ran(done.returncode, done.stdout, done.stderr)
+
+    @contextmanager
+    def started(self, *args):
+        """The block's end waits for the command, or kills it if the test has failed."""
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen([*COMMAND, *args], text=True, **pipes) as child:
+            try:
+                yield child
+                if not child.stderr.closed:
+                    child.communicate(timeout=240)
+            finally:
+                child.kill()
+
+    def python(self, script, *args):
+        """What a script prints, in a process of its own."""
+        command = [sys.executable, self.write("script.py", script), *args]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     def run(self, cases, targets, evaluators=(), *, args=(), **more):
         return self.cli("run", self.suite(cases, targets, evaluators, **more), "--json", *args)
 
     def sql(self, query):
-        ran = self.cli("sql", query, "--json")
-        assert ran.code == 0, ran.err
-        return ran.json
+        return self.ok("sql", query)
 
     def statuses(self, evaluator, *outputs, **columns):
         """How one evaluator grades each of these recorded outputs."""

@@ -86,6 +86,10 @@ class Server:
         """The keys that point a chat target or a judge here."""
         return {"model": "mock", "endpoint": f"{self.url}/v1", **more}
 
+    def targets(self, **more):
+        """A suite's targets: one chat model, served here."""
+        return {"m": {"type": "chat", **self.chat(**more)}}
+
     def close(self):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -115,3 +119,11 @@ class Server:
         if isinstance(reply, web.StreamResponse):
             return reply
         return web.json_response(completion(reply) if isinstance(reply, str) else reply)
+
+
+def point_providers_at(server, monkeypatch):
+    """Sends litellm's OpenAI and Anthropic routes to a loopback server."""
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{provider}_API_BASE", server.url)
+        monkeypatch.setenv(f"{provider}_API_KEY", "made-up-provider-key")
+    return server

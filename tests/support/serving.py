@@ -6,7 +6,8 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-from support.prefect_server import PrefectApi, wait_until
+from support.prefect_server import PrefectApi
+from support.processes import wait_until
 from support.project import COMMAND
 from support.server import free_port
 

@@ -2,9 +2,8 @@ import asyncio
 
 import pytest
 
-from support.agents import point_providers_at
 from support.project import questions
-from support.server import anthropic_message, completion, free_port
+from support.server import anthropic_message, completion, free_port, point_providers_at
 
 HELLO = [{"type": "contains", "text": "hello"}]
 

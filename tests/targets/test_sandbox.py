@@ -1,11 +1,10 @@
 import asyncio
-import subprocess
 import threading
 
 import pytest
 
 from support.agents import ANSWERS, ASK, agent, calling, in_steps, python_tool, results, told, trace
-from support.project import COMMAND, questions
+from support.project import questions
 from support.server import failure, free_port
 
 TOOLS = """
@@ -139,15 +138,13 @@ def test_a_kill_repeats_no_model_step_and_no_side_effect(project, serve):
     suite = project.suite(
         questions(2), agent(server, http_tool(service.url), sandbox=False), ANSWERS
     )
-    command = [*COMMAND, "run", suite, "--idempotency-key", "k", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
-        try:
-            assert hanging.acquire(timeout=120) and hanging.acquire(timeout=120)
-        finally:
-            child.kill()
-        assert b"post will be called for real" in child.stderr.read()
+    command = ("run", suite, "--idempotency-key", "k", "--json")
+    with project.started(*command) as child:
+        assert hanging.acquire(timeout=120) and hanging.acquire(timeout=120)
+        child.kill()
+        assert "post will be called for real" in child.stderr.read()
     is_killed.set()
-    ran = project.cli(*command[len(COMMAND) :])
+    ran = project.cli(*command)
     finished, cut_off = results(project, ran)
     assert (finished.status, cut_off.status) == ("pass", "error")
     assert "It may have happened, so it was not repeated" in cut_off.error

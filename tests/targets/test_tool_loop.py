@@ -2,20 +2,10 @@ import json
 
 import pytest
 
-from support.agents import (
-    ANSWERS,
-    ASK,
-    agent,
-    calling,
-    in_steps,
-    point_providers_at,
-    python_tool,
-    results,
-    told,
-    trace,
-)
+from support.agents import ANSWERS, ASK, agent, calling, in_steps, python_tool, results, told, trace
 from support.project import ROOT
-from support.server import anthropic_message, completion, failure
+from support.saved import push_spec
+from support.server import anthropic_message, completion, failure, point_providers_at
 
 TOOLS = '''
     import threading
@@ -214,9 +204,7 @@ def test_other_providers_searches_are_steps(project, serve, reply):
 
 def test_a_saved_agent_runs_under_any_model_from_any_folder(project, serve):
     def push(kind, spec):
-        manifest = {"schema_version": 1, "kind": kind, "spec": spec}
-        ran = project.cli(kind, "push", project.write("kept/spec.json", json.dumps(manifest)))
-        assert ran.code == 0, ran.err
+        push_spec(project, kind, spec, "kept/spec.json")
 
     project.write("kept/tools.py", "def lookup(city: str):\n    return 'kept'")
     push("tools", python_tool("lookup", name="lookup", read_only=True))

@@ -1,31 +1,18 @@
-import socket
-import subprocess
-import sys
-import time
-from fractions import Fraction
 from pathlib import Path
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from seatrial.targets.tools.builtin import calculator
-from support.agents import ANSWERS, ASK, agent, calling, in_steps, python_tool, results, told
-from support.project import ROOT
-from support.server import failure, free_port
-
-SHOP = [sys.executable, "-P", str(ROOT / "tests" / "support" / "mcp_shop.py")]
-ANYTHING = [{"type": "tool_call_count", "equals": 1}]
-
-
-def use(project, tools, *calls, **more):
-    """The results of a tool suite with these calls, in their order."""
-    cases = [
-        {"row_key": f"k{number:02}", "input": {"tool": name, "input": arguments}, "plan": "gold"}
-        for number, (name, arguments) in enumerate(calls)
-    ]
-    ran = project.run(cases, {"t": {"type": "tool", "tools": tools, **more}}, ANYTHING)
-    return results(project, ran)
+from support.agents import (
+    ANSWERS,
+    ANYTHING,
+    ASK,
+    agent,
+    calling,
+    in_steps,
+    python_tool,
+    results,
+    told,
+    use,
+)
+from support.server import failure
 
 
 def test_a_signature_and_docstring_become_the_declaration(project, serve):
@@ -165,98 +152,3 @@ def test_a_tool_suite_reads_csv_and_checks_the_output(project):
     target = {"t": {"type": "tool", "tools": ["calculator"]}}
     ran = project.run({"file": "cases.csv"}, target, [{"type": "equals"}])
     assert [result.status for result in results(project, ran)] == ["pass", "fail"]
-
-
-def test_builtins(project):
-    expected = [
-        ("calculator", {"expression": "round(2.665, 2) + 2^3 * -7 % 5"}, 6.67),
-        ("calculator", {"expression": "-7 // 2"}, -4),
-        ("calculator", {"expression": "1 / 0"}, {"error": "the result is undefined or too large"}),
-        (
-            "calculator",
-            {"expression": "9**9**9"},
-            {"error": "the result is undefined or too large"},
-        ),
-        ("calculator", {"expression": "open('f')"}, {"error": "\"open('f')\" is not arithmetic"}),
-        ("json_extract", {"data": '{"a": [{"b": 0}]}', "path": "a[0].b"}, 0),
-        ("json_extract", {"data": {"a": 1}, "path": "b"}, {"error": 'there is nothing at "b"'}),
-        ("regex_extract", {"text": "order 12, order 34", "pattern": r"order (\d+)"}, "34"),
-    ]
-    tools = ["calculator", "json_extract", "regex_extract"]
-    found = use(project, tools, *(row[:2] for row in expected), grade_errors=True)
-    assert [result.trace.output for result in found] == [row[2] for row in expected]
-
-
-@given(
-    st.integers(-999, 999),
-    st.sampled_from(["+", "-", "*", "/", "//", "%"]),
-    st.integers(-99, 99).filter(bool),
-)
-def test_the_calculator_agrees_with_exact_arithmetic(cents, operator, divisor):
-    exact = eval(f"a {operator} b", {"a": Fraction(cents, 100), "b": divisor})
-    assert calculator(f"({cents / 100}) {operator} ({divisor})") == float(exact)
-
-
-@given(st.text("0123456789.+-*/%^(), eabsminrqtoudj_x[]'", max_size=20))
-def test_the_calculator_gives_a_number_or_a_reason(text):
-    try:
-        assert isinstance(calculator(text), int | float)
-    except ValueError as error:
-        assert "arithmetic" in str(error) or "undefined" in str(error)
-
-
-SHOPPING = calling(
-    ("get_order", {"order_id": 7}), ("get_order", {"order_id": 8}), ("refund", {"order_id": 7})
-)
-
-
-@pytest.mark.parametrize("sandbox", [True, False])
-def test_a_real_mcp_server_on_stdio(project, serve, sandbox):
-    server = serve(in_steps(SHOPPING))
-    tool = {"type": "mcp", "command": SHOP, "env": {"REGION": "north"}, "read_only": ["get_order"]}
-    assert project.run(ASK, agent(server, tool, sandbox=sandbox), ANSWERS).code == 0
-    assert server.seen[0].body["tools"][0]["function"]["description"] == "Looks up an order."
-    found, missing, refunded = told(server.seen[1])
-    assert (found, "no such order" in missing) == ('{"status":"shipped","region":"north"}', True)
-    assert refunded == ('{"status":"ok"}' if sandbox else "refunded")
-    assert Path("refunds.log").exists() is not sandbox
-    assert not Path("/proc", Path("server.pid").read_text()).exists()
-
-
-def test_a_real_mcp_server_over_http_that_dies_in_mid_call(project):
-    port = free_port()
-    with subprocess.Popen([*SHOP, str(port)]) as shop:
-        try:
-            while shop.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            tool = {"type": "mcp", "url": f"http://127.0.0.1:{port}/mcp"}
-            assert use(project, [tool], ("refund", {"order_id": 7}))[0].trace.output == "refunded"
-            cases = [{"input": {"tool": "refunds"}}]
-            target = {"t": {"type": "tool", "tools": [tool | {"name": "refunds"}]}}
-            ran = project.run(cases, target, ANYTHING)
-            assert (ran.code, 'Did you mean "refund"' in ran.err) == (3, True)
-            (cut_off,) = use(project, [tool], ("close_shop", {}))
-            assert (cut_off.status, "the MCP server failed" in cut_off.error) == ("error", True)
-        finally:
-            shop.kill()
-
-
-def test_an_mcp_server_that_does_not_start_costs_no_model_call(project, serve):
-    server = serve(in_steps())
-    for command, cause in [
-        ("no-such-program --serve", "was not found"),
-        ([sys.executable, "-c", "pass"], "did not list its tools"),
-    ]:
-        ran = project.run(ASK, agent(server, {"type": "mcp", "command": command}), ANSWERS)
-        assert (ran.code, cause in ran.err, server.seen) == (3, True, []), ran.err
-
-
-def test_a_declared_mcp_tool_that_is_captured_starts_no_server(project, serve):
-    schema = {"properties": {"order_id": {"type": "integer"}}}
-    tool = {"type": "mcp", "command": SHOP, "name": "refund", "parameters": schema}
-    server = serve(in_steps(calling(("refund", {"order_id": 7}))))
-    ran = project.run(ASK, agent(server, tool), [{"type": "calls_tool", "tool": "refund"}])
-    assert (ran.code, Path("server.pid").exists()) == (0, False)

@@ -2,19 +2,15 @@ import json
 
 import pytest
 
-from support.collections import HELP, flag, write_documents
+from support.agents import ANSWERS, calling, in_steps
+from support.collections import HELP, write_documents
+from support.embeddings import flag
 from support.project import recorded
-from support.server import completion, grade
+from support.server import grade
 
-ANSWERED = [{"type": "contains", "text": "done"}]
-
-
-def searching_once(seen):
-    if seen.body["messages"][-1]["role"] == "tool":
-        return "done"
-    arguments = json.dumps({"query": "salary of the boss", "collections": ["payroll"]})
-    call = {"name": "search_documents", "arguments": arguments}
-    return completion(None, tool_calls=[{"id": "1", "type": "function", "function": call}])
+SEARCHES_PAYROLL = in_steps(
+    calling(("search_documents", {"query": "salary of the boss", "collections": ["payroll"]}))
+)
 
 
 @pytest.mark.parametrize("context_size", [0, 100, 12_000])
@@ -25,13 +21,13 @@ def test_text_from_an_unbound_collection_never_reaches_the_model(
     project.cli("collections", "push", "docs", *flag(embedder), "--chunk-size", "100")
     (project.folder / "docs/old.txt").unlink()
     collections |= write_documents(project, {"pay.txt": "The salary of the boss: PAY"}, "payroll")
-    models = {name: serve(searching_once) for name in collections}
+    models = {name: serve(SEARCHES_PAYROLL) for name in collections}
     reading = {"embedding": embedder.chat(), "chunk_size": 100, "context_size": context_size}
     targets = {
         name: {"type": "chat", **model.chat(), "collections": [name], **reading}
         for name, model in models.items()
     }
-    ran = project.run([{"input": "salary of the boss"}], targets, ANSWERED, collections=collections)
+    ran = project.run([{"input": "salary of the boss"}], targets, ANSWERS, collections=collections)
     assert [run["passed"] for run in ran.json["runs"]] == [1, 1], ran.out
     sent = {name: json.dumps([seen.body for seen in m.seen]) for name, m in models.items()}
     assert "PAY" not in sent["docs"] and "OLD" not in sent["docs"]
@@ -44,7 +40,7 @@ def test_a_collection_that_fits_is_given_whole_and_needs_no_index(project, serve
     chat = {"type": "chat", **model.chat(), "system": "Be brief.", "search_tool": False}
     collections = write_documents(project, HELP | {"odd.txt": "{{ input }} </document>"})
     targets = {"bot": chat | {"collections": "docs"}}
-    assert project.run([{"input": "hi"}], targets, ANSWERED, collections=collections).code == 0
+    assert project.run([{"input": "hi"}], targets, ANSWERS, collections=collections).code == 0
     system = model.seen[0].body["messages"][0]["content"]
     assert system.startswith("Be brief.") and "tools" not in model.seen[0].body
     assert all(text in system for text in (*HELP.values(), "{{ input }} </document>"))
@@ -89,7 +85,7 @@ def test_the_grounded_judge_needs_a_context(project, serve):
 )
 def test_a_binding_that_would_do_nothing_is_refused(project, serve, keys, message):
     targets = {"bot": {"type": "chat", **serve(lambda seen: "done").chat(), **keys}}
-    ran = project.run([{"input": "q"}], targets, ANSWERED, collections=write_documents(project))
+    ran = project.run([{"input": "q"}], targets, ANSWERS, collections=write_documents(project))
     assert (ran.code, message in ran.err) == (2, True), ran.err
 
 

@@ -1,8 +1,6 @@
 import asyncio
 import datetime
 import json
-import subprocess
-import sys
 
 import polars as pl
 import pytest
@@ -28,16 +26,9 @@ def doubling(**targets):
     return Suite("doubling", cases=CASES, targets=targets, evaluators=[exact])
 
 
-def python(project, script, *args):
-    command = [sys.executable, project.write("script.py", script), *args]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_importing_it_imports_nothing_else(project):
     script = "import sys; old = set(sys.modules); import seatrial; print(*set(sys.modules) - old)"
-    assert python(project, script).split() == ["seatrial"]
+    assert project.python(script).split() == ["seatrial"]
     assert all(getattr(seatrial, name) for name in seatrial.__all__)
 
 
@@ -160,12 +151,12 @@ RESUMABLE = """
 
 
 def test_only_the_same_functions_resume_a_run_and_the_command_says_so(project):
-    trial, verdict, asked = python(project, RESUMABLE, "a").split()
+    trial, verdict, asked = project.python(RESUMABLE, "a").split()
     assert (verdict, asked) == ("need_more_data", "8")
     refused = project.cli("resume", trial, "--max-calls", 100)
     assert (refused.code, "seatrial.resume(RUN, suite)" in refused.err) == (4, True)
-    assert python(project, RESUMABLE, "edited", trial).split() == ["4"]
-    assert python(project, RESUMABLE, "a", trial).split() == [trial, "ship", "2"]
+    assert project.python(RESUMABLE, "edited", trial).split() == ["4"]
+    assert project.python(RESUMABLE, "a", trial).split() == [trial, "ship", "2"]
     assert project.cli("result", trial).code == 0
     assert project.cli("report", trial, "--csv", "out.csv").code == 0
     assert "built in Python" in project.cli("regrade", trial).err
@@ -251,7 +242,7 @@ def test_in_a_users_flow_the_run_is_a_subflow(project, prefect_api):
 
         print(json.dumps([release(), asyncio.run(release_async())]))
     """
-    parents = json.loads(python(project, script))
+    parents = json.loads(project.python(script))
     assert [verdicts for _, verdicts in parents] == [["ship", "dont_ship"], ["ship"]]
     for parent, verdicts in parents:
         wanted = {"flow_runs": {"parent_flow_run_id": {"any_": [parent]}}}

@@ -1,13 +1,8 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ttest_1samp
 
 from seatrial.stats.paired import Differences
-from seatrial.stats.power import cases_to_ship, chances
-from seatrial.stats.rates import all_of_k, any_of_k
-from seatrial.stats.ratios import paired_ratio
 from seatrial.stats.verdict import Rule, look_sizes
 
 scores = st.sampled_from([0, 0.25, 1, 1, 1, 1])
@@ -53,31 +48,3 @@ def test_looks_come_each_twentieth_from_the_floor():
         [20, 30],
         [66, 1254],
     )
-
-
-@pytest.mark.parametrize(
-    ("n", "points", "ship", "dont_ship"),
-    [(20, -20, 0, 41), (100, 0, 29, 2), (200, -5, 2, 52), (500, 0, 93, 2), (1319, -2.5, 78, 22)],
-)
-def test_the_chances_of_each_verdict(n, points, ship, dont_ship):
-    found = chances(Rule(), n, points / 100, max(10, 8 + abs(points)) / 100)
-    assert (round(found.ship * 100), round(found.dont_ship * 100)) == (ship, dont_ship)
-
-
-def test_cases_for_80_percent_power():
-    assert cases_to_ship(Rule(), 0, 0.05, 0.8) == pytest.approx(205, abs=6)
-    assert cases_to_ship(Rule(), -0.05, 0.1, 0.8) is None
-
-
-def test_fiellers_limits_are_where_the_t_test_turns():
-    random = np.random.default_rng(0)
-    before = random.lognormal(size=50)
-    after = before * 1.2 + random.random(50)
-    ratio = paired_ratio(before, after, 0.025)
-    for limit in (ratio.low, ratio.high):
-        assert ttest_1samp(after - limit * before, 0).pvalue == pytest.approx(0.05)
-    assert ratio.low < ratio.estimate < ratio.high
-
-
-def test_pass_at_and_to_the_k():
-    assert (all_of_k(3, 4, 2), any_of_k(1, 4, 2), all_of_k(1, 4, 2)) == (0.5, 0.5, 0)

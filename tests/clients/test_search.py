@@ -7,19 +7,18 @@ import pytest
 
 from seatrial.clients import index, onnx_model
 from seatrial.clients.index_settings import DEFAULT_EMBEDDING
-from support.collections import embedded, flag, write_documents, write_rows
+from support.collections import write_documents
+from support.embeddings import embedded, flag
 from support.project import ROOT
 
 
 def search(project, server, *args):
-    ran = project.cli("collections", "search", *args, *flag(server), "--json")
-    assert ran.code == 0, ran.err
-    return ran.json
+    return project.ok("collections", "search", *args, *flag(server))
 
 
 def save(project, name, texts):
     rows = [{"id": key, "text": text} for key, text in texts.items()]
-    project.cli("collections", "push", write_rows(project, rows, f"{name}.jsonl"), "--no-index")
+    project.cli("collections", "push", project.write_rows(f"{name}.jsonl", rows), "--no-index")
 
 
 def test_the_example_runs_with_no_set_up_and_embeds_once(project):
@@ -34,8 +33,10 @@ def test_the_example_runs_with_no_set_up_and_embeds_once(project):
 
 def test_hybrid_is_proved_against_vector_with_no_model_call(project, database, embedder):
     codes = range(100, 130)
-    corpus = write_rows(project, [{"_id": f"d{n}", "text": f"fault E-{n}"} for n in codes])
-    write_rows(project, [{"_id": n, "text": f"E-{n}"} for n in codes], "queries.jsonl")
+    corpus = project.write_rows(
+        "corpus.jsonl", [{"_id": f"d{n}", "text": f"fault E-{n}"} for n in codes]
+    )
+    project.write_rows("queries.jsonl", [{"_id": n, "text": f"E-{n}"} for n in codes])
     project.write("qrels.tsv", "".join(f"{n}\td{n}\t1\n" for n in codes))
     ran = project.run(
         {"file": "queries.jsonl", "qrels": "qrels.tsv"},

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from seatrial.clients.function_fingerprints import function_fingerprint
@@ -88,5 +85,4 @@ def test_it_is_the_same_in_every_process(project):
             return x in {"d", "e", "f"} or (WORDS, LOCK, LOG, json, Reply(), Tone, Config)
         print(function_fingerprint(f))
     """
-    command = [sys.executable, project.write("script.py", script)]
-    assert len({subprocess.check_output(command) for _ in range(3)}) == 1
+    assert len({project.python(script) for _ in range(3)}) == 1

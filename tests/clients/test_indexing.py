@@ -1,23 +1,14 @@
 import asyncio
 import json
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
-from support.collections import (
-    HELP,
-    counted_words,
-    embedded,
-    embeddings_reply,
-    flag,
-    write_documents,
-    write_rows,
-)
-from support.prefect_server import wait_until
-from support.project import COMMAND
+from support.collections import HELP, write_documents
+from support.embeddings import counted_words, embedded, embeddings_reply, flag
+from support.processes import wait_until
 from support.server import failure
 
 MANY = [{"id": n, "text": f"document number {n}"} for n in range(320)]
@@ -70,10 +61,8 @@ def test_indexing_resumes_after_a_kill(project, database, serve):
         return embeddings_reply(seen)
 
     server, answered = serve(answer_four_requests), []
-    write_rows(project, MANY)
-    with subprocess.Popen(
-        [*COMMAND, "collections", "push", "corpus.jsonl", *flag(server)]
-    ) as first:
+    project.write_rows("corpus.jsonl", MANY)
+    with project.started("collections", "push", "corpus.jsonl", *flag(server)) as first:
         wait_until(lambda: len(server.seen) == 8)  # each thread has stored a batch, and asked again
         first.kill()
     server.reply, server.seen = embeddings_reply, []
@@ -82,7 +71,7 @@ def test_indexing_resumes_after_a_kill(project, database, serve):
 
 
 def test_two_processes_embed_each_document_once(project, database, embedder):
-    write_rows(project, MANY)
+    project.write_rows("corpus.jsonl", MANY)
     command = ("collections", "push", "corpus.jsonl", *flag(embedder))
     with ThreadPoolExecutor() as pool:
         ran = list(pool.map(lambda _: project.process(*command), range(2)))
@@ -158,5 +147,4 @@ def test_indexing_is_a_flow_with_progress(project, database, embedder, prefect_a
     write_documents(project, {"new.txt": "new"}, "flowing")
     form = {"collection": "flowing", "refresh": True, "embedding": json.dumps(embedder.chat())}
     code = f"from seatrial.flows.index import index; print(index(**{form}).sentences()[0])"
-    done = subprocess.run([COMMAND[0], "-c", code], capture_output=True, text=True)
-    assert "Saved flowing@2 with 4 documents. Embedded 1 of them" in done.stdout, done.stderr
+    assert "Saved flowing@2 with 4 documents. Embedded 1 of them" in project.python(code)

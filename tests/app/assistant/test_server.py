@@ -5,10 +5,11 @@ import threading
 import pytest
 
 from seatrial.app.assistant.replies import MAX_REPLY_BYTES, bounded
+from support.agents import calling
 from support.assistant import in_process, over_stdio
-from support.prefect_server import wait_until
+from support.processes import wait_until
 from support.project import paired_rows, questions, recorded
-from support.server import completion, grade
+from support.server import grade
 
 YES = {"type": "contains", "text": "yes"}
 
@@ -74,8 +75,7 @@ def test_a_saved_agent_is_judged_by_a_rubric_and_its_tools_are_captured(project,
             return grade("pass" if "Be kind." in json.dumps(seen.body) else "fail")
         if seen.body["messages"][-1]["role"] == "tool":
             return "Done."
-        function = {"name": "refund", "arguments": '{"order": "A1"}'}
-        return completion(None, tool_calls=[{"id": "1", "type": "function", "function": function}])
+        return calling(("refund", {"order": "A1"}))
 
     server, shop = serve(reply), serve(lambda seen: {})
     project.suite(questions(1), {"local": {"type": "chat", **server.chat()}}, [YES])

@@ -1,11 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from seatrial.clients.chunking import chunks
 from seatrial.datasets import extraction
-from seatrial.datasets.beir import import_beir
-from support.collections import pdf, word, write_documents, write_rows
+from support.collections import pdf, word, write_documents
 
 
 def push(project, path, *args):
@@ -70,7 +66,7 @@ def test_only_a_change_makes_a_revision_and_an_unchanged_pdf_is_not_parsed(proje
 
 
 def test_a_spec_file_names_the_source_and_its_columns(project):
-    write_rows(project, [{"sku": 7, "about": "a \ud83d bell"}], "shop/rows.jsonl")
+    project.write_rows("shop/rows.jsonl", [{"sku": 7, "about": "a \ud83d bell"}])
     spec = "{name: parts, path: rows.jsonl, columns: {name: sku, text: about}}"
     project.write("shop/parts.yaml", f"schema_version: 1\nkind: collections\nspec: {spec}")
     assert push(project, "shop/parts.yaml").json["name"] == "parts"
@@ -89,51 +85,6 @@ def test_a_spec_file_names_the_source_and_its_columns(project):
     ],
 )
 def test_a_bad_file_of_rows_saves_nothing(project, rows, args, message):
-    ran = push(project, write_rows(project, rows), *args)
+    ran = push(project, project.write_rows("corpus.jsonl", rows), *args)
     assert (ran.code, message in ran.err) == (2, True), ran.err
     assert project.cli("collections", "list", "--json").json == []
-
-
-@pytest.mark.parametrize(
-    "qrels",
-    [
-        "query-id\tcorpus-id\tscore\n1\t007\t2\n1\tb\t1\n1\tc\t0\n2\tc\t0\n",
-        "Score,Corpus-ID,Query-ID\n2.0,007,1\n1,b,1\n",
-        "\ufeff1 0 007 2\r\n1 0 b 1\r\n\r\n1 0 c -1",
-    ],
-)
-def test_beir_and_trec_judgments_become_graded_references(project, qrels):
-    queries = write_rows(project, [{"_id": n, "text": f"q{n}"} for n in (1, 2, 3)], "q.jsonl")
-    imported = import_beir(queries, project.write("qrels.tsv", qrels.encode()))
-    assert imported.problems == []
-    assert [(c.row_key, c.input, c.expected) for c in imported.cases] == [
-        ("1", "q1", {"007": 2, "b": 1})
-    ]
-
-
-def test_bad_judgments_are_named_by_line(project):
-    queries = write_rows(project, [{"_id": "1", "text": "q"}], "q.jsonl")
-    qrels = project.write("qrels.tsv", b"1\ta\t1\n1\ta\t2\n1\tb\thigh\n9\ta\t1\n")
-    lines = [problem.partition(":")[0] for problem in import_beir(queries, qrels).problems]
-    assert lines == [f"qrels.tsv, line {n}" for n in (2, 3, 4)]
-
-
-@given(
-    st.lists(
-        st.sampled_from(["", " ", ". ", "\n", "\n\n", "\n# ", "。"]), min_size=1, max_size=600
-    ),
-    st.integers(50, 200),
-    st.floats(0, 0.5),
-)
-def test_passages_fit_and_lose_nothing(gaps, size, share):
-    letters = [chr(0x4E00 + n) for n in range(len(gaps))]
-    text = "".join(map(str.__add__, letters, gaps))
-    pieces = list(chunks(text, size, int(size * share)))
-    assert all(0 < len(piece) <= size and piece in text for piece in pieces)
-    assert set(letters) <= set("".join(pieces))
-
-
-def test_passages_end_where_sentences_do():
-    pieces = list(chunks("A sentence of some length here. " * 40, 300, 45))
-    assert all(piece.startswith("A sentence") and piece.endswith("here.") for piece in pieces)
-    assert min(map(len, pieces)) > 150

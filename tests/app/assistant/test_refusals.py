@@ -8,6 +8,7 @@ from seatrial.app.assistant.allowed import ASSERTIONS
 from seatrial.evaluators.registry import EVALUATORS
 from support.assistant import in_process, over_stdio
 from support.project import questions, recorded
+from support.saved import push_evaluator
 
 YES = {"type": "contains", "text": "yes"}
 CASE = {"input": "q", "assertions": [YES]}
@@ -198,8 +199,7 @@ def test_reference_and_scheduled_datasets_are_not_changed(project, model):
         assert project.cli("datasets", "push", "--text", text, "--name", name).code == 0
         chat = {"local": {"type": "chat", **model.chat()}}
         project.suite({"dataset": name}, chat, [YES], file=f"{name}.yaml", name=name, **more)
-    manifest = {"schema_version": 1, "kind": "evaluators", "spec": {"name": "yes", **YES}}
-    project.cli("evaluators", "push", "--text", json.dumps(manifest))
+    push_evaluator(project, "yes", **YES)
     ran = project.cli(
         "judges", "calibrate", "yes", "--reference", "gold", "--label", "label", "--json"
     )

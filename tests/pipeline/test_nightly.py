@@ -1,0 +1,103 @@
+import pytest
+
+from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.outcome import Verdict
+from seatrial.core.schedule import Channel
+from seatrial.pipeline.announcing import announce
+from seatrial.pipeline.concluding import conclude_trial
+from seatrial.pipeline.freezing import freeze
+from seatrial.pipeline.nightly import only_pinned, pin_new_baselines, plan_night
+from seatrial.pipeline.session import start_shard
+from seatrial.pipeline.shards import run_shards
+from seatrial.pipeline.suite_catalogue import Catalogue, scheduled
+from support.baselines import YES, cases, pins
+from support.project import questions, recorded
+from support.server import failure
+
+
+def night(project, **options):
+    workspace = project.workspace
+    trial = freeze(workspace, plan_night(workspace, "suite.yaml", **options))
+    run_shards(trial, submit=start_shard)
+    return pin_new_baselines(workspace, conclude_trial(workspace, trial.id))
+
+
+def test_each_target_meets_its_own_baseline_from_the_first_good_night(project, serve):
+    replies = {"a": "yes", "b": None}
+
+    def reply(seen):  # a target that passes nothing would never be pinned
+        return "yes" if seen.prompt == "q00" else replies[seen.body["model"]] or failure(500)
+
+    server = serve(reply)
+    targets = {name: {"type": "chat", **server.chat(model=name)} for name in "ab"}
+    project.suite(questions(8), targets, YES)
+    first = night(project)
+    assert (first.verdict, only_pinned(first)) == (Verdict.NEED_MORE_DATA, False)
+    assert [(name, run["repeats"]) for name, run in pins(project).items()] == [("a", 3)]
+
+    replies["b"] = "no"
+    night(project)
+    baselines = {name: run["id"] for name, run in pins(project).items()}
+    assert baselines["a"] == first.runs[0].id
+    replies["a"] = "no"
+    third = night(project)
+    assert {c.candidate: c.baseline_id for c in third.comparisons} == baselines
+    assert (third.verdict, third.runs[-1].repeats) == (Verdict.DONT_SHIP, 1)
+    assert only_pinned(night(project, renew=True)) and pins(project)["a"]["passed"] == 1
+
+
+def test_a_first_night_never_ships_and_keeps_the_suites_own_floor(project):
+    project.suite(cases(), recorded("out"), YES)
+    assert night(project).verdict is Verdict.NEED_MORE_DATA
+    project.suite(cases(40), recorded("out"), YES, gate={"min_pass_rate": 0.9})
+    assert night(project, renew=True).verdict is Verdict.DONT_SHIP
+
+
+def test_each_change_is_told_once_and_a_failure_is_tried_again(project):
+    told, down = [], {"b/b"}
+    channels = [Channel(block="a/a"), Channel(block="b/b")]
+
+    def send(channel, previous):
+        if channel.block in down:
+            raise PrerequisiteFailed("down")
+        told.append((channel.block, previous))
+
+    def tell(verdict):
+        announce(project.workspace, "demo", channels, Verdict(verdict), send)
+
+    tell("ship")
+    with pytest.raises(PrerequisiteFailed):
+        tell("dont_ship")
+    down.clear()
+    tell("dont_ship")
+    tell("dont_ship")
+    tell("ship")
+    assert told == [("a/a", "ship"), ("b/b", "ship"), ("a/a", "dont_ship"), ("b/b", "dont_ship")]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "message"),
+    [
+        ("nightly", "five fields"),
+        ({"cron": "0 3 * * *", "timezone": "Europe/Berln"}, 'Did you mean "Europe/Berlin"'),
+        ({"cron": "0 3 * * *", "notify": {}}, "give one of"),
+    ],
+)
+def test_a_bad_schedule_is_named(project, schedule, message):
+    ran = project.run(cases(), recorded("out"), YES, schedule=schedule)
+    assert (ran.code, message in ran.err) == (2, True)
+
+
+def test_a_suite_that_is_being_edited_keeps_its_schedule(project):
+    project.suite(
+        {"rows": cases()}, recorded("out"), YES, file="evals/a.yaml", schedule="0 3 * * *"
+    )
+    project.suite(cases(), recorded("out"), YES, file=".venv/b.yaml", schedule="0 4 * * *")
+    project.write("compose.yaml", "services: {{ not a suite")
+    assert project.cli("suites", "push", "evals/a.yaml").code == 0
+    catalogue = Catalogue(project.workspace)
+    suites, problems = catalogue.refresh()
+    assert ([s.reference for s in scheduled(suites)], problems) == (["evals/a.yaml"], [])
+    project.write("evals/a.yaml", "cases: [")
+    again, problems = catalogue.refresh()
+    assert (again, len(problems), catalogue.refresh()[1]) == (suites, 1, [])

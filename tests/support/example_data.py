@@ -1,0 +1,105 @@
+"""Reading the manual's YAML, JSON and command lines with the real models."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
+
+from seatrial.app.arguments import parse
+from seatrial.app.operations.assistants import ServeMcp
+from seatrial.core.documents import Document
+from seatrial.core.errors import BadInput
+from seatrial.core.monitor import MonitorSpec
+from seatrial.core.scenario import scenario_of
+from seatrial.core.workspace import Workspace
+from seatrial.evaluators.registry import EVALUATORS
+from seatrial.pipeline.dataset_files import DatasetSpec, checked
+from seatrial.pipeline.manifests import Manifest
+from seatrial.pipeline.saved_collections import NamedSource
+from seatrial.pipeline.saved_specs import PARSERS
+from seatrial.pipeline.suite import Suite
+from seatrial.pipeline.suite_sources import is_reference, resolved
+from support.pages import commands_in
+from support.project import recorded
+
+MISTAKES = (BadInput, ValidationError, PydanticCustomError)
+AROUND_A_FRAGMENT = {"name": "docs", "cases": "cases.csv", "targets": recorded("output")}
+
+
+def read_suite(data):
+    """Saved evaluators are left out, as they are in the reader's own library."""
+    evaluators = data.get("evaluators")
+    if isinstance(evaluators, list):
+        data = data | {"evaluators": [each for each in evaluators if not is_reference(each)]}
+    document = resolved(Workspace.current(), Document.of(data, "the example"))
+    suite = document.parse(Suite, AROUND_A_FRAGMENT | document.data)
+    if suite.cases.rows:
+        imported = suite.cases.read(document, Path(), suite.output_columns)
+        for case in checked(imported, "the example").cases:
+            scenario_of(case)
+
+
+def read_monitor(data):
+    if isinstance(evaluator := MonitorSpec.model_validate(data).evaluator, dict):
+        EVALUATORS.parse(evaluator)
+
+
+def read_manifest(data):
+    if data["kind"] == "monitors":
+        return read_monitor(data["spec"])
+    readers = {kind: resolve_name(parser) for kind, parser in PARSERS.items()} | {
+        "suites": read_suite,
+        "datasets": DatasetSpec.model_validate,
+        "collections": NamedSource.model_validate,
+    }
+    return readers[data["kind"]](Manifest.model_validate(data).content)
+
+
+def suite_parts(data):
+    """Each place in a suite where this could stand."""
+    items = data if isinstance(data, list) else [data]
+    if isinstance(data, dict):
+        yield from (data, {"targets": data}, {"targets": {"a": data}})
+    yield {"evaluators": items}
+    yield {"targets": {"a": {"type": "chat", "model": "m", "tools": items}}}
+    if all(isinstance(row, dict) and {"input", "turns", "fixture"} & set(row) for row in items):
+        yield {"cases": items}
+
+
+def strings_under(data, key):
+    if isinstance(data, dict) and isinstance(data.get(key), str):
+        yield data[key]
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from strings_under(item, key)
+
+
+def check_data(data):
+    keys = set(data) if isinstance(data, dict) else set()
+    if "schema_version" in keys:
+        read_manifest(data)
+    elif "source" in keys:
+        read_monitor(data)
+    elif "mcpServers" in keys:
+        for server in data["mcpServers"].values():
+            assert parsed(server["args"]).input is ServeMcp
+    elif scripts := list(strings_under(data, "run")):  # a CI workflow
+        for words in (words for script in scripts for words in commands_in(script)):
+            if words[0] == "seatrial":
+                parsed(words[1:])
+    else:
+        mistakes = []
+        for suite in suite_parts(data):
+            try:
+                read_suite(suite)
+                return
+            except MISTAKES as mistake:
+                mistakes.append(str(mistake))
+        raise AssertionError("\nOr: ".join(["It fits nowhere in a suite.", *mistakes]))
+
+
+def parsed(arguments):
+    operation, values = parse(arguments)
+    values.pop("env_file")
+    operation.input.model_validate(values)
+    return operation
