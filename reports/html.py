@@ -32,7 +32,7 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
         _cases(embedded, outcome),
         html_figures.provenance(outcome, names),
         about=f"{outcome.created_at:%Y-%m-%d %H:%M} UTC · {outcome.id}",
-        styles=["report.css"],
+        styles=["report.css", "cases.css"],
         scripts=["elements.js", "case_data.js", "diff.js", "case_detail.js", "case_grid.js"],
     )
     runs = [{"id": run.id, "name": names[run.id]} for run in outcome.runs]
