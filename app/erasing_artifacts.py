@@ -21,6 +21,9 @@ def erase_artifacts(workspace: Workspace, outcomes: list[str]) -> list[str]:
                 keys = [(f"cases-{outcome}",) for outcome in outcomes]
                 for table in ("artifact", "artifact_collection"):
                     database.executemany(f'DELETE FROM {table} WHERE "key" = ?', keys)
+                database.executemany(
+                    "DELETE FROM events WHERE json_extract(payload, '$.key') = ?", keys
+                )
                 database.execute("VACUUM")
                 if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise PrerequisiteFailed("Its database is busy.")

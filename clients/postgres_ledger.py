@@ -50,7 +50,7 @@ class Postgres:
                 self.execute("SELECT pg_advisory_unlock(hashtextextended(?, 0))", key)
 
     def scrub(self) -> None:
-        self.execute("VACUUM FULL replies, grades")
+        self.execute("VACUUM FULL replies, grades, trials")
 
     def close(self) -> None:
         self._connection.close()

@@ -26,6 +26,7 @@ from seatrial.datasets.revisions import (
 )
 from seatrial.datasets.runs import RUNS, list_runs
 from seatrial.pipeline.dataset_changes import drop_erased
+from seatrial.pipeline.liveness import CANCELLED
 from seatrial.pipeline.privacy_search import (
     Erasure,
     Inline,
@@ -80,7 +81,7 @@ def delete_payloads(workspace: Workspace, selection: Erasure, *, confirmed: bool
         return deletion
 
     everywhere = {key for keys in (*cases.values(), *samples.values()) for key in keys}
-    _erase_ledger(workspace, by_run, {run.id for run in all_runs}, everywhere)
+    _erase_ledger(workspace, by_run, {run.id: run.trial_id for run in all_runs}, everywhere)
     erasing.erase_results(workspace, results)
     erasing.erase_quotations(workspace, quotations(workspace, by_run), by_run, deletion.outcomes)
     _remove_pages(workspace, runs, outcomes, cases, samples)
@@ -122,7 +123,8 @@ def _erase_from_suites(workspace: Workspace, suites: list[Inline], chosen: Keys)
         erasing.rewrite(workspace, LIBRARY, ["suites"], spec=spec)
 
 
-def _erase_ledger(workspace: Workspace, by_run: Keys, runs: set[str], keys: set[str]) -> None:
+def _erase_ledger(workspace: Workspace, by_run: Keys, runs: dict[str, str], keys: set[str]) -> None:
+    """`runs` gives every run's trial."""
     if not Ledger.exists(workspace):
         return
     with Ledger(workspace) as ledger:
@@ -131,6 +133,9 @@ def _erase_ledger(workspace: Workspace, by_run: Keys, runs: set[str], keys: set[
                 f"A run is going on ({some(live)}), and could store the text again. Nothing was "
                 "deleted. Wait for it, or cancel it."
             )
+        for trial in {runs[run] for run in by_run}:
+            if ledger.entry(trial).stop != CANCELLED:  # any other reason may quote an error
+                ledger.note(trial, stop=None)
         held = ledger.execute(
             "SELECT run_id, row_key FROM replies UNION SELECT run_id, row_key FROM grades"
         )

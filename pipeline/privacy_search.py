@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from seatrial.core.outcome import Outcome
-from seatrial.core.run import Run
+from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.erasing import DELETED, Keys, among
@@ -124,6 +124,7 @@ def quotations(workspace: Workspace, by_run: Keys) -> set[str]:
             error = run.first_error or ""
             if any(error[:end] in keys for end in range(len(error)) if error.startswith(": ", end)):
                 found.add(error)
-            if run.errors and run.stop_reason:  # it may have stopped because of an error
+            # An error may have stopped it. A refusal of every call is not stored as a result.
+            if run.errors or run.status is RunStatus.INTERRUPTED:
                 found.add(run.stop_reason.rstrip("."))
     return found - {DELETED, ""}

@@ -55,7 +55,7 @@ def show_outcome(workspace: Workspace, outcome: Outcome) -> None:
     with best_effort("the artifacts"):
         if cases or markdown.first_errors(outcome):
             content = blocks(f"## {title}", link, markdown.first_errors(outcome), *cases)
-            create_markdown_artifact(content, _cases_key(outcome.id), title)
+            _fill(create_markdown_artifact(title, _cases_key(outcome.id), title), content)
         create_markdown_artifact(scorecard, f"{key}-scorecard", escaped(f"Passed: {some(rates)}"))
         create_markdown_artifact(verdict, f"{key}-verdict", escaped(outcome.summary))
 
@@ -79,12 +79,20 @@ def _cases_key(outcome_id: str) -> str:
     return f"cases-{slug(outcome_id)}"
 
 
+def _fill(artifact: object, content: str) -> None:
+    """Creating, deleting and `update_artifact` copy the data into events, which nothing erases."""
+    with get_client(sync_client=True) as client:
+        path = {"id": str(artifact)}
+        client.request("PATCH", "/artifacts/{id}", path_params=path, json={"data": content})
+
+
 def delete_case_artifacts(outcome_ids: Sequence[str]) -> int:
     wanted = ArtifactFilter(key=ArtifactFilterKey(any_=list(map(_cases_key, outcome_ids))))
     deleted = 0
     with get_client(sync_client=True) as client:
         while outcome_ids and (found := client.read_artifacts(artifact_filter=wanted)):
             for artifact in found:
+                _fill(artifact.id, "")
                 client.delete_artifact(artifact.id)
             deleted += len(found)
     return deleted

@@ -12,10 +12,11 @@ from seatrial.core.case import Case
 from seatrial.datasets.monitors import SAMPLES
 from seatrial.pipeline.dataset_changes import add_cases
 from seatrial.pipeline.liveness import holding
+from support.processes import wait_until
 from support.project import recorded
 from support.saved import push_dataset
-from support.server import grade
-from support.stored import files_holding
+from support.server import failure, grade
+from support.stored import files_holding, prefect_tables_holding
 
 SECRET = "Zq7hunter"
 
@@ -184,7 +185,30 @@ def test_artifacts_go_from_the_workspaces_own_prefect_database(project):
             database.execute(
                 f"INSERT INTO {table} VALUES (?, ?)", (f"cases-{ran.json['id']}", SECRET)
             )
+        database.execute("CREATE TABLE events (payload)")
+        payload = json.dumps({"key": f"cases-{ran.json['id']}", "data": SECRET})
+        database.execute("INSERT INTO events VALUES (?)", (payload,))
     database.close()
+    delete(project, "--case", "a")
+    assert places(project) == set()
+
+
+def test_a_case_goes_from_every_table_of_a_live_prefect_server(project, prefect_api):
+    rows = [{"row_key": "a", "out": SECRET}]
+    suite = project.suite(rows, recorded("out"), [{"type": "equals", "text": "x"}])
+    key = "cases-" + project.process("run", suite, "--json").json["id"]
+    assert "artifact" in prefect_tables_holding(prefect_api, SECRET)
+
+    deleted = project.process("privacy", "delete", "--case", "a", "--yes", "--json")
+    wanted = {"filter": {"event": {"name": ["prefect.artifact-collection.deleted"]}}}
+    wait_until(lambda: key in str(prefect_api.call("/events/filter", wanted)), every=0.2)
+    assert (deleted.json["notes"], prefect_tables_holding(prefect_api, SECRET)) == ([], set())
+
+
+def test_the_refusal_that_stopped_a_run_goes_with_the_case_that_it_quotes(project, serve):
+    target = {"m": {"type": "chat", **serve(lambda seen: failure(403, seen.prompt)).chat()}}
+    ran = project.run([{"row_key": "a", "input": SECRET}], target, [{"type": "score"}])
+    assert (ran.code, "tables/runs" in places(project)) == (3, True)
     delete(project, "--case", "a")
     assert places(project) == set()
 

@@ -1,4 +1,7 @@
-"""Where a text is still stored: in files, and in a database's tables."""
+"""Where a text is still stored: in files, and in the tables of PostgreSQL and of Prefect."""
+
+import sqlite3
+from contextlib import closing
 
 import polars as pl
 import psycopg
@@ -19,6 +22,11 @@ def files_holding(root, text):
 def postgres_tables_holding(url, text):
     with psycopg.connect(url) as database:
         return _holding(database, "select schemaname, relname from pg_stat_user_tables", text)
+
+
+def prefect_tables_holding(api, text):
+    with closing(sqlite3.connect(api.home / "prefect.db", 60)) as database:
+        return _holding(database, "select 'main', name from sqlite_master where type='table'", text)
 
 
 def _holding(database, listing, text):
