@@ -5,14 +5,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from seatrial.core.errors import CallFailed, CaseError, TargetCrashed
-from seatrial.core.redaction import redact, redacted_json
+from seatrial.core.redaction import REDACTED, redact, redacted_json
 from seatrial.core.text import as_text
 from seatrial.core.trace import Trace
 
 T = TypeVar("T")
 
 UNFINISHED = "?"
-_FAILURE, _HELD_SECRET = "!", "*"  # no JSON starts with either
+# No JSON starts with either. The second says that any "[redacted]" is the reply's own words.
+_FAILURE, _AS_SENT = "!", "*"
 
 
 class _Failure(msgspec.Struct, frozen=True):
@@ -28,11 +29,12 @@ def entry_for(ending: Any) -> str:
     if isinstance(ending, TargetCrashed):
         return _FAILURE + redacted_json(_Failure(str(ending), crashed=True, trace=ending.trace))
     text = as_text(ending)
-    return text if redact(text) == text else _HELD_SECRET + redacted_json(ending)
+    is_own = REDACTED in text and redact(text) == text
+    return _AS_SENT + text if is_own else redacted_json(ending)
 
 
 def held_secret(entry: str) -> bool:
-    return entry.startswith(_HELD_SECRET)
+    return REDACTED in entry and not entry.startswith(_AS_SENT)
 
 
 def replay(entry: str, kind: type[T]) -> T:
@@ -46,4 +48,4 @@ def replay(entry: str, kind: type[T]) -> T:
         if failure.crashed:
             raise TargetCrashed(failure.message, failure.trace)
         raise CallFailed(failure.message, failure.status, permanent=True)
-    return msgspec.json.decode(entry.removeprefix(_HELD_SECRET), type=kind)
+    return msgspec.json.decode(entry.removeprefix(_AS_SENT), type=kind)

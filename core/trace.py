@@ -64,7 +64,7 @@ class Trace(Struct, frozen=True, omit_defaults=True, gc=False):
     state_before: dict[str, Any] | None = None
     state: dict[str, Any] | None = None
     simulator_cost: Cost | None = None  # a simulated user's, which is no part of `cost`
-    gave_away_secret: bool | None = None  # set where its answer or a call reads [redacted]
+    gave_away_secret: bool | None = None  # whether its [redacted], if any, stands for one
     first_step: int | None = None  # in the view of one turn: the number of its first tool call
 
     @property

@@ -17,10 +17,13 @@ from seatrial.datasets.tabular import ROWS_SAMPLED, find_header, under_header
 
 _ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}
 _LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
-UNCALCULATED = "a formula has no value yet. Open the workbook in a spreadsheet, and save it."
+UNCALCULATED = (
+    "the formula in {} has no value yet. Open the workbook in a spreadsheet, and save it."
+)
 # A formula whose value is an empty text has t="str".
-_BARE_FORMULA = re.compile(
-    rb'<c r="[A-Z]+([0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+_FORMULA = (
+    r'<c r="([A-Z]+)([0-9]+)"(?![^>]*t="str")[^>]*>'
+    r"<f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>{}</v>)?</c>"
 )
 
 
@@ -41,15 +44,19 @@ def workbook(
             hint = did_you_mean(sheet, book.sheet_names)
             raise BadInput(f"{name} has no sheet {quoted(sheet)}.{hint}")
         cells, faults = _as_shown(book, sheet)
-        faults |= dict.fromkeys(_uncalculated_rows(path, sheet), UNCALCULATED)
+        faults |= {
+            int(row): UNCALCULATED.format(column + row)
+            for column, row in _uncalculated(path, sheet)
+        }
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = excerpt(str(error).partition("\n")[0], 120)
         raise BadInput(f"{name} is not an Excel workbook that can be read: {cause}.") from None
     place = f"{name}#{sheet}, row " if len(book.sheet_names) > 1 else f"{name}, row "
     problems = {f"{place}{row}": fault for row, fault in faults.items()}
-    for record in under_header(
-        enumerate(cells.iter_rows(), 1), place, landmarks, notes, ragged=True
-    ):
+    # A row of nothing but faults reads as empty, and would be passed over.
+    rows = dict(enumerate(cells.iter_rows(), 1))
+    rows |= {row: ("?",) for row in faults if not any(rows.get(row, ()))}
+    for record in under_header(sorted(rows.items()), place, landmarks, notes, ragged=True):
         record.problem = problems.get(record.source, record.problem)
         yield record
 
@@ -103,15 +110,19 @@ def _as_shown(book: Any, sheet: str) -> tuple[pl.DataFrame, dict[int, str]]:
     return pl.DataFrame(columns), faults
 
 
-def _uncalculated_rows(path: Path, sheet: str) -> list[int]:
-    """A program that writes formulas stores no values, and such cells would read as empty."""
+def _uncalculated(path: Path, sheet: str) -> list[tuple[str, str]]:
+    """By column and row. A program that writes a formula stores no value for it, or a zero."""
     if path.suffix.lower() not in {".xlsx", ".xlsm"} or not zipfile.is_zipfile(path):
         return []
     with zipfile.ZipFile(path) as archive, suppress(KeyError):  # laid out as Excel never does
-        listed = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        ids = [each.get(_LINK) for each in listed if each.get("name") == sheet]
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        never_opened = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        ids = [
+            each.get(_LINK) for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet
+        ]
         for link in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels")):
             if link.get("Id") in ids:
                 part = PurePosixPath("/xl", link.attrib["Target"]).relative_to("/")
-                return list(map(int, _BARE_FORMULA.findall(archive.read(str(part)))))
+                xml = archive.read(str(part)).decode(errors="replace")
+                return re.findall(_FORMULA.format("0?" * never_opened), xml)
     return []

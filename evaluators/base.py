@@ -9,6 +9,7 @@ from seatrial.clients.parts import Part
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, Texts, as_list
 from seatrial.core.json_data import without
+from seatrial.core.redaction import is_redacted
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.text import as_text, folded
@@ -41,12 +42,17 @@ class Evaluator(Part):
         """A CaseError, or any other exception, makes the judgment an error."""
         raise NotImplementedError
 
-    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
-        """Whether a pass on an answer with a secret blanked out is sure to hold for the real one.
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        """The part of the trace whose wording decides its grade."""
+        return trace if self.live else None
 
-        Code and models are never shown the secret, so theirs is not.
-        """
-        return not self.live
+    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
+        """Whether a pass on a trace with a secret blanked out is sure to hold for the real one."""
+        return not is_redacted(self.text_read(case, trace))
+
+    def grades_in(self, target: str) -> str | None:
+        """The column that already holds its grades for this target, if one does."""
+        return None
 
     def problem_with_targets(self, targets: list[str]) -> str | None:
         """Why it cannot grade a suite with these targets."""

@@ -97,6 +97,9 @@ class Judge(Evaluator, Model):
             shown["acceptable-references" if several else "reference"] = as_text(case.expected)
         return shown | {"answer": trace.text}
 
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return self.material(case, trace)
+
     def rubric_for(self, case: Case) -> str:
         has_reference = case.expected is not None
         default = prompt.DEFAULT_RUBRIC if has_reference else prompt.DEFAULT_REFERENCE_FREE_RUBRIC

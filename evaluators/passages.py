@@ -1,6 +1,6 @@
 """Checks on the text of what was retrieved, whatever the target then answered."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -54,6 +54,9 @@ class PassagesLack(PassageCheck):
     """Passes when no passage holds any of the texts."""
 
     type: Literal["passages_lack"]
+
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return readable_passages(trace)
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         found = [f"{quoted(doc)} holds {quoted(text)}" for text, doc in self.holders(trace).items()]

@@ -43,6 +43,9 @@ class PythonEvaluator(FunctionPart, Evaluator):
     def may_read_expected(self) -> bool:
         return self.reads_expected or self._function.takes("case")
 
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace if self._function.takes("trace") else trace.output
+
     def problem_with(self, case: Case) -> str | None:
         return self._function.problem_with(case)
 

@@ -54,6 +54,9 @@ class Score(Evaluator):
             return f"one column gives every target the same grade. Write column: {{{each}}}"
         return None
 
+    def grades_in(self, target: str) -> str | None:
+        return self.column[target] if isinstance(self.column, dict) else self.column
+
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
-        column = self.column[attempt.target] if isinstance(self.column, dict) else self.column
+        column = self.grades_in(attempt.target)
         return self.scored(as_score(case.get(column) if column else trace.output), self.threshold)

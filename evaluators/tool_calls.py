@@ -11,9 +11,8 @@ from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.evidence import read_tool_calls
 from seatrial.core.json_paths import JsonPath, at
 from seatrial.core.patterns import matches
-from seatrial.core.redaction import REDACTED
 from seatrial.core.result import Judgment
-from seatrial.core.text import as_text, quoted
+from seatrial.core.text import quoted
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.matching import at_steps, is_named, mentions, same, values_in
@@ -66,9 +65,8 @@ class Selecting(ToolCheck):
         keys = ("arg_contains", "arg_regex", "arguments", "arguments_include")
         return {key: value for key in keys if (value := getattr(self, key)) is not None}
 
-    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
-        arguments = [call.arguments for call in self.named(trace).values()]
-        return not (self.conditions and REDACTED in as_text(arguments))
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return self.conditions and [call.arguments for call in self.named(trace).values()]
 
     def named(self, trace: Trace) -> dict[int, ToolCall]:
         steps = trace.steps.items()

@@ -9,10 +9,10 @@ from seatrial.clients.user_code import describe
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stopped, TargetCrashed
-from seatrial.core.redaction import REDACTED, redact
+from seatrial.core.redaction import is_redacted, redact
 from seatrial.core.result import Judgment, Result, Status
 from seatrial.core.scenario import in_view
-from seatrial.core.text import as_text, storable
+from seatrial.core.text import storable
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Evaluator
 from seatrial.targets.base import Target
@@ -42,9 +42,8 @@ async def answer_and_grade(
         judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
         trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
         return Result(*identity, Status.ERROR, trace, judgments, _why(error))
-    if trace.gave_away_secret is None and _reads_redacted(trace):
-        # The mark may be the target's own words. For a stored answer that does not say, it is not.
-        trace = replace(trace, gave_away_secret=attempt.met_a_secret or earlier is not None)
+    if target and target.live and not earlier and is_redacted(trace):
+        trace = replace(trace, gave_away_secret=attempt.met_a_secret)
     kept = {(j.criterion, j.version): j for j in earlier.judgments} if earlier else {}
     graded = []
     for evaluator in evaluators:
@@ -70,11 +69,6 @@ async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
     if judgment.status is Status.ERROR:
         return replace(judgment, reason=redact(judgment.reason))
     return judgment
-
-
-def _reads_redacted(trace: Trace) -> bool:
-    calls = trace.tool_calls or ()
-    return REDACTED in trace.text or any(REDACTED in as_text(call.arguments) for call in calls)
 
 
 def _replayed(earlier: Result | None) -> Trace:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.notices import log
+from seatrial.core.redaction import is_redacted
 from seatrial.core.result import Result, Status
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.text import as_text, quoted
@@ -100,7 +101,11 @@ def borrowed_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Re
         is_answered = result.error is None or result.crashed
         if result.row_key in usable and (is_answered or run.regraded):
             standing = (j for j in result.judgments if run.retried and j.status is not Status.ERROR)
-            borrowed[result.row_key, result.repeat] = replace(result, judgments=tuple(standing))
+            trace = result.trace
+            if source.live and trace.gave_away_secret is None and is_redacted(trace):
+                trace = replace(trace, gave_away_secret=True)  # unless it was stored as its own
+            kept = replace(result, trace=trace, judgments=tuple(standing))
+            borrowed[result.row_key, result.repeat] = kept
     return borrowed
 
 

@@ -52,7 +52,7 @@ def check_prerequisites(
             if getattr(part, "name", None) == DEFAULT_JUDGE:
                 problems.append(
                     "It grades each case whose `expected` no evaluator reads. To do without it, "
-                    'add one that does, such as {type: contains}, or set columns: {expected: ""}.'
+                    "add an evaluator that does, such as {type: contains}, or rename that column."
                 )
     if problems:
         raise PrerequisiteFailed.listing(problems, "Nothing was run.")

@@ -6,13 +6,15 @@ import math
 import polars as pl
 from msgspec.structs import replace
 
+from seatrial.core.case import column_key
 from seatrial.core.outcome import Comparison, MoreCases, Verdict
-from seatrial.core.run import Run
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.compatibility import what_changed
 from seatrial.pipeline.scores import Pair, among
 from seatrial.pipeline.selections import gated_slices
 from seatrial.pipeline.slices import find_slices, slice_columns
+from seatrial.pipeline.suite import Suite
+from seatrial.pipeline.trial import stored_suite
 from seatrial.pipeline.trust import corrected, margin_factor
 from seatrial.reports.sentences import explained, names_of
 from seatrial.stats.paired import Differences
@@ -129,17 +131,25 @@ def _added(pair: Pair) -> list[str]:
     return [case.row_key for case in pair.cases if case.row_key not in known]
 
 
-def same_answers(baseline: Run, candidate: Run) -> bool:
-    if baseline.trial_id == candidate.trial_id and not baseline.live:
-        # One column, twice. A `score` on a column of its own for each has another version.
-        is_one_target = baseline.target_fingerprint == candidate.target_fingerprint
-        return is_one_target and baseline.judges == candidate.judges
+def _same_answers(pair: Pair) -> bool:
+    baseline, candidate = pair.baseline, pair.candidate
+    if baseline.trial_id == candidate.trial_id and not (baseline.live or candidate.live):
+        suite = stored_suite(pair.workspace, candidate)[0]
+        before, after = (_sources(suite, run.target) for run in (baseline, candidate))
+        return all(before[part] == after[part] for part in before.keys() & after.keys())
     return (baseline.answers_from or baseline.id) == (candidate.answers_from or candidate.id)
+
+
+def _sources(suite: Suite, target: str) -> dict[str | int, str]:
+    """The columns that a target's stored answers, and any stored grades of them, are read from."""
+    grades = enumerate(evaluator.grades_in(target) for evaluator in suite.evaluators)
+    columns: dict[str | int, str] = {place: column_key(name) for place, name in grades if name}
+    return columns | suite.targets[target].stored_in()
 
 
 def _unless_vacuous(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
     """Equal scores prove nothing if they are the same answers, or all zero."""
-    if same_answers(pair.baseline, pair.candidate):
+    if _same_answers(pair):
         reason, next_step = "both sides are the same answers.", "Compare two versions."
     elif comparison.pairs and not (scores["before"].sum() or scores["after"].sum()):
         reason = "neither side scores on any case, so nothing was measured."

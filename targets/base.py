@@ -49,6 +49,10 @@ class Target(Part):
         """Whether its answers can change while its fingerprint does not."""
         return self.is_users_own and not (self.version or self.depends_on)
 
+    def stored_in(self) -> dict[str, str]:
+        """For one that is not live: where each part of its answers comes from."""
+        return {"output": self.fingerprint}
+
     def meter(self, route: str) -> Meter:
         """For a call that is not to a model."""
         return Meter(route, lambda: self.max_call_cost)

@@ -8,13 +8,15 @@ from pydantic import Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.replies import measured, reported_cost
-from seatrial.core.case import Case
+from seatrial.core.case import Case, column_key
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.evidence import read_conversation, read_passages, read_state, read_tool_calls
 from seatrial.core.scenario import all_answers
 from seatrial.core.states import given_state
 from seatrial.core.trace import Trace
 from seatrial.targets.base import Target
+
+_PARTS = ("latency", "cost", "tool_calls", "messages", "passages", "state")
 
 
 class Recorded(Target):
@@ -46,6 +48,12 @@ class Recorded(Target):
         # With evidence to grade, a file need not have a column of answers.
         output = self.output if self._evidence else self._output
         return tuple(filter(None, (output, self.latency, self.cost, *self._evidence)))
+
+    def stored_in(self) -> dict[str, str]:
+        named = {part: getattr(self, part) for part in _PARTS} | {
+            "output": self._output or self.messages
+        }
+        return {part: column_key(column) for part, column in named.items() if column}
 
     async def answer(self, case: Case, attempt: Attempt) -> Trace:
         trace = Trace(case.get(self._output) if self._output else None)

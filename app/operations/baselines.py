@@ -30,9 +30,7 @@ class RunNight(Exports):
     """Run a suite against its pinned baselines now, as its schedule would."""
 
     suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite.")
-    renew: bool = Field(
-        False, description="PinnedRun this night in place of the present baselines."
-    )
+    renew: bool = Field(False, description="Pin this night in place of the present baselines.")
 
 
 class PinRuns(Definition):
@@ -51,7 +49,7 @@ class ShowPins(Definition):
 
 
 class ExtendPins(Definition):
-    """PinnedRun new and edited cases from the latest run, and keep the old results for the rest."""
+    """Pin new and edited cases from the latest run, and keep the old results for the rest."""
 
     suite: Annotated[str | None, Positional] = Field(None, description=SUITE)
 

@@ -154,8 +154,11 @@ def test_a_table_with_no_usual_names_loses_no_row_or_value(project, text, column
         (
             "c.xlsx",
             workbook(A=[["input", "x"], ["a", '=""'], ["b", "=A3"]]),
-            "^c.xlsx, row 3: a formula has no",
+            "^c.xlsx, row 3: the formula in B3 has no",
         ),
+        ("c.xlsx", workbook(A=[["input", "x"], ["a", "b"], ["=A2", "=B2"]]), "row 3: the formula"),
+        ("c.xlsx", workbook(A=[["input"], ["#N/A"], ["a"]]), "row 2: .*#N/A"),
+        ("c.xlsx", workbook('<calcPr fullCalcOnLoad="1"/>', A=[["input"], ["=0"]]), "in A2 has"),
         ("c.parquet", "input\na\n", "not Parquet"),
         ("c.parquet", parquet(pl.DataFrame({"input": [b"a"]})), "holds bytes"),
         ("c.json", '[{"input": "a"},]', "comma after the last item"),
@@ -196,3 +199,8 @@ def test_json_that_is_cut_short_is_refused(value, data):
     text = json.dumps(value)
     with pytest.raises(BadInput, match="line 1"):
         JsonFile(text[: data.draw(st.integers(1, len(text) - 1))], "x").values()
+
+
+def test_a_formula_that_was_calculated_to_zero_is_zero(tmp_path):
+    (path := tmp_path / "c.xlsx").write_bytes(workbook(A=[["input", "expected"], ["a", "=0"]]))
+    assert import_file(path, {}).cases[0].expected == "0"

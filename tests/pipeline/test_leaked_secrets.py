@@ -2,7 +2,10 @@
 
 import pytest
 
-from support.project import questions
+from seatrial.clients import journal
+from seatrial.core.redaction import remember
+from seatrial.core.trace import Trace
+from support.project import questions, recorded
 from support.server import grade
 
 KEY = "sk-made-up-0123456789"
@@ -15,6 +18,13 @@ def says(input):
 def sends(input):
     call = {"name": "mail", "arguments": {"body": os.environ["SHOP_API_KEY"]}}
     return {"output": "Sent.", "tool_calls": [call]}
+
+def finds(input):
+    key = os.environ["SHOP_API_KEY"]
+    return {"output": "Done.", "passages": [{"document": "d", "text": key}], "state": {"k": key}}
+
+def keeps_none(output, trace):
+    return "sk-" not in str(trace.state)
 
 def blanks(input):
     return "It is [redacted]"
@@ -48,6 +58,9 @@ def run(project, monkeypatch):
         ("says", {"type": "contains", "text": "It is"}, PASSED),
         ("sends", NOT_IN_CALL, ERRED),
         ("sends", {"type": "calls_tool", "tool": "mail"}, PASSED),
+        ("finds", {"type": "passages_lack", "text": "sk-"}, ERRED),
+        ("finds", {"type": "python", "function": "bot.py:keeps_none"}, ERRED),
+        ("finds", NOT_BY_CODE, PASSED),
         ("blanks", NOT_BY_CODE, PASSED),
         ("blanks", {"type": "contains", "text": "[redacted]"}, PASSED),
     ],
@@ -66,3 +79,16 @@ def test_a_judge_is_not_shown_the_secret_and_cannot_pass_it(run, serve):
     ran = run("says", rubric | judge.chat(price={"input": 1, "output": 1}))
     assert (ran.code, ran.counts, ran.run["judge_cost_usd"] > 0) == (6, ERRED, True)
     assert KEY not in judge.seen[0].prompt
+
+
+def test_a_mark_in_the_ledger_is_a_secret_unless_it_was_sent_so():
+    remember(KEY)
+    leaked, own = (journal.entry_for(Trace(text)) for text in (KEY, "[redacted]"))
+    assert leaked == '{"output":"[redacted]"}'  # as every release has written it
+    assert (journal.held_secret(leaked), journal.held_secret(own)) == (True, False)
+    assert journal.replay(own, Trace) == journal.replay(leaked, Trace)
+
+
+def test_a_recorded_answer_holds_no_secret_of_ours(project, run):
+    ran = project.run([{"row_key": "a", "out": "[redacted]"}], recorded("out"), [NOT_BY_CODE])
+    assert ran.counts == project.cli("regrade", ran.run["id"], "--json").counts == PASSED

@@ -130,12 +130,21 @@ def test_one_column_on_both_sides_proves_nothing(project):
     assert project.run(paired_rows(0, 0, 100), twice, SCORE).code == 6
 
 
-@pytest.mark.parametrize(("second", "code"), [("old", 6), ("new", 0)])
-def test_one_column_of_grades_on_both_sides_proves_nothing(project, second, code):
-    rows = [row | {"text": "an answer"} for row in paired_rows(0, 0, 100)]
-    targets = {name: {"type": "recorded", "output": "text"} for name in "ab"}
-    grades = {"type": "score", "column": {"a": "old", "b": second}}
-    assert project.run(rows, targets, [grades]).code == code
+@pytest.mark.parametrize(
+    ("target", "grades", "code"),
+    [
+        ({"output": "output"}, "old", 6),
+        ({"output": "Output"}, "Old", 6),
+        ({}, "old", 6),
+        ({"latency": "new"}, "old", 6),
+        ({}, "new", 0),
+    ],
+)
+def test_the_same_columns_on_both_sides_prove_nothing(project, target, grades, code):
+    rows = [row | {"output": "an answer"} for row in paired_rows(0, 0, 100)]
+    targets = {"a": {"type": "recorded", "output": "output"}, "b": {"type": "recorded", **target}}
+    score = {"type": "score", "column": {"a": "old", "b": grades}}
+    assert project.run(rows, targets, [score]).code == code
 
 
 def test_a_baseline_that_passes_nothing_is_pointed_out_and_never_pinned(project):

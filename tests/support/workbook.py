@@ -21,6 +21,8 @@ def _cell(place, value):
         return f'<c r="{place}"><v>{value}</v></c>'
     if value == '=""':
         return f'<c r="{place}" t="str"><f>""</f><v></v></c>'
+    if value == "=0":
+        return f'<c r="{place}"><f>5+5</f><v>0</v></c>'
     if value.startswith("="):
         return f'<c r="{place}"><f>{escape(value[1:])}</f><v /></c>'
     if value.startswith("#"):
@@ -28,7 +30,7 @@ def _cell(place, value):
     return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
 
 
-def workbook(**sheets):
+def workbook(calculation="", **sheets):
     """Each sheet is a list of rows. A text that starts with # is an error, and with = a formula."""
     content = io.BytesIO()
     listed = related = ""
@@ -45,7 +47,8 @@ def workbook(**sheets):
             listed += f'<sheet name="{name}" sheetId="{n}" r:id="r{n}"/>'
             related += f'<Relationship Id="r{n}" Type="{RELATIONS}/worksheet" '
             related += f'Target="worksheets/sheet{n}.xml"/>'
-        book = f'<workbook {MAIN} xmlns:r="{RELATIONS}"><sheets>{listed}</sheets></workbook>'
+        book = f'<workbook {MAIN} xmlns:r="{RELATIONS}"><sheets>{listed}</sheets>'
+        book += f"{calculation}</workbook>"
         archive.writestr("xl/workbook.xml", book)
         root = f'<Relationship Id="r" Type="{RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
         for name, relations in (("_rels/.rels", root), ("xl/_rels/workbook.xml.rels", related)):

@@ -118,3 +118,22 @@ def test_two_checkouts_on_sys_path_each_get_their_own_package(project):
     assert runs[0]["target_fingerprint"] != runs[1]["target_fingerprint"]
     project.write("v1/target.py", entry.replace("return", "import shop_app; return"))
     assert "Move it to the top" in project.run(questions(1), targets, ANY).err
+
+
+def test_no_case_finds_the_event_loop_that_another_closed(project):
+    code = """
+    import asyncio
+
+    def answer(input):
+        try:
+            loop = asyncio.get_event_loop()
+        except RuntimeError:
+            asyncio.set_event_loop(loop := asyncio.new_event_loop())
+        loop.run_until_complete(asyncio.sleep(0))
+        loop.close()
+        return input
+    """
+    project.write("bot.py", code)
+    target = {"bot": {"type": "python", "function": "bot.py:answer"}}
+    ran = project.run(questions(30), target, [{"type": "contains", "text": "q"}])
+    assert ran.counts == (30, 0, 0)
