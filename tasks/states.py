@@ -1,11 +1,14 @@
 """A flow run's name and final state. Only Ship completes, as only Ship exits with 0."""
 
+import signal
+import threading
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec
 
 from prefect import State
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
@@ -52,8 +55,18 @@ def plain_refusals(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
         except SeatrialError as error:
             name = REFUSALS.get(error.exit_code, "Failed")
             return Failed(name=name, message=printable(redact(str(error))), data=error)
+        finally:
+            _let_deployment_end()
 
     return guarded
+
+
+def _let_deployment_end() -> None:
+    """Its process now only reports and exits. Ctrl-C on `serve` would cut that with a traceback."""
+    context = FlowRunContext.get()
+    is_deployed = context and context.flow_run and context.flow_run.deployment_id
+    if is_deployed and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def outcome_of(flow: Callable[..., Any], *parameters: Any) -> Outcome:

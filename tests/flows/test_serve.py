@@ -25,6 +25,8 @@ def served(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("served"), **quick) as served:
         yield served
         wait_until(served.api.is_idle, 120, every=0.5)
+        tick = served.api.start("monitors")  # so that Ctrl-C finds a flow's process on its way out
+        wait_until(lambda: served.api.state_of(tick)["type"] == "COMPLETED", 120, every=0.01)
         assert served.interrupt() == 0
         assert "Traceback" not in served.log.read_text()
         for name in ("Prefect", "Dashboard"):
