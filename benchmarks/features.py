@@ -96,7 +96,7 @@ def main() -> None:
         }
         cells = {name: [name, f"{row.usual:,} {row.unit}"] for name, row in rows.items()}
         for column in columns:  # serve is last, so that its server takes no time from the others
-            api = stack.enter_context(prefect_server()) if column == "serve" else ""
+            api = stack.enter_context(prefect_server()).url if column == "serve" else ""
             for name in rows:
                 cells[name].append(cell(column, *projects[name], api))
     print_row("Feature", "Usual size", *columns)

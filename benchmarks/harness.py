@@ -112,9 +112,16 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+class Server(NamedTuple):
+    url: str
+    process: subprocess.Popen[bytes]
+
+
 @contextmanager
-def listening(command: Callable[[int], list[str]], **environment: str) -> Iterator[int]:
-    """Starts a server on a free port of loopback, and yields the port once it is open."""
+def listening(
+    command: Callable[[int], list[str]], path: str, **environment: str
+) -> Iterator[Server]:
+    """Starts a server on a free port of loopback, and yields it once the port is open."""
     port = free_port()
     with subprocess.Popen(
         command(port), cwd=BENCHMARKS, env=os.environ | environment, stderr=subprocess.DEVNULL
@@ -125,13 +132,13 @@ def listening(command: Callable[[int], list[str]], **environment: str) -> Iterat
                     if client.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            yield port
+            yield Server(f"http://127.0.0.1:{port}{path}", process)
         finally:
             process.kill()
 
 
 @contextmanager
-def prefect_server() -> Iterator[str]:
+def prefect_server() -> Iterator[Server]:
     def command(port: int) -> list[str]:
         server = [sys.executable, "-m", "uvicorn", "prefect.server.api.server:create_app"]
         return [*server, "--factory", "--port", str(port), "--log-level", "error"]
@@ -139,6 +146,6 @@ def prefect_server() -> Iterator[str]:
     private = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
     with (
         tempfile.TemporaryDirectory() as home,
-        listening(command, PREFECT_HOME=home, **private) as port,
+        listening(command, "/api", PREFECT_HOME=home, **private) as server,
     ):
-        yield f"http://127.0.0.1:{port}/api"
+        yield server

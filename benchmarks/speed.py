@@ -8,23 +8,24 @@ peer and openai; for promptfoo any will do, with promptfoo and Node 22.22 or new
 
 import argparse
 import os
+import signal
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import early_stopping
-from harness import SEATRIAL, prefect_server, serving, write_suite
+from harness import BENCHMARKS, SEATRIAL, Server, prefect_server, scratch, serving, write_suite
 from peers import workload
 from stub_model import stub_model
 
-ROUNDS = 3
-ONE_ROUND_FROM_S = 8
+ROUNDS = 5
+ENOUGH_S = 30
 GIVE_UP_S = 40
-ROUTES = ("Seatrial", "through litellm", "with a server", "with --prefect")
+ROUTES = ("Seatrial", "with a server", "through litellm", "with --prefect")
 QUIET = dict.fromkeys(
     (
         "DO_NOT_TRACK",
@@ -35,6 +36,8 @@ QUIET = dict.fromkeys(
     ),
     "1",
 ) | {"PROMPTFOO_DISABLE_REMOTE_GENERATION": "true"}
+Round = Callable[[Path], float | None]
+"""One run of a tool, in an empty folder."""
 
 
 @dataclass(frozen=True)
@@ -64,27 +67,37 @@ def cases(work: Work) -> Iterator[dict[str, object]]:
         yield {"input": workload.question(index), "assertions": [assertion], **output}
 
 
-def timed(command: list[str], prepare: Callable[[Path], None], **environment: str) -> float | None:
-    """The median seconds, each round in an empty folder. A tool exits 0 only if all cases pass."""
-    times: list[float] = []
-    while len(times) < ROUNDS and sum(times[:1]) < ONE_ROUND_FROM_S:
-        with tempfile.TemporaryDirectory() as name:
-            prepare(Path(name))
-            full = os.environ | QUIET | {"PREFECT_HOME": f"{name}/prefect"} | environment
-            started = time.perf_counter()
-            try:
-                subprocess.run(
-                    command, cwd=name, env=full, check=True, capture_output=True, timeout=GIVE_UP_S
-                )
-            except subprocess.TimeoutExpired:
-                return None
-            times.append(time.perf_counter() - started)
-    return statistics.median(times)
+def timed(command: list[str], folder: Path, **environment: str) -> float | None:
+    """None if it took too long. A tool exits 0 only if all cases pass."""
+    full = os.environ | QUIET | {"PREFECT_HOME": str(folder / "prefect")} | environment
+    started = time.perf_counter()
+    try:
+        subprocess.run(
+            command, cwd=folder, env=full, check=True, capture_output=True, timeout=GIVE_UP_S
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    return time.perf_counter() - started
 
 
-def ours(work: Work, route: str, endpoint: str, server: str) -> float | None:
+def in_turn(tools: dict[str, Round]) -> dict[str, float | None]:
+    """Median seconds. The tools take turns, so that a machine's drift falls on them alike."""
+    times: dict[str, list[float]] = {name: [] for name in tools}
+    given_up = set()
+    for _ in range(ROUNDS):
+        for name, one_round in tools.items():
+            if name not in given_up and sum(times[name]) < ENOUGH_S:
+                with scratch() as folder:
+                    if (seconds := one_round(folder)) is None:
+                        given_up.add(name)
+                    else:
+                        times[name].append(seconds)
+    return {name: None if name in given_up else statistics.median(times[name]) for name in tools}
+
+
+def ours(work: Work, route: str, endpoint: str, server: Server, folder: Path) -> float | None:
     target = {"type": "chat", "model": workload.MODEL, "endpoint": endpoint}
-    environment = {"PREFECT_API_URL": server} if route == "with a server" else {}
+    environment = {}
     if route == "through litellm":
         target = {"type": "chat", "model": f"openai/{workload.MODEL}"}
         environment = {"OPENAI_API_BASE": endpoint, "OPENAI_API_KEY": "unused"}
@@ -92,36 +105,38 @@ def ours(work: Work, route: str, endpoint: str, server: str) -> float | None:
         {"type": "not_contains", "text": workload.FORBIDDEN},
         {"type": "regex", "pattern": workload.PATTERN},
     ]
-
-    def prepare(folder: Path) -> None:
-        targets = {"only": {"type": "recorded"} if work.recorded else target}
-        write_suite(
-            folder, cases(work), targets, evaluators, settings={"concurrency": work.concurrency}
-        )
-
+    targets = {"only": {"type": "recorded"} if work.recorded else target}
+    settings = {"concurrency": work.concurrency}
+    write_suite(folder, cases(work), targets, evaluators, settings=settings)
     command = [*SEATRIAL, "run", "suite.yaml", *["--prefect"] * (route == "with --prefect")]
-    return timed(command, prepare, **environment)
+    if route != "with a server":
+        return timed(command, folder, **environment)
+    server.process.send_signal(signal.SIGCONT)
+    try:
+        return timed(command, folder, PREFECT_API_URL=server.url)
+    finally:
+        server.process.send_signal(signal.SIGSTOP)
 
 
-def theirs(work: Work, peers: dict[str, str], endpoint: str) -> dict[str, float | None]:
+def theirs(work: Work, peers: dict[str, str], endpoint: str) -> dict[str, Round]:
     args = [str(work.cases), str(work.concurrency), *[endpoint] * (not work.recorded)]
-    drivers = Path(__file__).resolve().parent / "peers"
     return {
-        name: timed([python, str(drivers / f"run_{name}.py"), *args], lambda folder: None)
+        name: partial(timed, [python, str(BENCHMARKS / "peers" / f"run_{name}.py"), *args])
         for name, python in peers.items()
     }
 
 
-def show(label: str, seatrial: dict[str, float | None], peers: dict[str, float | None]) -> None:
-    fastest = min(filter(None, peers.values()), default=None)
+def show(label: str, times: dict[str, float | None]) -> None:
+    peers = [seconds for name, seconds in times.items() if name not in ROUTES]
+    fastest = min(filter(None, peers), default=None)
 
     def cell(seconds: float | None, *, ratio: bool) -> str:
         if seconds is None:
             return f"over {GIVE_UP_S} s"
         return f"{seconds:.1f} s" + (f" ({seconds / fastest:.2f})" if ratio and fastest else "")
 
-    cells = [cell(seatrial[route], ratio=True) if route in seatrial else "" for route in ROUTES]
-    cells += [cell(seconds, ratio=False) for seconds in peers.values()]
+    cells = [cell(times[route], ratio=True) if route in times else "" for route in ROUTES]
+    cells += [cell(seconds, ratio=False) for seconds in peers]
     print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
@@ -135,18 +150,17 @@ def main() -> None:
     print(f"| Work | {' | '.join([*ROUTES, *peers])} |")
     for work in (work for work in WORK if args.only in work.label):
         routes = [route for route in ROUTES if not (work.recorded and "litellm" in route)]
-        with stub_model(work.latency_ms) as endpoint:
-            times = {r: ours(work, r, endpoint, "") for r in routes if r != "with a server"}
-            with prefect_server() as server:  # only now: even idle, it uses some of a core
-                times["with a server"] = ours(work, "with a server", endpoint, server)
-            show(work.label, times, theirs(work, peers, endpoint))
+        with stub_model(work.latency_ms) as endpoint, prefect_server() as server:
+            server.process.send_signal(signal.SIGSTOP)  # even idle, it uses some of a core
+            tools = {route: partial(ours, work, route, endpoint, server) for route in routes}
+            show(work.label, in_turn(tools | theirs(work, peers, endpoint)))
     if args.gsm8k and args.only in VERDICT.label:
         replay = early_stopping.Replay(args.gsm8k, VERDICT.latency_ms / 1000)
         with serving(replay.reply) as endpoint:
             pairs = list(early_stopping.stopped_runs(replay, endpoint))
         with stub_model(VERDICT.latency_ms) as endpoint:
             seconds = statistics.mean(seconds for *_, seconds in pairs)
-            show(VERDICT.label, {"Seatrial": seconds}, theirs(VERDICT, peers, endpoint))
+            show(VERDICT.label, {"Seatrial": seconds} | in_turn(theirs(VERDICT, peers, endpoint)))
         calls = statistics.mean(calls for _, _, calls, _ in pairs)
         print(f"Calls for a verdict: {calls:.0f} of {VERDICT.cases} ({calls / VERDICT.cases:.2f})")
 

@@ -32,8 +32,9 @@ def make_app(latency_s: float) -> web.Application:
 @contextmanager
 def stub_model(latency_ms: float = 0) -> Iterator[str]:
     """Yields the endpoint."""
-    with listening(lambda port: [sys.executable, __file__, str(port), str(latency_ms)]) as port:
-        yield f"http://127.0.0.1:{port}/v1"
+    script = [sys.executable, __file__]
+    with listening(lambda port: [*script, str(port), str(latency_ms)], "/v1") as server:
+        yield server.url
 
 
 if __name__ == "__main__":

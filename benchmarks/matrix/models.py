@@ -43,8 +43,8 @@ async def embed(request: web.Request) -> web.Response:
 @contextmanager
 def stub_models() -> Iterator[str]:
     """Yields the endpoint."""
-    with listening(lambda port: [sys.executable, "-m", __name__, str(port)]) as port:
-        yield f"http://127.0.0.1:{port}/v1"
+    with listening(lambda port: [sys.executable, "-m", __name__, str(port)], "/v1") as server:
+        yield server.url
 
 
 if __name__ == "__main__":
