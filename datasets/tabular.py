@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -113,8 +113,12 @@ def under_header(
     notes: list[str],
     *,
     ragged: bool,
+    faults: Mapping[int, str] = {},
 ) -> Iterator[Record]:
-    """`place` and a row's number say where it is. In a `ragged` sheet no separator is at fault."""
+    """`place` and a row's number say where it is. In a `ragged` sheet no separator is at fault.
+
+    `faults` has, by row, what is wrong with cells that read as empty.
+    """
     rows = iter(rows)
     first = list(islice(rows, ROWS_SAMPLED))
     if not any("".join(cells).strip() for _, cells in first):
@@ -123,6 +127,8 @@ def under_header(
         return
     index, _ = find_header([cells for _, cells in first], landmarks)
     number, written = first[index]
+    if number in faults:
+        raise BadInput(f"{place}{number}: {faults[number]}")
     if any("".join(cells).strip() for _, cells in first[:index]):
         notes.append(f"{place}{number} is the header; what stands above it was left out.")
     header = [cell.strip() for cell in written]
@@ -133,10 +139,12 @@ def under_header(
     advice = "Name its column." if ragged else "Put a value that holds the separator in quotes."
     for number, cells in chain(first[index + 1 :], rows):
         text = "".join(cells)
-        if not text or text.isspace():
+        if (not text or text.isspace()) and number not in faults:
             continue
         source = f"{place}{number}"
-        if len(text) > MAX_ROW_CHARACTERS:
+        if number in faults:
+            yield Record(source, {}, faults[number])
+        elif len(text) > MAX_ROW_CHARACTERS:
             yield Record(source, {}, ROW_TOO_LONG)
         elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
             widths = f"{counted(len(cells), 'value')} under {counted(width, 'column')}"

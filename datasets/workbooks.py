@@ -52,13 +52,10 @@ def workbook(
         cause = excerpt(str(error).partition("\n")[0], 120)
         raise BadInput(f"{name} is not an Excel workbook that can be read: {cause}.") from None
     place = f"{name}#{sheet}, row " if len(book.sheet_names) > 1 else f"{name}, row "
-    problems = {f"{place}{row}": fault for row, fault in faults.items()}
-    # A row of nothing but faults reads as empty, and would be passed over.
-    rows = dict(enumerate(cells.iter_rows(), 1))
-    rows |= {row: ("?",) for row in faults if not any(rows.get(row, ()))}
-    for record in under_header(sorted(rows.items()), place, landmarks, notes, ragged=True):
-        record.problem = problems.get(record.source, record.problem)
-        yield record
+    rows = dict.fromkeys(faults, ()) | dict(enumerate(cells.iter_rows(), 1))
+    yield from under_header(
+        sorted(rows.items()), place, landmarks, notes, ragged=True, faults=faults
+    )
 
 
 def _load(book: Any, sheet: str, dtype: str, **more: Any) -> Any:

@@ -157,6 +157,8 @@ def test_a_table_with_no_usual_names_loses_no_row_or_value(project, text, column
             "^c.xlsx, row 3: the formula in B3 has no",
         ),
         ("c.xlsx", workbook(A=[["input", "x"], ["a", "b"], ["=A2", "=B2"]]), "row 3: the formula"),
+        ("c.xlsx", workbook(A=[["input", "=Z9"], ["a", "b"]]), "row 1: the formula in B1 has no"),
+        ("c.xlsx", workbook(A=[["input", "#N/A"], ["a", "b"]]), "row 1: .*#N/A"),
         ("c.xlsx", workbook(A=[["input"], ["#N/A"], ["a"]]), "row 2: .*#N/A"),
         ("c.xlsx", workbook('<calcPr fullCalcOnLoad="1"/>', A=[["input"], ["=0"]]), "in A2 has"),
         ("c.parquet", "input\na\n", "not Parquet"),
@@ -199,6 +201,12 @@ def test_json_that_is_cut_short_is_refused(value, data):
     text = json.dumps(value)
     with pytest.raises(BadInput, match="line 1"):
         JsonFile(text[: data.draw(st.integers(1, len(text) - 1))], "x").values()
+
+
+def test_a_formula_above_the_header_is_left_out_with_the_title(tmp_path):
+    rows = [["Exported on", "=TODAY()"], [], ["input", "expected"], ["a", "b"]]
+    (path := tmp_path / "c.xlsx").write_bytes(workbook(A=rows))
+    assert [(case.input, case.expected) for case in import_file(path, {}).cases] == [("a", "b")]
 
 
 def test_a_formula_that_was_calculated_to_zero_is_zero(tmp_path):
