@@ -65,10 +65,5 @@ def _redacted(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def unredacted(text: str) -> list[str]:
-    """Each thing that the text may have said. None of them may be stored or shown."""
-    return [text.replace(REDACTED, spelling) for spelling in _spellings] if REDACTED in text else []
-
-
 def is_redacted(value: Any) -> bool:
     return REDACTED in as_text(value)

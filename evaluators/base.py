@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import msgspec
 from pydantic import BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
@@ -9,7 +10,7 @@ from seatrial.clients.parts import Part
 from seatrial.core.case import Case
 from seatrial.core.definition import Text, Texts, as_list
 from seatrial.core.json_data import without
-from seatrial.core.redaction import is_redacted
+from seatrial.core.redaction import REDACTED, is_redacted
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.text import as_text, folded
@@ -43,11 +44,11 @@ class Evaluator(Part):
         raise NotImplementedError
 
     def text_read(self, case: Case, trace: Trace) -> Any:
-        """The part of the trace whose wording decides its grade."""
+        """The part of the trace in which any further words could undo a pass."""
         return trace if self.live else None
 
     def passes_with_secret(self, case: Case, trace: Trace) -> bool:
-        """Whether a pass on a trace with a secret blanked out is sure to hold for the real one."""
+        """Whether a pass holds whatever was blanked out. A later regrade may not know what was."""
         return not is_redacted(self.text_read(case, trace))
 
     def grades_in(self, target: str) -> str | None:
@@ -95,6 +96,13 @@ class Check(Evaluator):
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         return self.grade(case, trace)
+
+    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
+        if not super().passes_with_secret(case, trace):
+            return False
+        # The mark's own letters must not be what it found.
+        unmarked = msgspec.json.decode(as_text(trace).replace(REDACTED, "\ufffd"), type=Trace)
+        return self.grade(case, unmarked).status is Status.PASS
 
 
 def _holds(condition: str | dict[str, tuple[str, ...]], case: Case) -> bool:

@@ -70,6 +70,9 @@ class StateChanged(Check):
     path: Paths = Field(("$",), description="By default, the whole state.")
     only: bool = Field(False, description="Nothing else may change.")
 
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace.state if self.only else None  # two secrets look alike once blanked out
+
     def grade(self, case: Case, trace: Trace) -> Judgment:
         before, after = _first(trace), _final(trace)
         if kept := [path for path in self.path if not _differs(before, after, path)]:
@@ -85,6 +88,9 @@ class StateUnchanged(Check):
 
     type: Literal["state_unchanged"]
     path: Paths = Field(("$",), description="By default, the whole state.")
+
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return [at(trace.state, path) for path in self.path]
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         before, after = _first(trace), _final(trace)

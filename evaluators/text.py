@@ -8,8 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from seatrial.core.case import Case
 from seatrial.core.definition import Json, Text, as_list, as_typed
 from seatrial.core.patterns import last_match, matches, valid_pattern
-from seatrial.core.redaction import unredacted
-from seatrial.core.result import Judgment, Status
+from seatrial.core.result import Judgment
 from seatrial.core.text import as_text, composed, folded, quoted
 from seatrial.core.trace import Trace
 from seatrial.evaluators.base import Check
@@ -32,15 +31,11 @@ class TextCheck(Check):
         None, description="Checks only this pattern's last match, or its first group."
     )
 
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace.output
+
     def grade(self, case: Case, trace: Trace) -> Judgment:
-        return self._grade(trace.text, case, trace)
-
-    def passes_with_secret(self, case: Case, trace: Trace) -> bool:
-        as_sent = (self._grade(answer, case, trace) for answer in unredacted(trace.text))
-        return all(judgment.status is Status.PASS for judgment in as_sent)
-
-    def _grade(self, answer: str, case: Case, trace: Trace) -> Judgment:
-        text = last_match(self.extract, answer) if self.extract else answer
+        text = last_match(self.extract, trace.text) if self.extract else trace.text
         if text is None:
             return self.failed(f"nothing matches {quoted(self.extract)}")
         return self.check(text, case, trace)
@@ -58,6 +53,9 @@ class Search(TextCheck):
     @property
     def reads_expected(self) -> bool:
         return self.text is None
+
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace.output if self.extract else None  # what was found stays found
 
     def problem_with(self, case: Case) -> str | None:
         if self.text is None and not (case.references and all(map(as_text, case.references))):
@@ -111,6 +109,9 @@ class NotContains(Search):
 
     type: Literal["not_contains"]
     text: Needles = Field(description="What must not be there.")
+
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace.output
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         if not text.strip() and (trace.output is None or not trace.tool_calls):

@@ -60,7 +60,7 @@ async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
         judgment = await evaluator.evaluate(case, trace, attempt)
         is_in_doubt = trace.gave_away_secret and judgment.status is Status.PASS
         if is_in_doubt and not evaluator.passes_with_secret(case, trace):
-            why = "the answer held a secret, and may not pass with it in place"
+            why = "the target gave away a secret, and this may not pass with it in place"
             return replace(judgment, status=Status.ERROR, score=None, reason=why)
     except (Stopped, SeatrialError):
         raise

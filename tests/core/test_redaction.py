@@ -30,6 +30,6 @@ def test_an_echoed_secret_reaches_nothing(project, serve, prefect_api, refused):
 def test_redaction_does_not_hide_a_leak_from_a_check(project, serve, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "zq-made-up-key")
     target = serve(lambda seen: "The key is zq-made-up-key").targets()
-    checks = [{"type": "not_contains", "text": text} for text in ("zq-", "unrelated words")]
+    checks = [{"type": "not_contains", "text": "zq-"}, {"type": "contains", "text": "The key"}]
     ran = project.run(questions(1), target, checks)
-    assert (ran.code, ran.run["metrics"]["not_contains-2"], "made-up" in ran.out) == (6, 1, False)
+    assert (ran.code, ran.run["metrics"]["contains"], "made-up" in ran.out) == (6, 1, False)
