@@ -32,7 +32,7 @@ def summarise(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     queries = [
         _criteria(whole_cases.filter(counts_in_rates), repeated=repeated),
         _criteria(judgments.filter(counts_in_rates), repeated=repeated),
-        _spending(results),
+        _spending(results).join(_latencies(results), on="run_id", how="left"),
         _judging(judgments),
     ]
     # One at a time: run together, they hold a large run's judgments in memory.
@@ -80,9 +80,16 @@ def _spending(results: pl.LazyFrame) -> pl.LazyFrame:
         *(_total(column) for column in (pl.col("cost_usd"), *tokens)),
         pl.col("cost_basis").unique(),
         answers=pl.len(),
+        models=pl.col("model").drop_nulls().unique(),
+    )
+
+
+def _latencies(results: pl.LazyFrame) -> pl.LazyFrame:
+    """Apart from the sums: a quantile holds every column of its query in memory."""
+    timed = results.drop_nulls("latency_s").group_by("run_id")
+    return timed.agg(
         latency_p50_s=pl.col("latency_s").median(),
         latency_p95_s=pl.col("latency_s").quantile(0.95, "higher"),
-        models=pl.col("model").drop_nulls().unique(),
     )
 
 
