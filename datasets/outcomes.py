@@ -63,6 +63,20 @@ def list_outcomes(
     workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
 ) -> list[Outcome]:
     """Newest first. A trial that was resumed counts once, with its last outcome."""
-    latest = OUTCOMES.scan(workspace, **wanted).sort("created_at").unique("id", keep="last")
-    records = latest.sort("created_at", descending=True).slice(0, limit).select("record")
-    return [msgspec.json.decode(text, type=Outcome) for text in records.collect().to_series()]
+    return _decoded(_newest_first(OUTCOMES.scan(workspace, **wanted)).slice(0, limit))
+
+
+def last_of_each_suite(workspace: Workspace, most: int) -> list[Outcome]:
+    """Newest first."""
+    rows = OUTCOMES.scan(workspace)
+    ids = _newest_first(rows).select("id", "suite").group_by("suite").head(most).collect()["id"]
+    return _decoded(_newest_first(rows.filter(pl.col("id").is_in(ids.implode()))))
+
+
+def _newest_first(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.sort("created_at", descending=True).unique("id", keep="first", maintain_order=True)
+
+
+def _decoded(rows: pl.LazyFrame) -> list[Outcome]:
+    records = rows.select("record").collect().to_series()
+    return [msgspec.json.decode(text, type=Outcome) for text in records]

@@ -8,7 +8,7 @@ from typing import Any
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.text import counted, excerpt, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.outcomes import OUTCOMES, list_outcomes
+from seatrial.datasets.outcomes import last_of_each_suite
 from seatrial.datasets.pins import list_pins
 from seatrial.reports.charts import COLOURS, LINE, MUTED, Scale, chart, dot, label, stroke
 from seatrial.reports.figures import percent
@@ -22,12 +22,8 @@ MOST_NAMED = 4
 
 def recent_outcomes(workspace: Workspace) -> list[list[Outcome]]:
     """Each suite's, newest first. The suites that need attention come first."""
-    stored = OUTCOMES.scan(workspace).select("id", "suite", "created_at").sort("created_at")
-    ids = (
-        stored.unique("id", keep="last", maintain_order=True).group_by("suite").tail(OUTCOMES_SHOWN)
-    )
     by_suite: dict[str, list[Outcome]] = {}
-    for outcome in list_outcomes(workspace, id=ids.collect()["id"].to_list()):
+    for outcome in last_of_each_suite(workspace, OUTCOMES_SHOWN):
         by_suite.setdefault(outcome.suite, []).append(outcome)
     return sorted(by_suite.values(), key=lambda history: URGENCY.index(history[0].verdict))
 

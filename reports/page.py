@@ -31,17 +31,21 @@ def _pieces(children: Iterable[Any]) -> Iterator[str]:
     for child in children:
         if isinstance(child, Html):
             yield child
-        elif isinstance(child, Iterable) and not isinstance(child, str):
+        elif not isinstance(child, str) and isinstance(child, Iterable):
             yield from _pieces(child)
         elif child is not None and child is not False:
-            yield escape(printable(str(child)))
+            yield _escaped(child)
+
+
+def _escaped(value: Any) -> str:
+    return escape(printable(str(value)))
 
 
 def tag(element: str, /, *children: Any, **attributes: Any) -> Html:
     """`tag("a.button.quiet", "Open", href=url, aria_label="...")`, with classes after dots."""
     name, *classes = element.split(".")
     pairs = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{join("" if value is True else str(value))}"'
+        f' {key.rstrip("_").replace("_", "-")}="{"" if value is True else _escaped(value)}"'
         for key, value in ({"class": " ".join(classes) or None} | attributes).items()
         if value is not None and value is not False
     )
