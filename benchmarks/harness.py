@@ -79,7 +79,7 @@ def serving(reply: Callable[[web.Request], Awaitable[web.Response]]) -> Iterator
 class Measured(NamedTuple):
     seconds: float
     cpu_seconds: float
-    peak_megabytes: float
+    peak_mebibytes: float
 
 
 def measured(folder: Path, *args: str) -> Measured:
@@ -88,8 +88,8 @@ def measured(folder: Path, *args: str) -> Measured:
         _, status, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in VERDICT_CODES:
         raise SystemExit(f"seatrial {' '.join(args)} failed")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Measured(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measured(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, mebibytes)
 
 
 @contextmanager

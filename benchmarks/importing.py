@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--formats", nargs="+", choices=["csv", "jsonl"], default=["csv", "jsonl"])
     options = parser.parse_args()
-    print(f"{'format':6} {'rows':>9}  {'step':22} {'wall s':>7} {'CPU s':>7} {'peak MB':>8}")
+    print(f"{'format':6} {'rows':>9}  {'step':22} {'wall s':>7} {'CPU s':>7} {'peak MiB':>8}")
     for form in options.formats:
         steps = {
             "push": ("push", f"a.{form}", "--name", "d"),

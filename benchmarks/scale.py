@@ -36,12 +36,12 @@ def write(folder: Path, size: int, targets: int = 1, **more: object) -> None:
 
 
 def cases() -> None:
-    print("| Recorded cases | Seconds | Peak MB |")
+    print("| Recorded cases | Seconds | Peak MiB |")
     for size in (100_000, 1_000_000):
         with scratch() as folder:
             write(folder, size)
-            seconds, _, megabytes = measured(folder, "run", "suite.yaml")
-            print(f"| {size:,} | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
+            seconds, _, mebibytes = measured(folder, "run", "suite.yaml")
+            print(f"| {size:,} | {seconds:.1f} | {mebibytes:,.0f} |", flush=True)
 
 
 def history() -> None:
