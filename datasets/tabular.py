@@ -119,16 +119,22 @@ def under_header(
 
     `faults` has, by row, what is wrong with cells that read as empty.
     """
+
+    def is_filled(row: tuple[int, Cells]) -> bool:
+        return bool("".join(row[1]).strip()) or row[0] in faults
+
     rows = iter(rows)
     first = list(islice(rows, ROWS_SAMPLED))
-    if not any("".join(cells).strip() for _, cells in first):
-        first = list(islice((row for row in rows if "".join(row[1]).strip()), ROWS_SAMPLED))
+    if not any(map(is_filled, first)):
+        first = list(islice(filter(is_filled, rows), ROWS_SAMPLED))
     if not first:
         return
-    index, _ = find_header([cells for _, cells in first], landmarks)
+    index, found = find_header([cells for _, cells in first], landmarks)
+    # With no usual name to go by, the header may be a row above that cannot be read.
+    for number, _ in first[index if found else 0 : index + 1]:
+        if number in faults:
+            raise BadInput(f"{place}{number}: {faults[number]}")
     number, written = first[index]
-    if number in faults:
-        raise BadInput(f"{place}{number}: {faults[number]}")
     if any("".join(cells).strip() for _, cells in first[:index]):
         notes.append(f"{place}{number} is the header; what stands above it was left out.")
     header = [cell.strip() for cell in written]
