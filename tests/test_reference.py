@@ -12,8 +12,9 @@ from support.project import ROOT
 FOLDER = ROOT / "docs/reference"
 
 
-@pytest.fixture(scope="module")
-def script():
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
     return runpy.run_path(str(FOLDER / "generate.py"))
 
 
@@ -21,7 +22,7 @@ def test_the_committed_pages_are_current(script):
     pages = script["reference"]()
     committed = {path: path.read_text(encoding="utf-8") for path in FOLDER.glob("*.md")}
     stale = sorted(p.name for p in pages | committed if pages.get(p) != committed.get(p))
-    assert not stale, f"The reference is stale. Run: {script['COMMAND']}"
+    assert not stale, "The reference is stale. Run: python docs/reference/generate.py"
 
 
 def test_each_command_has_the_arguments_of_its_help_in_order(capsys):

@@ -1,0 +1,63 @@
+"""What the code does not say of itself. Anything that is missing here stops the script."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from seatrial.core import errors
+from seatrial.core.outcome import Verdict
+from seatrial.pipeline.suite import DEFAULT_JUDGE_MODEL
+
+VARIABLES = {
+    "SEATRIAL_HOME": "The workspace: a folder, by default `.seatrial`, or `s3://BUCKET/PREFIX`.",
+    "SEATRIAL_JUDGE_MODEL": "The model of a judge, if neither it nor its suite names one. "
+    f"By default `{DEFAULT_JUDGE_MODEL}`.",
+    "SEATRIAL_DATABASE_URL": "Your own PostgreSQL, for [search](../collections.md#the-database) "
+    "and a [team's](../team.md) ledger.",
+    "SEATRIAL_CACHE": "Where Seatrial installs PostgreSQL, if there is no `SEATRIAL_DATABASE_URL`.",
+    "SEATRIAL_DASK": "The address of a Dask scheduler, to run a flow's shards there.",
+    "SEATRIAL_REPORTS_URL": "Where the `reports` folder is published, for links to a report.",
+    "PREFECT_API_URL": "A Prefect server. With one, every run is a flow run.",
+    "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
+    "PREFECT_PROFILES_PATH": "The file of profiles, if it is not in Prefect's folder.",
+    "PREFECT_HOME": "Prefect's folder. Without it, `seatrial serve` keeps that in the workspace.",
+    "XDG_CACHE_HOME": "In place of `~/.cache`: for PostgreSQL, and an S3 workspace's local files.",
+}
+EXIT_CODES = {
+    Verdict.SHIP.exit_code: "Ship. For a command that gives no verdict, success.",
+    Verdict.DONT_SHIP.exit_code: "Don't ship, for any candidate.",
+    Verdict.NEED_MORE_DATA.exit_code: "Need more data: too few cases, errors, runs that cannot be "
+    "compared, or a run that did not finish.",
+    errors.BadInput.exit_code: "Bad input. No model was called.",
+    errors.PrerequisiteFailed.exit_code: "A failed prerequisite, such as a missing key or an "
+    "unreachable endpoint.",
+    errors.Conflict.exit_code: "A conflict, such as a stale revision, or an idempotency key used "
+    "for another request.",
+    errors.SeatrialError.exit_code: "Anything else, such as a closed pipe or a bug.",
+}
+ROWS = {
+    "cases": "case in a revision of a dataset",
+    "suites": "suite as a run froze it",
+    "runs": "run",
+    "results": "case and repeat of a run",
+    "judgments": "evaluator on a result",
+    "outcomes": "verdict",
+    "comparisons": "candidate and metric of a verdict",
+    "baselines": "time that a run was pinned. A suite and target's newest is its baseline",
+    "library": "version of a saved definition",
+    "documents": "document in a revision of a collection",
+    "samples": "trace that a monitor has seen",
+    "calibrations": "calibration of a judge",
+    "activations": "time that a judge was activated or deactivated",
+    "controls": "time that a judge was tried on controls",
+    "pairwise": "pairwise comparison of two runs or columns",
+    "sheets": "sheet that was drawn for labelling",
+    "labels": "import of a sheet's labels",
+    "monitors": "push, pause or resume of a monitor",
+    "deliveries": "alert and channel that has had it",
+    "notices": "time that a channel was told a suite's verdict",
+}
+
+
+def check_described(name: str, described: Mapping[Any, str], found: Iterable[Any]) -> None:
+    if differing := set(found) ^ set(described):
+        raise SystemExit(f"Add to {name} in {__file__}, or remove from it: {sorted(differing)}")
