@@ -18,9 +18,8 @@ import numpy as np
 from harness import manifest, scratch, seatrial, write_suite
 
 from seatrial.core.outcome import Verdict
-from seatrial.core.trust import ControlTally
-from seatrial.evaluators.judge_controls import RIGHT, WANTED
-from seatrial.pipeline.controls import controls_status
+from seatrial.core.qualification import ControlTally
+from seatrial.judges.controls import RIGHT, WANTED, controls_status
 from seatrial.stats.correction import Estimate, Stratum, corrected_mean
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import z_for

@@ -17,9 +17,9 @@ from aiohttp import web
 from harness import SEATRIAL, completion, manifest, run_parts, scratch, seatrial, serving
 
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.monitors import SAMPLES
-from seatrial.pipeline.monitors import push_monitor
-from seatrial.pipeline.ticking import tick
+from seatrial.monitors.manage import push_monitor
+from seatrial.monitors.tables import SAMPLES
+from seatrial.monitors.tick import tick
 from seatrial.stats.detection import Detector
 
 REPLAYS, SIMULATIONS, STEADY, RISEN = 100, 4000, 1000, 1000

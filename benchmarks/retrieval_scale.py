@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
-from seatrial.clients.index_settings import IndexSettings
-from seatrial.clients.indexing import Indexer
-from seatrial.clients.postgres import connect, database_url
-from seatrial.clients.postgres_vectors import enable_pgvector
-from seatrial.clients.ranker import Ranker
-from seatrial.clients.vectors import unit
-from seatrial.core.collection import Collection, Member
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.collections import save_collection
+from seatrial.retrieval.collection import Collection, Member, save_collection
+from seatrial.retrieval.embeddings.vectors import unit
+from seatrial.retrieval.index import enable_pgvector
+from seatrial.retrieval.indexer import Indexer
+from seatrial.retrieval.rank import Ranker
+from seatrial.retrieval.server.address import database_url
+from seatrial.retrieval.settings import IndexSettings
+from seatrial.store.postgres import connect
 
 DIMENSIONS, TOPICS, VOCABULARY, QUERIES = 384, 1000, 50_000, 200
 random = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from harness import measured, run_parts, scratch, write_suite
 from peers import workload
 
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline import local
+from seatrial.pipeline import evaluate
 from seatrial.pipeline.request import RunRequest
 
 PAST_RUNS = 2000
@@ -56,7 +56,7 @@ def history() -> None:
         request = RunRequest(suite=str(folder / "suite.yaml"))
         for trial in range(PAST_RUNS // 2):
             write(folder, 100, targets=2, name=f"suite-{trial % 10}")
-            local.evaluate(Workspace(folder / ".seatrial"), request)
+            evaluate.evaluate(Workspace(folder / ".seatrial"), request)
         print(f"| Command | New workspace | After {PAST_RUNS:,} runs | Ratio |")
         for command, before, after in zip(commands, new, times(folder), strict=True):
             print(

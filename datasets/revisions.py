@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from seatrial.core.case import FIELDS, Case, Dataset, column_key
 from seatrial.core.errors import BadInput
-from seatrial.core.fingerprint import fingerprint_all
 from seatrial.core.run import Run
-from seatrial.core.text import as_text, did_you_mean
+from seatrial.core.util.fingerprint import fingerprint_all
+from seatrial.core.util.text import as_text, did_you_mean
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.column_types import ColumnType, observed_types
-from seatrial.datasets.table import TIMESTAMP, Overtaken, Table
+from seatrial.datasets.columns import ColumnType, observed_types
+from seatrial.store.table import TIMESTAMP, Overtaken, Table
 
 FROZEN_SUFFIX = ".cases"  # ends the name of the dataset in which a suite's own cases are frozen
 ROWS_AT_ONCE = 20_000

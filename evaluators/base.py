@@ -1,20 +1,21 @@
 """What every evaluator is."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 from pydantic import BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.parts import Part
+from seatrial.clients.component import Part
 from seatrial.core.case import Case
-from seatrial.core.definition import Text, Texts, as_list
-from seatrial.core.json_data import without
-from seatrial.core.redaction import REDACTED, is_redacted
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
-from seatrial.core.text import as_text, folded
+from seatrial.core.spec.base import Text, Texts, as_list
 from seatrial.core.trace import Trace
+from seatrial.core.util.json import without
+from seatrial.core.util.redaction import REDACTED, is_redacted
+from seatrial.core.util.text import as_text, folded
 
 Conditions = Annotated[tuple[str | dict[str, Texts], ...], BeforeValidator(as_list)]
 
@@ -39,6 +40,16 @@ class Evaluator(Part):
     def may_read_expected(self) -> bool:
         return self.reads_expected
 
+    @property
+    def named_tools(self) -> Sequence[str]:
+        """The tools that it is about, so that a misspelt one is found before the run."""
+        return ()
+
+    @property
+    def takes_controls(self) -> bool:
+        """Whether it can be tried on answers that are made from the references."""
+        return False
+
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         """A CaseError, or any other exception, makes the judgment an error."""
         raise NotImplementedError
@@ -54,6 +65,10 @@ class Evaluator(Part):
     def grades_in(self, target: str) -> str | None:
         """The column that already holds its grades for this target, if one does."""
         return None
+
+    def column_read(self, target: str) -> str | None:
+        """The column that its grades rest on, which a qualification vouches for too."""
+        return self.grades_in(target)
 
     def problem_with_targets(self, targets: list[str]) -> str | None:
         """Why it cannot grade a suite with these targets."""

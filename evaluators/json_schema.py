@@ -6,14 +6,14 @@ from typing import Any, Literal, NoReturn, Self
 
 from pydantic import Field, field_validator
 
-from seatrial.clients.parts import Scope
+from seatrial.clients.component import Scope
 from seatrial.core.case import Case
-from seatrial.core.definition import Json
-from seatrial.core.documents import Document
 from seatrial.core.result import Judgment
-from seatrial.core.schemas import Schema, valid_schema
-from seatrial.core.text import quoted
+from seatrial.core.spec.base import Json
+from seatrial.core.spec.json_schema import Schema, valid_schema
+from seatrial.core.spec.yaml import Document
 from seatrial.core.trace import Trace
+from seatrial.core.util.text import quoted
 from seatrial.evaluators.text import TextCheck
 
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from seatrial.core.case import Case
-from seatrial.core.definition import Text
 from seatrial.core.result import Judgment
-from seatrial.core.text import as_text, quoted
+from seatrial.core.spec.base import Text
 from seatrial.core.trace import Trace
+from seatrial.core.util.text import as_text, quoted
 from seatrial.evaluators.text import TextCheck
 
 LONGEST_NUMBER = 400

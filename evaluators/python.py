@@ -7,13 +7,12 @@ from msgspec import Struct
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.function_parts import FunctionPart
-from seatrial.clients.functions import Function
+from seatrial.clients.user_code.call import Function, FunctionPart
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
 from seatrial.core.result import Judgment, Status
-from seatrial.core.text import as_text, quoted
 from seatrial.core.trace import Trace
+from seatrial.core.util.text import as_text, quoted
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.score import as_score
 

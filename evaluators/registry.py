@@ -1,10 +1,16 @@
 """Every type of evaluator."""
 
-from typing import Annotated
+import json
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ValidationError
+from pydantic_core import PydanticCustomError
 
-from seatrial.core.registry import Registry
+from seatrial.core.spec.base import mistakes
+from seatrial.core.spec.registry import Registry
+from seatrial.core.util.text import to_json
 from seatrial.evaluators.base import Evaluator
 
 EVALUATORS: Registry[Evaluator] = Registry(
@@ -19,19 +25,19 @@ EVALUATORS: Registry[Evaluator] = Registry(
         "number": "seatrial.evaluators.number:Number",
         "json_schema": "seatrial.evaluators.json_schema:JsonSchema",
         "score": "seatrial.evaluators.score:Score",
-        "latency": "seatrial.evaluators.ceilings:Latency",
-        "cost": "seatrial.evaluators.ceilings:Spend",
+        "latency": "seatrial.evaluators.limits:Latency",
+        "cost": "seatrial.evaluators.limits:Spend",
         "python": "seatrial.evaluators.python:PythonEvaluator",
-        "judge": "seatrial.evaluators.judge:Judge",
-        "calls_tool": "seatrial.evaluators.tools:CallsTool",
-        "not_calls_tool": "seatrial.evaluators.tools:NotCallsTool",
-        "calls_tool_with": "seatrial.evaluators.tools:CallsToolWith",
-        "tool_call_count": "seatrial.evaluators.tools:ToolCallCount",
-        "no_tool_errors": "seatrial.evaluators.tools:NoToolErrors",
-        "tool_order": "seatrial.evaluators.tool_order:ToolOrder",
-        "state": "seatrial.evaluators.state:State",
-        "state_changed": "seatrial.evaluators.state:StateChanged",
-        "state_unchanged": "seatrial.evaluators.state:StateUnchanged",
+        "judge": "seatrial.evaluators.judge.judge:Judge",
+        "calls_tool": "seatrial.evaluators.agent.tool_calls:CallsTool",
+        "not_calls_tool": "seatrial.evaluators.agent.tool_calls:NotCallsTool",
+        "calls_tool_with": "seatrial.evaluators.agent.tool_calls:CallsToolWith",
+        "tool_call_count": "seatrial.evaluators.agent.tool_calls:ToolCallCount",
+        "no_tool_errors": "seatrial.evaluators.agent.tool_calls:NoToolErrors",
+        "tool_order": "seatrial.evaluators.agent.tool_order:ToolOrder",
+        "state": "seatrial.evaluators.agent.state:State",
+        "state_changed": "seatrial.evaluators.agent.state:StateChanged",
+        "state_unchanged": "seatrial.evaluators.agent.state:StateUnchanged",
         "retrieves": "seatrial.evaluators.retrieval:Retrieves",
         "not_retrieves": "seatrial.evaluators.retrieval:NotRetrieves",
         "recall_at_k": "seatrial.evaluators.retrieval:RecallAtK",
@@ -39,10 +45,31 @@ EVALUATORS: Registry[Evaluator] = Registry(
         "precision": "seatrial.evaluators.retrieval:Precision",
         "mrr": "seatrial.evaluators.retrieval:ReciprocalRank",
         "ndcg": "seatrial.evaluators.retrieval:Ndcg",
-        "passages_contain": "seatrial.evaluators.passages:PassagesContain",
-        "passages_lack": "seatrial.evaluators.passages:PassagesLack",
-        "grounded": "seatrial.evaluators.grounded:Grounded",
+        "passages_contain": "seatrial.evaluators.retrieval:PassagesContain",
+        "passages_lack": "seatrial.evaluators.retrieval:PassagesLack",
+        "grounded": "seatrial.evaluators.judge.grounded:Grounded",
     },
 )
 
 AnyEvaluator = Annotated[Evaluator, BeforeValidator(EVALUATORS.parse)]
+
+
+def assertion_problems(specs: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """What is wrong with them in any suite. Files and models are checked when one is run."""
+    for spec in specs:
+        yield from _problems_with(to_json(spec))
+
+
+@lru_cache(maxsize=4096)
+def _problems_with(spec: bytes) -> tuple[str, ...]:
+    try:
+        EVALUATORS.parse(json.loads(spec))
+    except (ValidationError, PydanticCustomError) as error:
+        return tuple(assertion_mistakes(error))
+    return ()
+
+
+def assertion_mistakes(error: Exception) -> list[str]:
+    if isinstance(error, ValidationError):
+        return [why for _, why in mistakes(error)]
+    return [str(error).replace("evaluator", "assertion", 1)]

@@ -7,10 +7,10 @@ from pydantic import Field
 from seatrial.clients.calls import Attempt
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
-from seatrial.core.json_data import without
 from seatrial.core.result import Judgment
-from seatrial.core.text import as_text, quoted, yes_or_no
 from seatrial.core.trace import Trace
+from seatrial.core.util.json import without
+from seatrial.core.util.text import as_text, quoted, yes_or_no
 from seatrial.evaluators.base import Evaluator
 
 
@@ -55,7 +55,7 @@ class Score(Evaluator):
         return None
 
     def grades_in(self, target: str) -> str | None:
-        return self.column[target] if isinstance(self.column, dict) else self.column
+        return self.column.get(target) if isinstance(self.column, dict) else self.column
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         column = self.grades_in(attempt.target)

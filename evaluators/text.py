@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.core.case import Case
-from seatrial.core.definition import Json, Text, as_list, as_typed
-from seatrial.core.patterns import last_match, matches, valid_pattern
 from seatrial.core.result import Judgment
-from seatrial.core.text import as_text, composed, folded, quoted
+from seatrial.core.spec.base import Json, Text, as_list, as_typed
+from seatrial.core.spec.patterns import last_match, matches, valid_pattern
 from seatrial.core.trace import Trace
+from seatrial.core.util.json import same
+from seatrial.core.util.text import as_text, composed, folded, quoted
 from seatrial.evaluators.base import Check
-from seatrial.evaluators.matching import same
 
 
 def _not_empty(text: str) -> str:

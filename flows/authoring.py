@@ -6,11 +6,11 @@ from prefect import State, flow
 from prefect.states import Completed
 from pydantic import Field
 
-from seatrial.core.text import counted
+from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline import authoring
-from seatrial.pipeline.authoring import Check
-from seatrial.tasks.states import plain_refusals
+from seatrial.pipeline.create_suite import Check, case_request, chat_targets, save_new_suite
+from seatrial.suites.strict import add_to
+from seatrial.tasks.support.states import plain_refusals
 
 
 @flow(flow_run_name="{name}", persist_result=False)
@@ -47,14 +47,14 @@ def create_suite(
     """
     targets = {column: {"type": "recorded", "output": column} for column in recorded if column}
     spec: dict[str, Any] = {
-        "targets": targets | authoring.chat_targets(models, system_prompt, endpoint),
+        "targets": targets | chat_targets(models, system_prompt, endpoint),
         "evaluators": [] if check is Check.OWN else [{"type": check.value}],
         "gate": {"margin": margin},
     }
     if cron.strip():
         spec["schedule"] = {"cron": cron, "timezone": timezone.strip()}
-    request = authoring.case_request(name, cases, file, columns)
-    saved, pushed = authoring.create_suite(Workspace.current(), request, spec)
+    request = case_request(name, cases, file, columns)
+    saved, pushed = save_new_suite(Workspace.current(), request, spec)
     summary = f"Saved the suite {saved.name}, with {counted(pushed.cases, 'case')}."
     return Completed(name="Saved", message=" ".join([summary, *pushed.notes]))
 
@@ -77,8 +77,8 @@ def add_cases(
         columns: Columns with other names, such as input=question,expected=gold.
         replace_edited: Let a row replace the stored case that has its key.
     """
-    request = authoring.case_request(to, cases, file, columns)
-    now = authoring.add_cases(Workspace.current(), request, update=replace_edited)
+    request = case_request(to, cases, file, columns)
+    now = add_to(Workspace.current(), request, update=replace_edited)
     changes = f"{now.added:,} added, {now.changed:,} changed"
     summary = f"{now.name} has {counted(now.cases, 'case')}: {changes}."
     return Completed(name="Saved" if now.written else "Unchanged", message=summary)

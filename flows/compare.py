@@ -7,9 +7,8 @@ from pydantic import Field
 
 from seatrial.flows.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
-from seatrial.tasks.runner import shard_runner
-from seatrial.tasks.states import plain_refusals, run_name, verdict_state
 from seatrial.tasks.steps import publish
+from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
 
 
 @flow(flow_run_name=run_name, task_runner=shard_runner(), persist_result=False)

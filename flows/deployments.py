@@ -8,13 +8,15 @@ import yaml
 from prefect.client.schemas.schedules import CronSchedule
 from pydantic import ValidationError
 
-from seatrial.core.fingerprint import fingerprint
-from seatrial.core.text import quoted
-from seatrial.pipeline.suite_catalogue import Listed, scheduled
-from seatrial.tasks.artifacts import slug
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import quoted
+from seatrial.suites.catalogue import Listed, scheduled
+from seatrial.tasks.support.artifacts import slug
 
 OUR_SCHEDULES = "seatrial-"  # starts their slugs, unlike those that people add in the UI
-DEFINITION = Path(__file__).with_name("prefect.yaml")
+# A wheel holds it beside this file, and a checkout at its top level.
+_FOLDERS = Path(__file__).resolve().parents[:2]
+DEFINITION = next(path for folder in _FOLDERS if (path := folder / "prefect.yaml").is_file())
 
 
 def project_file(suites: Sequence[Listed]) -> tuple[dict[str, Any], list[str]]:

@@ -5,12 +5,17 @@ from typing import Any
 from prefect import State, flow
 
 from seatrial.core.outcome import Outcome
+from seatrial.pipeline.execute.execute import run_shards
 from seatrial.pipeline.request import RunRequest
-from seatrial.pipeline.shards import run_shards
-from seatrial.tasks.following import following
-from seatrial.tasks.runner import shard_runner
-from seatrial.tasks.states import outcome_of, plain_refusals, run_name, verdict_state
 from seatrial.tasks.steps import answer_and_grade, compare, freeze, publish
+from seatrial.tasks.support.progress import following
+from seatrial.tasks.support.states import (
+    outcome_of,
+    plain_refusals,
+    run_name,
+    shard_runner,
+    verdict_state,
+)
 
 
 def try_suite(request: RunRequest) -> Outcome:

@@ -2,10 +2,10 @@
 
 from prefect import flow
 
-from seatrial.clients.index_settings import DEFAULT_HUB_MODEL, IndexSettings
-from seatrial.core.definition import validated
-from seatrial.pipeline.saved_collections import SavedCollection
-from seatrial.tasks.indexing import embed_documents, read_documents
+from seatrial.core.spec.base import validated
+from seatrial.retrieval.saved import SavedCollection
+from seatrial.retrieval.settings import DEFAULT_HUB_MODEL, IndexSettings
+from seatrial.tasks.collections import embed_documents, read_documents
 
 
 @flow(name="index", persist_result=False)

@@ -7,14 +7,14 @@ from prefect.states import Completed
 from prefect.utilities.annotations import quote
 from pydantic import Field
 
-from seatrial.core.calibration import Calibration, Ranking
 from seatrial.core.errors import BadInput
-from seatrial.core.preference import Pairwise
-from seatrial.pipeline.calibration_jobs import CalibrationRequest
-from seatrial.pipeline.pairwise import PairwiseRequest
-from seatrial.reports.judge_sentences import FINDINGS, ranking_summary
-from seatrial.tasks.judging import grade_reference, judge_pairs, rank, read_reference
-from seatrial.tasks.states import plain_refusals
+from seatrial.judges.calibrate import CalibrationRequest
+from seatrial.judges.pairwise import PairwiseRequest
+from seatrial.judges.tables import Calibration, Ranking
+from seatrial.judges.text import FINDINGS, ranking_summary
+from seatrial.stats.preference import Pairwise
+from seatrial.tasks.judges import grade_reference, judge_pairs, rank, read_reference
+from seatrial.tasks.support.states import plain_refusals
 
 Cap = Annotated[float, Field(ge=0)]
 

@@ -6,13 +6,13 @@ from prefect import State, flow
 from prefect.states import Completed
 
 from seatrial.core.errors import PrerequisiteFailed
-from seatrial.core.monitor import Ticks
-from seatrial.core.text import printable
+from seatrial.core.util.text import printable
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.monitors import list_monitors
-from seatrial.reports.monitor_sentences import tick_sentences
-from seatrial.tasks.judging import tick
-from seatrial.tasks.states import plain_refusals
+from seatrial.monitors.spec import Ticks
+from seatrial.monitors.tables import list_monitors
+from seatrial.monitors.views import tick_sentences
+from seatrial.tasks.monitors import tick
+from seatrial.tasks.support.states import plain_refusals
 
 
 @flow(name="monitors", persist_result=False, validate_parameters=False)

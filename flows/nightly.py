@@ -8,10 +8,9 @@ from prefect.states import Completed
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
 from seatrial.pipeline.nightly import night_of, only_pinned, plan_night
-from seatrial.tasks.nights import notify, notify_of_failure, pin
-from seatrial.tasks.runner import shard_runner
-from seatrial.tasks.states import plain_refusals, run_name, verdict_state
+from seatrial.tasks.nightly import notify, notify_of_failure, pin
 from seatrial.tasks.steps import publish
+from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
 
 
 @flow(flow_run_name=run_name, task_runner=shard_runner(), persist_result=False)

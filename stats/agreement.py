@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.core.trust import Confusion, Finding, Reliability, ReliabilityBin
+from seatrial.core.qualification import Confusion, Finding, Reliability, ReliabilityBin
 from seatrial.stats.rates import wilson, z_for
 
 LEAST_LABELS = 30  # in each class

@@ -12,11 +12,13 @@ from seatrial.core.errors import SeatrialError
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline import concluding, freezing, publishing
+from seatrial.pipeline import publish as publishing
+from seatrial.pipeline.compare import compare as concluding
+from seatrial.pipeline.execute.worker import Shard, start_shard
+from seatrial.pipeline.freeze import freeze as freezing
 from seatrial.pipeline.request import RunRequest
-from seatrial.pipeline.session import Shard, start_shard
 from seatrial.pipeline.trial import Trial
-from seatrial.tasks import artifacts
+from seatrial.tasks.support import artifacts
 
 step = task(cache_policy=NO_CACHE, persist_result=False)
 

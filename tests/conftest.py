@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from hypothesis import settings
 
-from seatrial.clients.private_postgres import private_postgres
+from seatrial.retrieval.server.private import private_postgres
 from support.embeddings import embeddings_reply
 from support.prefect_server import prefect_server
 from support.project import Project

@@ -7,10 +7,10 @@ from pkgutil import resolve_name
 import pytest
 import yaml
 
-from seatrial.clients.models import Model
-from seatrial.clients.parts import Scope
+from seatrial.clients.component import Scope
+from seatrial.clients.llm.model import Model
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.pipeline.loading import load
+from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
 from seatrial.targets.registry import TARGETS
 from seatrial.targets.tools.registry import TOOLS

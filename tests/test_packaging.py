@@ -21,7 +21,7 @@ def test_the_wheel_holds_every_source_file_and_runs_outside_the_checkout(tmp_pat
         for name in names
         if "__pycache__" not in folder
     }
-    assert shipped == sources
+    assert shipped == sources | {"seatrial/flows/prefect.yaml"}
 
     # -S skips the editable install's path file, so only the wheel can supply the package.
     path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from seatrial.datasets import table
+from seatrial.store import table
 from support.project import ROOT
 
 

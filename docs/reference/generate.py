@@ -10,18 +10,18 @@ from meanings import EXIT_CODES, ROWS, VARIABLES, check_described
 from pages import WORDS, Pages, anchor, prose, table
 
 import seatrial
+from seatrial.analysis.sql import VIEWS, query
 from seatrial.app.registry import all_operations
 from seatrial.core import errors
-from seatrial.core.monitor import MonitorSpec
 from seatrial.core.outcome import Verdict
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.sql import VIEWS, query
+from seatrial.datasets.manifests import Manifest
+from seatrial.datasets.transfer import DatasetSpec
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.pipeline.dataset_files import DatasetSpec
-from seatrial.pipeline.manifests import Manifest
-from seatrial.pipeline.saved_collections import NamedSource
-from seatrial.pipeline.suite import Suite
+from seatrial.monitors.spec import MonitorSpec
+from seatrial.retrieval.saved import NamedSource
+from seatrial.suites.suite import Suite
 from seatrial.targets.agent import SavedAgent
 from seatrial.targets.base import Target
 from seatrial.targets.registry import TARGETS
@@ -32,7 +32,7 @@ FOLDER = Path(__file__).parent
 
 
 def variables_read() -> Iterator[str]:
-    for folder in Path(seatrial.__file__).parent.iterdir():
+    for folder in Path(seatrial.__file__).parent.iterdir():  # a glob follows no symlink
         for file in folder.glob("**/*.py"):
             source = file.read_text(encoding="utf-8")
             yield from re.findall(r'"(SEATRIAL_[A-Z_]+)"', source)

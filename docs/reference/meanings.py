@@ -5,7 +5,7 @@ from typing import Any
 
 from seatrial.core import errors
 from seatrial.core.outcome import Verdict
-from seatrial.pipeline.suite import DEFAULT_JUDGE_MODEL
+from seatrial.suites.suite import DEFAULT_JUDGE_MODEL
 
 VARIABLES = {
     "SEATRIAL_HOME": "The workspace: a folder, by default `.seatrial`, or `s3://BUCKET/PREFIX`.",

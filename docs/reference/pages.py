@@ -12,16 +12,16 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from seatrial.app.operations import library
-from seatrial.clients.index_settings import IndexSettings, SearchSettings
-from seatrial.clients.models import Model, Price
-from seatrial.core.operation import Bare, Hidden, Positional
-from seatrial.core.registry import Registry
+from seatrial.clients.llm.model import Model, Price
+from seatrial.core.settings import Limits
+from seatrial.core.spec.marks import Bare, Hidden, Positional
+from seatrial.core.spec.registry import Registry
+from seatrial.datasets.transfer import CaseReading
+from seatrial.evaluators.agent.match import Selecting
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.text import TextCheck
-from seatrial.evaluators.tool_calls import Selecting
-from seatrial.pipeline.dataset_files import CaseReading
-from seatrial.pipeline.exporting import Exports
-from seatrial.pipeline.request import Limits
+from seatrial.reports.export import Exports
+from seatrial.retrieval.settings import IndexSettings, SearchSettings
 from seatrial.targets.base import Target
 from seatrial.targets.tools.base import Tool
 

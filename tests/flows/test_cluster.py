@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 from pyarrow import fs
 
-from seatrial.clients.private_postgres import private_postgres
 from seatrial.core.workspace import Workspace
+from seatrial.retrieval.server.private import private_postgres
 from support.cluster import dask_scheduler, dask_worker, s3_server
 from support.processes import wait_until
 from support.project import questions

@@ -66,7 +66,7 @@ def test_no_env_file_is_loaded_and_libraries_are_told_to_stay_offline(project, p
         import os
         def answer(q):
             from prefect.settings import get_current_settings
-            from seatrial.clients.hosted import litellm
+            from seatrial.clients.llm.litellm import litellm
             litellm()
             analytics = get_current_settings().server.analytics_enabled
             return [os.getenv("DECOY_API_KEY"), os.getenv("LITELLM_OFFLINE_MODE"), analytics]

@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 from playwright.sync_api import expect
 
-from seatrial.app.prefect_server import is_listening
+from seatrial.app.serve.prefect_server import is_listening
 from support.browser import Tab, chromium
 from support.hostile import ANSWERS, IMAGE, hostile_suite
 from support.processes import wait_until

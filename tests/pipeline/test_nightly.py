@@ -2,14 +2,13 @@ import pytest
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.outcome import Verdict
-from seatrial.core.schedule import Channel
-from seatrial.pipeline.announcing import announce
-from seatrial.pipeline.concluding import conclude_trial
-from seatrial.pipeline.freezing import freeze
-from seatrial.pipeline.nightly import only_pinned, pin_new_baselines, plan_night
-from seatrial.pipeline.session import start_shard
-from seatrial.pipeline.shards import run_shards
-from seatrial.pipeline.suite_catalogue import Catalogue, scheduled
+from seatrial.core.spec.schedule import Channel
+from seatrial.pipeline.compare.compare import conclude_trial
+from seatrial.pipeline.execute.execute import run_shards
+from seatrial.pipeline.execute.worker import start_shard
+from seatrial.pipeline.freeze.freeze import freeze
+from seatrial.pipeline.nightly import announce, only_pinned, pin_new_baselines, plan_night
+from seatrial.suites.catalogue import Catalogue, scheduled
 from support.baselines import YES, cases, pins
 from support.project import questions, recorded
 from support.server import failure

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.core.trust import Confusion
+from seatrial.core.qualification import Confusion
 from seatrial.stats.agreement import Share, finding, kappa, kappa_interval, reliability
 
 

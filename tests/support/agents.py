@@ -2,7 +2,7 @@
 
 import json
 
-from seatrial.datasets.results import load_results
+from seatrial.store.results import load_results
 from support.server import completion
 
 ANSWERS = [{"type": "contains", "text": "done"}]

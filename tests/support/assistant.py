@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
-from seatrial.app.assistant.desk import Desk
+from seatrial.app.assistant.context import Desk
 from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.assistant.server import server_for
 from seatrial.core.workspace import Workspace

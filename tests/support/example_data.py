@@ -7,19 +7,19 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
 from seatrial.app.arguments import parse
-from seatrial.app.operations.assistants import ServeMcp
-from seatrial.core.documents import Document
+from seatrial.app.operations.serve import ServeMcp
 from seatrial.core.errors import BadInput
-from seatrial.core.monitor import MonitorSpec
 from seatrial.core.scenario import scenario_of
+from seatrial.core.spec.yaml import Document
 from seatrial.core.workspace import Workspace
+from seatrial.datasets.manifests import Manifest
+from seatrial.datasets.transfer import DatasetSpec, checked
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.pipeline.dataset_files import DatasetSpec, checked
-from seatrial.pipeline.manifests import Manifest
-from seatrial.pipeline.saved_collections import NamedSource
-from seatrial.pipeline.saved_specs import PARSERS
-from seatrial.pipeline.suite import Suite
-from seatrial.pipeline.suite_sources import is_reference, resolved
+from seatrial.monitors.spec import MonitorSpec
+from seatrial.retrieval.saved import NamedSource
+from seatrial.suites.read import is_reference, resolved
+from seatrial.suites.saved import PARSERS
+from seatrial.suites.suite import Suite
 from support.pages import commands_in
 from support.project import recorded
 

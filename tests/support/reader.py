@@ -10,9 +10,9 @@ import tomllib
 
 import pytest
 
-from seatrial.core.documents import Document
-from seatrial.datasets.importing import import_file
-from seatrial.pipeline.dataset_files import checked
+from seatrial.core.spec.yaml import Document
+from seatrial.datasets.from_rows import import_file
+from seatrial.datasets.transfer import checked
 from support.example_data import check_data, parsed
 from support.pages import commands_in
 from support.project import ROOT, paired_rows, recorded

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from seatrial.app.prefect_server import is_listening
+from seatrial.app.serve.prefect_server import is_listening
 from support.agents import (
     ANSWERS,
     ANYTHING,

@@ -1,0 +1,153 @@
+"""Changing a dataset: each change is checked against the latest revision, and makes the next."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from msgspec.structs import asdict, replace
+
+from seatrial.core.case import Case, Dataset, column_key
+from seatrial.core.errors import BadInput
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.columns import ColumnType, converted
+from seatrial.datasets.diff import Difference, Pushed, clash, reconcile
+from seatrial.datasets.from_rows import Imported
+from seatrial.datasets.revisions import (
+    FROZEN_SUFFIX,
+    About,
+    Revision,
+    content_fingerprint,
+    stored_cases,
+    write_revision,
+)
+from seatrial.datasets.transfer import Incoming, checked, latest
+from seatrial.store.library import check_name, stale
+from seatrial.store.table import Overtaken
+
+# For a stored key with other content, "add" is a Conflict, and "add new" keeps the stored case.
+Mode = Literal["replace", "add", "add new", "update"]
+
+
+def add_cases(
+    workspace: Workspace, name: str, cases: Sequence[Case], *, update: bool = False
+) -> Pushed:
+    """Creates the dataset if need be. Another case under a stored key needs `update`."""
+    incoming = Incoming(name, checked(Imported(list(cases)), name))
+    return push_dataset(workspace, incoming, "update" if update else "add")
+
+
+def add_drafts(workspace: Workspace, name: str, drafts: Sequence[Case]) -> Pushed:
+    """A trace that is already a case is left as it is: someone may have labelled it since."""
+    return push_dataset(workspace, Incoming(name, Imported(list(drafts))), "add new")
+
+
+def compare_with(
+    workspace: Workspace,
+    stored: Revision | None,
+    incoming: Incoming,
+    mode: Mode = "replace",
+    shown: int = 20,
+) -> tuple[Difference, list[Case]]:
+    """What the change would do, and the cases that it would leave."""
+    imported = incoming.imported
+    by_key = {case.row_key: case for case in imported.cases}
+    for case in stored_cases(workspace, stored) if stored and mode == "add new" else ():
+        by_key.pop(case.row_key, None)
+    kept: list[Case] | None = None if mode == "replace" else []
+    difference = reconcile(
+        stored_cases(workspace, stored) if stored else (),
+        by_key,
+        cell_types=stored.columns if stored and imported.cells else None,
+        kept=kept,
+        shown=shown,
+    )
+    return difference, list(by_key.values()) if kept is None else kept
+
+
+def push_dataset(workspace: Workspace, incoming: Incoming, mode: Mode = "replace") -> Pushed:
+    """Raises Conflict, with nothing written, if the change starts from an older revision."""
+    name = incoming.name
+    _check_writable(name)
+    while True:
+        stored = latest(workspace, name)
+        number = stored.revision if stored else 0
+        difference, cases = compare_with(workspace, stored, incoming, mode)
+        about, aliases = _about(stored, incoming, mode), _aliases(stored, incoming)
+        described = (about.description, about.declared, aliases)
+        same = stored and described == (stored.description, stored.declared, stored.aliases)
+        if written := bool(difference) or not same:
+            if stored and mode == "replace" and incoming.base not in {None, number}:
+                raise stale("revision", name, incoming.base or 0, number)
+            if mode == "add" and difference.changed:
+                raise clash(name, difference)
+            if mode != "replace" and about.declared:
+                _check_types(cases, about.declared)
+            number += 1
+            counts = {kind: getattr(difference, kind) for kind in ("added", "changed", "removed")}
+            dataset = Dataset(name, number, content_fingerprint(cases), cases)
+            try:
+                write_revision(workspace, dataset, replace(about, **counts), aliases)
+            except Overtaken:
+                continue
+        if incoming.copy and mode == "replace":
+            incoming.copy.note(f"datasets:{name}", number, pulled=False)
+        return Pushed(
+            **asdict(difference),
+            name=name,
+            revision=number,
+            written=written,
+            cases=len(cases),
+            notes=incoming.imported.notes,
+        )
+
+
+def drop_erased(workspace: Workspace, stored: Revision) -> None:
+    """Makes a revision of the cases that still have their text, so that the dataset can be run."""
+    if cases := list(stored_cases(workspace, stored)):
+        dataset = Dataset(stored.name, stored.revision + 1, content_fingerprint(cases), cases)
+        counts = {"added": 0, "changed": 0, "removed": stored.cases - len(cases)}
+        about = About(description=stored.description, declared=stored.declared)
+        with suppress(Overtaken):  # that change read the cases without the deleted ones, too
+            write_revision(workspace, dataset, replace(about, **counts), stored.aliases)
+
+
+def _check_writable(name: str) -> None:
+    if not name:
+        raise BadInput("Name the dataset with --name.")
+    check_name(name)
+    if name.endswith(FROZEN_SUFFIX):
+        raise BadInput(
+            f'Names that end in "{FROZEN_SUFFIX}" hold the cases that a suite froze when it ran, '
+            f'so "{name}" cannot be changed. Choose another with --name.'
+        )
+
+
+def _about(stored: Revision | None, incoming: Incoming, mode: Mode) -> About:
+    before = stored or About()
+    declared = incoming.declared
+    if declared is None or mode != "replace":
+        declared = before.declared | (declared or {})
+    description = before.description if incoming.description is None else incoming.description
+    return About(description=description, declared=declared)
+
+
+def _aliases(stored: Revision | None, incoming: Incoming) -> dict[str, str]:
+    """A template's {{ question }} still works after a pull and a push, which call it `input`."""
+    own = incoming.imported.cases[0].aliases
+    if stored is None or not stored.aliases:
+        return own
+    shapes = {tuple(case.columns) for case in incoming.imported.cases}
+    columns = {column_key(name) for shape in shapes for name in shape}
+    return {alias: role for alias, role in stored.aliases.items() if alias not in columns} | own
+
+
+def _check_types(cases: Sequence[Case], declared: dict[str, ColumnType]) -> None:
+    problems = []
+    for case in cases:
+        for column, kind in declared.items():
+            try:
+                converted(case.get(column), kind, column, cell=False)
+            except ValueError as error:
+                problems.append(f"{case.source}: {error}")
+    if problems:
+        raise BadInput.listing(problems, "Nothing was imported.")

@@ -1,0 +1,188 @@
+"""promptfoo's tests, in a list or in a spreadsheet, as flat rows."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.case import FIELDS, Case, column_key
+from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.spec.base import as_list, as_plain
+from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, Document
+from seatrial.core.util.files import read_text
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import as_text, quoted
+from seatrial.datasets.formats.promptfoo_asserts import (
+    NotCarried,
+    Spec,
+    cell_assertion,
+    flattened,
+    native,
+)
+from seatrial.datasets.formats.row import Record
+
+FILE = "file://"
+MAX_COMBINATIONS = 10_000
+# A variable with one of these names means something else to Seatrial.
+RENAMED = {name: f"var_{name}" for name in FIELDS if name != "input"}
+CODE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
+
+_EXPECTED = re.compile(r"__expected[0-9]*")
+_CONFIG = re.compile(r"__config:(__expected[0-9]*):threshold")
+_COMMA = re.compile(r"(?<!\\),")
+_READ = {"vars", "assert", "description", "metadata", "options", "threshold"}
+_OPTIONS_READ = {"prefix", "suffix", "transform", "disableVarExpansion", "provider"}
+_OTHERWISE = {
+    "providers": "every target answers every case",
+    "prompts": "every target answers every case",
+}
+
+
+def is_promptfoo(names: list[str], rows: list[Record]) -> bool:
+    if any(_EXPECTED.fullmatch(name.lower()) for name in names):
+        return True
+    shaped = (isinstance(r.values.get("vars"), dict) or "assert" in r.values for r in rows)
+    own = {"row_key", "input"}.intersection(names)
+    return bool({"vars", "assert"}.intersection(names)) and not own and any(shaped)
+
+
+def as_test(row: Record) -> Spec:
+    """A spreadsheet's row, or a flat object of variables, as a test."""
+    keys = row.values.keys()
+    if not row.cells and ({"vars", "assert"} & keys or keys <= _READ | _OTHERWISE.keys()):
+        return row.values
+    test: Spec = {"vars": {}, "metadata": {}, "options": {}}
+    checks = {
+        name.lower(): cell_assertion(as_text(cell).strip())
+        for name, cell in row.values.items()
+        if _EXPECTED.fullmatch(name.lower()) and as_text(cell).strip()
+    }
+    for name, cell in row.values.items():
+        key, text = name.lower(), as_text(cell)
+        if not name.startswith("__"):
+            test["vars"][name] = cell
+        elif not text.strip() or _EXPECTED.fullmatch(key) or key == "__metric":
+            continue
+        elif key.startswith("__metadata:"):
+            items = [item.strip().replace("\\,", ",") for item in _COMMA.split(text)]
+            test["metadata"][name[11:].removesuffix("[]")] = items if key.endswith("[]") else cell
+        elif found := _CONFIG.fullmatch(key):
+            for column in checks if found[1] == "__expected" else {found[1]} & checks.keys():
+                checks[column]["threshold"] = cell
+        elif key in {"__prefix", "__suffix"}:
+            test["options"][key[2:]] = cell
+        else:
+            test[key[2:]] = cell
+    return test | {"assert": list(checks.values())}
+
+
+class TestReader:
+    """`otherwise` gives the assertion that stands in for one that Seatrial does not have."""
+
+    def __init__(self, folder: Path, otherwise: Callable[[Spec, NotCarried, str], Spec | None]):
+        self.notes: list[str] = []
+        self._folder, self._otherwise = folder, otherwise
+        self._keys: Counter[str] = Counter()
+
+    def rows(self, test: Spec, source: str, folder: Path | None = None) -> Iterator[Spec]:
+        """One for each combination of the variables that are lists. Raises ValueError."""
+        options = test.get("options") or {}
+        self._note_unread(test, options)
+        for variables in self._combinations(test, options, folder or self._folder):
+            extra = {"description": test.get("description"), **(test.get("metadata") or {})}
+            extra |= {f"prompt_{end}": options.get(end) for end in ("prefix", "suffix")}
+            taken = set(map(column_key, variables)) | RENAMED.keys() | {"input"}
+            columns = {RENAMED.get(column_key(n), n): v for n, v in variables.items()} | {
+                f"test_{name}" if column_key(name) in taken else name: value
+                for name, value in extra.items()
+                if value is not None
+            }
+            transform = {"transform": options["transform"]} if options.get("transform") else {}
+            checks = [
+                self.check(written | transform, variables, source)
+                for written in flattened(test.get("assert"))
+            ]
+            key = self._key(variables)
+            yield {
+                "row_key": key,
+                "expected": None,
+                **columns,
+                "assertions": [*filter(None, checks)],
+            }
+
+    def check(self, written: Spec, variables: Spec, source: str) -> Spec | None:
+        if written.get("weight") == 0:
+            self.notes.append(f"{written.get('type')} with weight 0 cannot fail, and is left out.")
+            return None
+        for key in {"provider", "rubricPrompt"} & written.keys():
+            self.notes.append(f"An assertion's {key} is not used: the suite's judge grades.")
+        if "value" in written:
+            is_code = written.get("type") in {"python", "javascript"}
+            value = written["value"] if is_code else self.loaded(written["value"], self._folder)
+            written = written | {"value": _rendered(value, variables)}
+        try:
+            return native(written, self.notes)
+        except NotCarried as why:
+            return self._otherwise(written, why, source)
+
+    def loaded(self, value: Any, folder: Path) -> Any:
+        """What file://PATH holds, unless it is code."""
+        if not (isinstance(value, str) and value.startswith(FILE)) or CODE.search(value):
+            return value
+        path = folder / value.removeprefix(FILE)
+        try:
+            if path.suffix.lower() in SUFFIXES:
+                return as_plain(Document.read(path).data)
+            return read_text(path, MAX_BYTES).strip()
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+
+    def _combinations(self, test: Spec, options: Spec, folder: Path) -> Iterator[Spec]:
+        variables: Spec = {}
+        for given in as_list(test.get("vars") or {}):
+            file = FILE + given.removeprefix(FILE) if isinstance(given, str) else given
+            if not isinstance(found := self.loaded(file, folder), dict):
+                raise ValueError(f"vars should be names with values; got {quoted(given)}.")
+            variables |= found
+        choices, count = [], 1
+        for name, value in variables.items():
+            if isinstance(value, str) and value.startswith(FILE) and CODE.search(value):
+                raise ValueError(f"the variable {name} comes from code, which is not run: {value}")
+            expands = isinstance(value, list) and value and isinstance(value[0], str)
+            values = value if expands and not options.get("disableVarExpansion") else [value]
+            choices.append([self.loaded(each, folder) for each in values])
+            count *= len(values)
+        if count > MAX_COMBINATIONS:
+            raise ValueError(f"its lists make more than {MAX_COMBINATIONS:,} combinations.")
+        return (dict(zip(variables, chosen, strict=True)) for chosen in itertools.product(*choices))
+
+    def _key(self, variables: Spec) -> str:
+        """promptfoo lets tests repeat their variables, so the repeats are numbered."""
+        key = fingerprint({column_key(name): as_text(value) for name, value in variables.items()})
+        self._keys[key] += 1
+        return key if self._keys[key] == 1 else f"{key}-{self._keys[key]}"
+
+    def _note_unread(self, test: Spec, options: Spec) -> None:
+        if test.get("threshold") is not None:
+            self.notes.append("A test's threshold is not used: every one of its checks must pass.")
+        for key in sorted(test.keys() - _READ):
+            why = f": {_OTHERWISE[key]}" if key in _OTHERWISE else ""
+            self.notes.append(f"A test's `{key}` is not carried over{why}.")
+        for key in sorted(options.keys() - _OPTIONS_READ):
+            self.notes.append(f"A test's option `{key}` is not carried over.")
+
+
+def _rendered(value: Any, variables: Spec) -> Any:
+    """In promptfoo an assertion's value is a template. Here it is filled in once, for good."""
+    if isinstance(value, list):
+        return [_rendered(item, variables) for item in value]
+    if not (isinstance(value, str) and ("{{" in value or "{%" in value)):
+        return value
+    from seatrial.core.spec.templates import template  # Jinja is slow to import, and seldom needed
+
+    try:
+        return template(value).text(Case(""), variables)
+    except CaseError as error:
+        raise ValueError(str(error)) from None

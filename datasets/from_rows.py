@@ -1,0 +1,292 @@
+"""From rows to cases, each with a stable key. A row is flat, a fixture or a promptfoo test."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from seatrial.core.case import Case, column_key
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import as_list
+from seatrial.core.spec.json import json_or_text, parse_json
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import as_text, counted, did_you_mean, quoted, yes_or_no
+from seatrial.datasets.columns import USUAL_NAMES, ColumnType, converted, landmarks, roles_of
+from seatrial.datasets.formats.detect import CaseFile, case_file
+from seatrial.datasets.formats.promptfoo_asserts import NotCarried, Spec
+from seatrial.datasets.formats.promptfoo_tests import TestReader, as_test, is_promptfoo
+from seatrial.datasets.formats.row import Record, traces_are_not_cases
+
+FIXTURE_KEYS = ("candidate", "reference", "input")
+_TRACE_MARKS = (
+    {"resourceSpans"}, {"trace_id", "span_id", "attributes"}, {"traceId", "spanId"},
+    {"context", "attributes", "start_time"}, {"observations", "timestamp", "projectId"},
+)  # fmt: skip
+MAX_KEY_CHARACTERS = 1000
+_SCENARIO = ("turns", "simulated_user")
+_NO_COLUMNS: dict[str, Any] = {}
+
+AssertionCheck = Callable[[Iterable[dict[str, Any]]], Iterable[str]]  # gives what is wrong
+
+
+def translate(rows: list[Record], names: list[str], folder: Path, notes: list[str]) -> bool:
+    """Flattens the rows in place. False if they were flat already."""
+    if any(marks <= set(names) for marks in _TRACE_MARKS):
+        raise traces_are_not_cases(rows[0].source)
+    if is_promptfoo(names, rows):
+        reader = TestReader(folder, _refuse)
+        rows[:] = [flat for row in rows for flat in _flatten_test(row, reader)]
+        notes += dict.fromkeys(reader.notes)
+        return True
+    if "fixture" in names and any(_has_fixture(row) for row in rows):
+        for row in rows:
+            row.problem = row.problem or _flatten_fixture(row)
+        return True
+    return False
+
+
+def _refuse(written: Spec, why: NotCarried, source: str) -> NoReturn:
+    raise ValueError(
+        f"this promptfoo check cannot be part of a case file: {why}. To convert the whole "
+        "config: seatrial import promptfoo CONFIG"
+    )
+
+
+def _flatten_test(row: Record, reader: TestReader) -> list[Record]:
+    if row.problem:
+        return [row]
+    try:
+        return [Record(row.source, flat) for flat in reader.rows(as_test(row), row.source)]
+    except ValueError as error:
+        return [Record(row.source, {}, str(error))]
+    except (AttributeError, TypeError):
+        return [Record(row.source, {}, "this is not shaped like a promptfoo test.")]
+
+
+def _has_fixture(row: Record) -> bool:
+    fixture = row.values.get("fixture")
+    return isinstance(fixture, dict) and ("candidate" in fixture or "reference" in fixture)
+
+
+def _flatten_fixture(row: Record) -> str | None:
+    values = row.values
+    fixture = values.pop("fixture", None)
+    if not isinstance(fixture, dict):
+        return "every case of a strict suite needs a fixture: {candidate: ..., reference: ...}"
+    for key in fixture:
+        if key not in FIXTURE_KEYS:
+            return f"unknown fixture key {quoted(key)}.{did_you_mean(key, FIXTURE_KEYS)}"
+    name = values.pop("name", None) if "row_key" not in values else values["row_key"]
+    if name is None or name == "":
+        return "a case with a fixture needs a name."
+    if fixture.get("candidate") is None:
+        return "the fixture has no candidate."
+    if "reference" in fixture and "expected" in values:
+        return "give the fixture's reference or the case's expected, not both."
+    values |= {"row_key": name, "candidate": fixture["candidate"]}
+    values.setdefault("expected", fixture.get("reference"))
+    values.setdefault("input", fixture.get("input"))
+    return None
+
+
+@dataclass
+class Imported:
+    """The cases that could be read, and a line for each row that could not."""
+
+    cases: list[Case] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cells: bool = False  # whether the format could hold nothing but text
+
+
+def import_file(
+    file: Path | CaseFile,
+    columns: Mapping[str, str],
+    outputs: Collection[str] = (),
+    types: Mapping[str, ColumnType] = {},
+) -> Imported:
+    opened = case_file(file) if isinstance(file, Path) else file
+    records = read_all(opened.records(landmarks(*columns.values(), *outputs)))
+    imported = import_records(records, opened.name, columns, outputs, types, opened.path.parent)
+    imported.notes[:0] = opened.notes
+    return imported
+
+
+def read_all(records: Iterable[Record]) -> list[Record]:
+    """If a fault ends the reading, it joins the faults of the rows before it."""
+    rows: list[Record] = []
+    try:
+        rows.extend(records)
+    except BadInput as error:
+        earlier = [f"{row.source}: {row.problem}" for row in rows if row.problem]
+        raise BadInput.listing([*earlier, str(error)]) from None
+    return rows
+
+
+def column_names(rows: Iterable[Record]) -> list[str]:
+    names: dict[str, Any] = {}
+    for row in rows:
+        names.update(row.values)
+    return list(names)
+
+
+def import_records(
+    records: Iterable[Record],
+    origin: str,
+    columns: Mapping[str, str],
+    outputs: Collection[str],
+    types: Mapping[str, ColumnType] = {},
+    folder: Path = Path(),
+    check: AssertionCheck | None = None,
+) -> Imported:
+    """`outputs` are columns of recorded answers, which are never taken for the reference.
+
+    The records are used up: each one's values become its case's columns, to halve the memory.
+    """
+    rows = records if isinstance(records, list) else list(records)
+    imported = Imported(cells=any(row.cells for row in rows[:1000]))
+    names = column_names(rows)
+    if translate(rows, names, folder, imported.notes):
+        names = column_names(rows)
+    reader = _RowReader(names, roles_of(names, columns, outputs, origin), outputs, types, origin)
+    by_key: dict[str, Case] = {}
+    rows.reverse()
+    while rows:
+        row = rows.pop()
+        try:
+            case = reader.case(row)
+        except ValueError as error:
+            imported.problems.append(f"{row.source}: {error}")
+            continue
+        if check and case.assertions:
+            imported.problems += [f"{row.source}: {why}" for why in check(case.assertions)]
+        if (first := by_key.setdefault(case.row_key, case)) is not case:
+            imported.problems.append(
+                f"{row.source}: the same {reader.keyed_by(case)} as {first.source}. "
+                "Remove one, or give each its own row_key."
+            )
+    imported.cases = list(by_key.values())
+    if reader.lists:
+        imported.notes.append(
+            f"In {counted(reader.lists, 'case')}, expected is a list of acceptable answers. "
+            "To keep it as one text, declare its type: expected=text"
+        )
+    return imported
+
+
+class _RowReader:
+    def __init__(
+        self,
+        names: list[str],
+        roles: dict[str, str],
+        outputs: Collection[str],
+        types: Mapping[str, ColumnType],
+        origin: str,
+    ) -> None:
+        self._roles = list(roles.items())
+        self._aliases = {column_key(n): role for n, role in roles.items() if column_key(n) != role}
+        self._outputs = set(map(column_key, outputs))
+        self._has_inputs = "input" in roles.values()
+        self._types: list[tuple[str, ColumnType]] = []
+        for column, kind in types.items():
+            found = [n for n in names if roles.get(n) == column]
+            found = found or [n for n in names if column_key(n) == column_key(column)]
+            if names and not found and column not in USUAL_NAMES:
+                hint = did_you_mean(column, names)
+                raise BadInput(f"{origin} has no column {quoted(column)} to give a type.{hint}")
+            self._types += [(name, kind) for name in found]
+        self._typed_roles = {roles.get(name) for name, _ in self._types}
+        self.lists = 0
+
+    def case(self, row: Record) -> Case:
+        if row.problem:
+            raise ValueError(row.problem)
+        columns = row.values
+        for name, kind in self._types:
+            if name in columns:
+                columns[name] = converted(columns[name], kind, name, cell=row.cells)
+        given: dict[str, Any] = {}
+        for name, role in self._roles:
+            value = columns.pop(name, None)
+            if value is None or (type(value) is str and (not value or value.isspace())):
+                continue
+            if role in given:
+                raise ValueError(f"{role} is given twice, in different spellings.")
+            given[role] = value
+        asked, expected = given.get("input"), given.get("expected")
+        if row.cells:
+            if type(asked) is str and asked[0] == "[" and "input" not in self._typed_roles:
+                asked = _messages(asked)
+            if type(expected) is str and expected[0] == "[" and "expected" not in self._typed_roles:
+                expected = _answers(expected)
+                self.lists += type(expected) is list
+        key = given.get("row_key")
+        return Case(
+            self._derived_key(asked, columns) if key is None else _key(key),
+            asked,
+            expected,
+            _assertions(given["assertions"]) if "assertions" in given else (),
+            columns or _NO_COLUMNS,
+            self._aliases,
+            "synthetic" in given and _flag(given["synthetic"]),
+            row.source,
+        )
+
+    def _derived_key(self, asked: Any, columns: dict[str, Any]) -> str:
+        if asked is not None:
+            return fingerprint(asked)
+        # With no input column, a case is its variables. A scenario is its turns.
+        facts = {column_key(name): as_text(value) for name, value in columns.items()}
+        facts = {name: text for name, text in facts.items() if text and name not in self._outputs}
+        scenario = {name: facts[name] for name in _SCENARIO if name in facts}
+        if scenario or (facts and not self._has_inputs):
+            return fingerprint(scenario or facts)
+        raise ValueError(
+            "the case has no input and no row_key."
+            + ("" if self._has_inputs else " Name their columns: {input: ..., row_key: ...}")
+        )
+
+    def keyed_by(self, case: Case) -> str:
+        if case.input is not None and case.row_key == fingerprint(case.input):
+            return "input"
+        keyed = any(role == "row_key" for _, role in self._roles)
+        return f"key {quoted(case.row_key)}" if keyed else "values"
+
+
+def _key(given: Any) -> str:
+    if type(given) is not str:
+        if isinstance(given, dict | list):
+            raise ValueError(f"row_key should be a text or a number; got {quoted(given)}.")
+        given = as_text(given)
+    if len(given) > MAX_KEY_CHARACTERS:
+        raise ValueError(f"row_key is longer than the limit of {MAX_KEY_CHARACTERS:,} characters.")
+    return str.strip(given)
+
+
+def _flag(given: Any) -> bool:
+    if (flag := yes_or_no(given)) is None:
+        raise ValueError(f"synthetic should be true or false; got {quoted(given)}.")
+    return flag
+
+
+def _messages(cell: str) -> Any:
+    value = json_or_text(cell)
+    return value if Case("", value).is_conversation else cell
+
+
+def _answers(cell: str) -> Any:
+    value = json_or_text(cell)
+    is_texts = isinstance(value, list) and value and all(isinstance(item, str) for item in value)
+    return value if is_texts else cell
+
+
+def _assertions(given: Any) -> tuple[dict[str, Any], ...]:
+    try:
+        specs = parse_json(given) if isinstance(given, str) else given
+    except ValueError:
+        specs = given
+    specs = () if specs is None else tuple(as_list(specs))
+    if not all(isinstance(spec, dict) for spec in specs):
+        example = 'a JSON list such as [{"type": "contains", "text": "refund"}]'
+        raise ValueError(f"assertions should be {example}; got {quoted(given)}.")
+    return specs

@@ -1,0 +1,1 @@
+"""Reading the record: `sql`, and `browse` for pages of results."""

@@ -1,0 +1,67 @@
+"""Read-only SQL over the workspace's tables."""
+
+import re
+
+import polars as pl
+from deltalake import QueryBuilder
+
+from seatrial.core.errors import BadInput
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import CASES
+from seatrial.judges.tables import ACTIVATIONS, CALIBRATIONS, CONTROLS, LABELS, PAIRWISE, SHEETS
+from seatrial.monitors.tables import DELIVERIES, MONITORS, SAMPLES
+from seatrial.retrieval.collection import DOCUMENTS
+from seatrial.store.baselines import NOTICES, PINS
+from seatrial.store.library import LIBRARY
+from seatrial.store.outcomes import COMPARISON, OUTCOMES
+from seatrial.store.results import JUDGMENT, RESULTS
+from seatrial.store.runs import RUNS, SUITES
+
+# The engine runs one statement at a time, and only its other kinds (COPY, CREATE) reach files.
+_QUERY = re.compile(r"(\s|\(|--[^\n]*+\n|/\*[^*/]*+\*/)*+(select|with|values)\b", re.IGNORECASE)
+
+
+def _members(struct: pl.Struct, *, but: str = "") -> str:
+    return ", ".join(f"item['{f.name}'] AS \"{f.name}\"" for f in struct.fields if f.name != but)
+
+
+_LAST_OUTCOMES = """(SELECT * EXCEPT (age) FROM (
+    SELECT *, row_number() OVER (PARTITION BY id ORDER BY created_at DESC) AS age
+    FROM stored_outcomes) WHERE age = 1)"""
+
+STORED = (
+    *(CASES, SUITES, RUNS, RESULTS, OUTCOMES, LIBRARY, DOCUMENTS, PINS, SAMPLES, NOTICES),
+    *(records.table for records in (CALIBRATIONS, ACTIVATIONS, CONTROLS, PAIRWISE)),
+    *(records.table for records in (SHEETS, LABELS, MONITORS, DELIVERIES)),
+)
+VIEWS = {table.name: f"SELECT * FROM stored_{table.name}" for table in STORED} | {
+    "runs": """SELECT * EXCEPT (age, place, written_at) FROM (
+        SELECT *, row_number() OVER (PARTITION BY id ORDER BY written_at DESC) AS age
+        FROM stored_runs) WHERE age = 1""",
+    "results": "SELECT * EXCEPT (judgments) FROM stored_results",
+    "judgments": f"""SELECT run_id, row_key, repeat, {_members(JUDGMENT, but="cost")},
+        item['cost']['usd'] AS cost_usd, item['cost']['basis'] AS cost_basis
+        FROM (SELECT run_id, row_key, repeat, unnest(judgments) AS item FROM stored_results)""",
+    "outcomes": f"SELECT * EXCEPT (comparisons) FROM {_LAST_OUTCOMES}",
+    "comparisons": f"""SELECT id AS outcome_id, suite, created_at, {_members(COMPARISON)}
+        FROM (SELECT id, suite, created_at, unnest(comparisons) AS item FROM {_LAST_OUTCOMES})""",
+}
+
+
+def query(workspace: Workspace, sql: str) -> pl.DataFrame:
+    if not _QUERY.match(sql):
+        raise BadInput("SQL here is read-only: start the query with SELECT or WITH.")
+    engine = QueryBuilder()
+    # Only the tables that the query may name are opened.
+    words = set(re.findall(r"\w+", sql.lower()))
+    views = {name: view for name, view in VIEWS.items() if name in words}
+    for table in STORED:
+        if any(f"stored_{table.name}" in view for view in views.values()):
+            engine.register(f"stored_{table.name}", table.open_or_create(workspace))
+    for name, view in views.items():
+        engine.execute(f"CREATE VIEW {name} AS {view}").read_all()
+    try:
+        return pl.DataFrame(engine.execute(sql).read_all())
+    except Exception as error:  # errors met while streaming have no class of their own
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise BadInput(f"The query failed: {cause}.\nTables: {', '.join(VIEWS)}.") from None

@@ -1,0 +1,83 @@
+"""The command line, derived from the operations' input models."""
+
+import argparse
+from typing import TYPE_CHECKING, Any, NoReturn, get_origin
+
+from seatrial import __version__
+from seatrial.app.registry import COMMANDS, operations_of
+from seatrial.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from seatrial.core.spec.marks import Operation
+
+EXIT_CODES = (
+    "Exit codes: 0 Ship, 5 Don't ship, 6 Need more data, 2 bad input, "
+    "3 a failed prerequisite, 4 a conflict."
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{self.prog}: {message}. See: {self.prog} --help")
+
+
+def parse(argv: list[str]) -> "tuple[Operation[Any, Any], dict[str, Any]]":
+    """The operation, and its input as typed."""
+    parser = Parser(
+        prog="seatrial",
+        description="Regression tests for AI pipelines that end in a verdict.",
+        epilog=EXIT_CODES,
+    )
+    parser.add_argument("--version", action="version", version=f"seatrial {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for command, (_, summary) in COMMANDS.items():
+        command_parser = commands.add_parser(command, help=summary, description=summary)
+        if argv[:1] == [command]:
+            _add_operations(command_parser, operations_of(command))
+    values = vars(parser.parse_args(argv or ["--help"]))
+    values.pop("json", None)
+    return values.pop("_operation"), values
+
+
+def _add_operations(parser: Parser, operations: "list[Operation[Any, Any]]") -> None:
+    if " " not in operations[0].name:
+        _add_fields(parser, operations[0])
+        return
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+    for operation in operations:
+        summary = operation.summary.replace("%", "%%")
+        _add_fields(actions.add_parser(operation.name.split()[1], help=summary), operation)
+
+
+def _add_fields(parser: Parser, operation: "Operation[Any, Any]") -> None:
+    from seatrial.core.spec.marks import Bare, Hidden, Positional  # plain --help needs no pydantic
+
+    parser.description, parser.allow_abbrev = operation.summary, False
+    parser.set_defaults(_operation=operation)
+    for name, field in operation.input.model_fields.items():
+        options: dict[str, Any] = {
+            "help": (field.description or "").replace("%", "%%"),
+            "default": argparse.SUPPRESS,
+        }
+        is_list = get_origin(field.annotation) in {tuple, list}
+        if Positional in field.metadata:
+            counts = ("+", None) if field.is_required() else ("*", "?")
+            parser.add_argument(name, metavar=name.upper(), nargs=counts[not is_list], **options)
+            continue
+        if field.annotation is bool:
+            options["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
+        elif is_list:
+            options["action"] = "append"
+        for mark in field.metadata:
+            if isinstance(mark, Bare):
+                options |= {"nargs": "?", "const": mark.value, "metavar": "RUN"}
+            elif mark is Hidden:
+                options["help"] = argparse.SUPPRESS
+        flag = "--" + name.replace("_", "-")
+        parser.add_argument(flag, dest=name, required=field.is_required(), **options)
+    parser.add_argument("--json", action="store_true", help="Print one JSON document.")
+    parser.add_argument(
+        "--env-file",
+        metavar="FILE",
+        help="Set any environment variables not yet set from this file.",
+    )

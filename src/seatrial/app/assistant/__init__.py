@@ -1,0 +1,1 @@
+"""The MCP server. Start at `server`; `permissions` and `allowed` are its policy."""

@@ -1,0 +1,103 @@
+"""The checks, text and targets that an assistant may use. Whatever is not listed is refused."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from seatrial.app.assistant.permissions import Permissions
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.templates import template
+from seatrial.core.util.text import did_you_mean, quoted
+from seatrial.evaluators.registry import EVALUATORS
+from seatrial.targets.base import Target
+from seatrial.targets.request_template import RequestTemplate
+
+_TEXT = ("text", "case_sensitive", "extract")
+_CALL = ("tool", "arg_contains", "arg_regex", "arguments", "arguments_include")
+_RANK = ("doc", "k", "threshold")
+# By type, its keys beside `type`, `name` and `turn`. A judge always takes the suite's model.
+ASSERTIONS = {
+    **dict.fromkeys(("contains", "not_contains", "contains_any", "contains_all", "equals"), _TEXT),
+    "regex": ("pattern", "case_sensitive", "extract"),
+    "number": ("value", "tolerance", "extract"),
+    "json_schema": ("schema", "extract"),
+    **dict.fromkeys(("latency", "cost"), ("max",)),
+    **dict.fromkeys(("judge", "grounded"), ("rubric", "reference_free")),
+    "calls_tool": ("tool",),
+    **dict.fromkeys(("not_calls_tool", "calls_tool_with"), _CALL),
+    "tool_call_count": (*_CALL, "min", "max", "equals"),
+    "no_tool_errors": (),
+    "tool_order": ("tools", "order", "among", "ignore_arguments"),
+    "state": ("path", "equals", "contains", "count", "exists"),
+    "state_changed": ("path", "only"),
+    "state_unchanged": ("path",),
+    **dict.fromkeys(("retrieves", "not_retrieves"), ("doc", "k")),
+    **dict.fromkeys(("recall_at_k", "recall", "precision", "mrr", "ndcg"), _RANK),
+    **dict.fromkeys(("passages_contain", "passages_lack"), ("text", "k")),
+}
+_TEMPLATE = re.compile(r"\{[{%#]")
+
+
+def assertion_guide() -> str:
+    by_keys: dict[tuple[str, ...], list[str]] = {}
+    for kind, keys in ASSERTIONS.items():
+        by_keys.setdefault(keys, []).append(kind)
+    return "; ".join(f"{', '.join(kinds)} ({', '.join(keys)})" for keys, kinds in by_keys.items())
+
+
+def check_assertions(may: Permissions, specs: Iterable[Mapping[str, Any]], where: str) -> None:
+    for spec in specs if "definitions" not in may.allow else ():
+        kind = spec.get("type")
+        if not isinstance(kind, str) or kind not in EVALUATORS.classes:
+            hint = did_you_mean(str(kind), ASSERTIONS)
+            raise BadInput(f"{where}: unknown assertion type {quoted(kind)}.{hint}")
+        if kind not in ASSERTIONS:
+            instead = f"Use one of: {', '.join(ASSERTIONS)}."
+            may.require("definitions", f"write a {kind} assertion ({where})", instead)
+        keys = ("type", "name", "turn", *ASSERTIONS[kind])
+        real = {field.alias or name for name, field in EVALUATORS.load(kind).model_fields.items()}
+        for key in (key for key in spec if key not in keys):
+            if key not in real:
+                raise BadInput(
+                    f"{where}: {kind} has no key {quoted(key)}.{did_you_mean(key, keys)}"
+                )
+            instead = f"Its keys are: {', '.join(keys)}."
+            may.require("definitions", f"set {quoted(key)} on {kind} ({where})", instead)
+        schema = spec.get("schema", {})
+        if not isinstance(schema, dict) or any(_reaching_keywords(schema)):
+            what = f"give a schema as a file, with an outside $ref or patternProperties ({where})"
+            may.require("definitions", what, "Write the schema out in full, as an object.")
+
+
+def _reaching_keywords(schema: Any) -> Iterator[str]:
+    """A reference may name a file or an address, and patternProperties has no timeout."""
+    if isinstance(schema, list):
+        for item in schema:
+            yield from _reaching_keywords(item)
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        is_outside = key in {"$ref", "$dynamicRef"} and not str(value).startswith("#")
+        if is_outside or key == "patternProperties":
+            yield key
+        yield from _reaching_keywords(value)
+
+
+def check_plain(may: Permissions, text: str, where: str) -> None:
+    if found := _TEMPLATE.search(text):
+        instead = f'Write plain text, without "{found[0]}".'
+        may.require("definitions", f"write a template ({where})", instead)
+
+
+def check_sandbox(may: Permissions, targets: Mapping[str, Target]) -> None:
+    for name, target in targets.items():
+        if not target.sandboxed:
+            what = f"use the target {quoted(name)}, which calls its tools for real"
+            may.require("no-sandbox", what, "A copy from create_eval_suite has the sandbox on.")
+
+
+def check_hosts(may: Permissions, targets: Mapping[str, Target]) -> None:
+    """Where a case or a model's name fills in the host, writing one would be naming a URL."""
+    for name, target in targets.items():
+        for part in (target, *target.unsandboxed_tools()):
+            if isinstance(part, RequestTemplate) and template(part.origin).names - {"env"}:
+                what = f"write cases or models for {quoted(name)}, as they would choose its host"
+                may.require("definitions", what, "Use a target whose address is fixed.")

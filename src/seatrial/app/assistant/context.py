@@ -1,0 +1,119 @@
+"""What one assistant has to work with: the workspace, its permissions, its suites, its budget."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from seatrial.app.assistant.budget import Allowance
+from seatrial.app.assistant.permissions import Permissions
+from seatrial.app.perform import perform
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import Definition
+from seatrial.core.util.text import did_you_mean, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.store.library import list_specs
+from seatrial.suites.catalogue import Catalogue
+from seatrial.suites.detect import is_suite_file
+from seatrial.suites.read import read_suite
+from seatrial.suites.suite import Suite
+
+OWN_DATASET = ".assistant"  # ends the name of the dataset of a suite that an assistant made
+
+In = TypeVar("In", bound=Definition)
+
+
+@dataclass(frozen=True)
+class Known:
+    """A suite that the assistant may use."""
+
+    name: str
+    reference: str
+    written: dict[str, Any]
+    folder: Path
+    suite: Suite
+
+    @property
+    def is_assistants(self) -> bool:
+        is_saved = self.reference.startswith(f"{self.name}@")
+        return is_saved and self.suite.cases.dataset == self.name + OWN_DATASET
+
+
+class Desk:
+    def __init__(self, workspace: Workspace, may: Permissions) -> None:
+        self.workspace, self.may = workspace, may
+        self.allowance = Allowance(workspace, may)
+        self.changing = threading.Lock()
+        self.held = ExitStack()  # what stays open until the server ends
+        self._has_database = False
+        # Listed once: an assistant that can write files must not be able to add a suite later.
+        self._named = _suites_at_start(workspace, may)
+
+    def perform(self, operation: str, **values: Any) -> Any:
+        return perform(self.workspace, operation, values)
+
+    def keep_database_up(self) -> None:
+        """Or else a private PostgreSQL starts and stops for each search."""
+        from seatrial.retrieval.server.address import database_url  # loads psycopg
+
+        with self.changing:
+            if not self._has_database:
+                self.held.enter_context(database_url(self.workspace))
+                self._has_database = True
+
+    def references(self) -> dict[str, str]:
+        """By the name that the assistant uses. A file whose name is taken goes by its path."""
+        found = {
+            saved.name: saved.reference
+            for saved in list_specs(self.workspace, "suites")
+            if not self.may.suites
+            or saved.spec.get("cases") == {"dataset": saved.name + OWN_DATASET}
+        }
+        for name, reference in self._named:
+            found[reference if name in found else name] = reference
+        return found
+
+    def suite(self, name: str) -> Known:
+        """The name is only ever looked up, never opened as a path."""
+        references = self.references()
+        if name not in references:
+            hint = did_you_mean(name, references) or " Make one with create_eval_suite."
+            raise BadInput(
+                f"There is no suite {quoted(name)}. Give a name from list_evals, not a file.{hint}"
+            )
+        return self.read(name, references[name])
+
+    def read(self, name: str, reference: str) -> Known:
+        document, folder = read_suite(self.workspace, reference)
+        return Known(name, reference, document.data, folder, document.parse(Suite, document.data))
+
+    def suites(self, page: slice = slice(None)) -> tuple[list[Known], dict[str, str]]:
+        """Those that can be read, and what is wrong with each of the others."""
+        known, broken = [], {}
+        for name, reference in list(self.references().items())[page]:
+            try:
+                known.append(self.read(name, reference))
+            except BadInput as error:
+                broken[name] = str(error)
+        return known, broken
+
+
+def _suites_at_start(workspace: Workspace, may: Permissions) -> list[tuple[str, str]]:
+    if not may.suites and Path.cwd() in {Path.home(), Path(Path.cwd().anchor)}:
+        return []  # a client's default folder, below which a suite may be anybody's
+    listed, problems = Catalogue(workspace, may.suites).refresh()
+    if may.suites and problems:
+        raise BadInput.listing(problems)
+    return [(s.name, s.reference) for s in listed if may.suites or is_suite_file(Path(s.reference))]
+
+
+@dataclass(frozen=True)
+class Tool(Generic[In]):
+    """The input's docstring describes it to the assistant."""
+
+    name: str
+    input: type[In]
+    handler: Callable[[Desk, In], Any]
+    read_only: bool = False

@@ -1,0 +1,1 @@
+"""The operations that an assistant is offered."""

@@ -1,0 +1,171 @@
+"""The tools that read a run and search a collection."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from seatrial.app.assistant.context import Desk, Tool
+from seatrial.app.assistant.replies import MAX_REPLY_BYTES, clipped, verdict_of
+from seatrial.app.assistant.tools.suites import check_defined, collection_names
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput
+from seatrial.core.outcome import Outcome
+from seatrial.core.result import Result, Status
+from seatrial.core.run import Run
+from seatrial.core.spec.base import Definition
+from seatrial.core.util.text import did_you_mean, quoted, to_json
+from seatrial.datasets.revisions import cases_by_key
+from seatrial.reports.terminal.runs import RunDetail
+from seatrial.store.results import load_results
+from seatrial.store.runs import find_trial, list_runs
+
+IN_A_PAGE, ALONE = (400, 12), (6000, 100)  # the characters of a text, and the items of a list
+SPARE_BYTES = 2000
+
+
+class GetRun(Definition):
+    """Read a run: its progress, or its verdict, scorecard and a page of cases with the tools
+    called, failures first. Only the verdict "ship" means that the change is safe."""
+
+    run: str = Field(max_length=200, description="A run's ID, or a suite's name for its latest.")
+    wait_seconds: float = Field(0, ge=0, le=50, description="How long to wait for it to end.")
+    target: str | None = Field(None, description="Whose cases to list. By default, the last.")
+    only: Literal["pass", "fail", "error", "broke", "fixed"] | None = Field(
+        None, description="broke and fixed are against the baseline."
+    )
+    row_key: str | None = Field(None, description="One case, at greater length.")
+    offset: int = Field(0, ge=0, description="How many cases to skip.")
+    limit: int = Field(10, ge=0, le=50, description="The most cases to list.")
+
+
+class SearchCollection(Definition):
+    """Search a collection, for example to write cases from it. With no query, list its documents,
+    or read one."""
+
+    collection: str = Field(description="Its name, from list_evals.")
+    query: str | None = Field(None, max_length=2000)
+    document: str | None = Field(None, description="In place of a query: the document to read.")
+    k: int = Field(5, ge=1, le=20, description="How many passages to give.")
+
+
+def get_eval_run(desk: Desk, request: GetRun) -> dict[str, Any]:
+    runs = _trial(desk, request.run)
+    state = desk.perform("wait", run=runs[0].trial_id, wait_timeout=request.wait_seconds)
+    if not isinstance(state, Outcome):
+        return {
+            "id": state.id,
+            "suite": state.suite,
+            "status": state.status,
+            "verdict": None,
+            "progress": {"done": state.done, **state.progress, "total": state.total},
+            "next_step": "Call get_eval_run again, with wait_seconds.",
+        }
+    run = _chosen(state, request)
+    reply = {"status": run.status, **verdict_of(state)}
+    room = MAX_REPLY_BYTES - SPARE_BYTES - len(to_json(reply))
+    return reply | _page(desk, state, run, request, room)
+
+
+def _trial(desk: Desk, reference: str) -> list[Run]:
+    suites = desk.references()
+    name = desk.suite(reference).suite.name if reference in suites else reference
+    if latest := list_runs(desk.workspace, 1, suite=name):
+        return latest
+    if reference in suites:
+        raise BadInput(f"{reference} has not been run yet. Start it with run_eval.")
+    try:
+        return find_trial(desk.workspace, reference)
+    except BadInput:
+        hint = did_you_mean(reference, suites)
+        raise BadInput(f"There is no run or suite {quoted(reference)}.{hint}") from None
+
+
+def _chosen(outcome: Outcome, request: GetRun) -> Run:
+    runs = {run.target: run for run in outcome.runs}
+    if request.target is None:
+        return next((run for run in outcome.runs if run.id == request.run), outcome.runs[-1])
+    if request.target not in runs:
+        hint = did_you_mean(request.target, runs)
+        raise BadInput(f"{outcome.id} has no target {quoted(request.target)}.{hint}")
+    return runs[request.target]
+
+
+def _page(desk: Desk, outcome: Outcome, run: Run, request: GetRun, room: int) -> dict[str, Any]:
+    results, matching = _results(desk, outcome, run, request)
+    by_key: dict[str, list[Result]] = {}
+    for result in results:
+        by_key.setdefault(result.row_key, []).append(result)
+    cases: list[Any] = []
+    stored = cases_by_key(desk.workspace, run, list(by_key))
+    for key, repeats in list(by_key.items())[: request.limit]:
+        case = clipped(_case(stored.get(key), repeats), *(ALONE if request.row_key else IN_A_PAGE))
+        if (room := room - len(to_json(case))) < 0 and cases:
+            break
+        cases.append(case)
+    end = request.offset + len(cases)
+    return {
+        "cases_of": run.target,
+        "matching_cases": matching,
+        "cases": cases,
+        "next_offset": end if end < matching else None,
+    }
+
+
+def _results(desk: Desk, outcome: Outcome, run: Run, request: GetRun) -> tuple[list[Result], int]:
+    if request.only in {"broke", "fixed"} and request.row_key is None:
+        compared = (each for each in outcome.comparisons if each.candidate_id == run.id)
+        keys = sorted({key for each in compared for key in getattr(each, request.only or "")})
+        page = keys[request.offset : request.offset + request.limit]
+        results = load_results(desk.workspace, [run.id], page)
+        return sorted(results, key=lambda result: result.row_key), len(keys)
+    detail: RunDetail = desk.perform(
+        "runs show",
+        run=run.id,
+        row_key=request.row_key,
+        status=None if request.row_key else request.only,
+        offset=request.offset,
+        limit=request.limit or 1,
+    )
+    return detail.results, detail.matching_cases
+
+
+def _case(case: Case | None, repeats: list[Result]) -> dict[str, Any]:
+    """Of several repeats, the first that decides the case."""
+    status = Status.overall(result.status for result in repeats)
+    result = next(each for each in repeats if each.status is status)
+    calls, passages = result.trace.tool_calls, result.trace.passages
+    facts = ("tool", "arguments", "result", "error", "executed")
+    return {
+        "row_key": result.row_key,
+        "status": status,
+        "input": case and case.input,
+        "expected": case and case.expected,
+        "synthetic": case and case.synthetic,
+        "output": result.trace.output,
+        "error": result.error,
+        "judgments": [
+            {"criterion": each.criterion, "status": each.status, "reason": each.reason}
+            for each in result.judgments
+        ],
+        "tool_calls": calls and [{key: getattr(call, key) for key in facts} for call in calls],
+        **({"documents": list(dict.fromkeys(p.document for p in passages))} if passages else {}),
+        **({"repeats": [each.status for each in repeats]} if len(repeats) > 1 else {}),
+    }
+
+
+def search_collection(desk: Desk, request: SearchCollection) -> Any:
+    check_defined("collection", [request.collection], collection_names(desk))
+    if request.query is None:
+        values: dict[str, Any] = {"collection": request.collection, "document": request.document}
+        return {"documents": desk.perform("collections show", **values).documents}
+    if request.document is not None:
+        raise BadInput('Give "query" or "document", not both.')
+    desk.keep_database_up()
+    values = {"collections": [request.collection], "query": request.query, "k": request.k}
+    return {"passages": desk.perform("collections search", **values)}
+
+
+TOOLS: list[Tool[Any]] = [
+    Tool("get_eval_run", GetRun, get_eval_run, read_only=True),
+    Tool("search_collection", SearchCollection, search_collection, read_only=True),
+]

@@ -1,0 +1,145 @@
+"""The tools that start, compare and cancel runs."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from seatrial.app.assistant.allowed import check_hosts, check_sandbox
+from seatrial.app.assistant.context import Desk, Tool
+from seatrial.app.assistant.replies import verdict_of
+from seatrial.clients.llm.model import Model
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import Definition
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.datasets.revisions import latest_revision
+from seatrial.pipeline.baselines.select import PINNED
+from seatrial.pipeline.freeze.forecast import forecast
+from seatrial.pipeline.freeze.load import Loaded, load
+from seatrial.pipeline.freeze.size_advice import too_small
+from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.status import Underway, underway
+from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.runs import find_run
+from seatrial.suites.validate import check_prerequisites
+
+RunId = Annotated[str, Field(max_length=100)]
+
+
+class RunEval(Definition):
+    """Start a run, which may cost money. It returns IDs at once and goes on without this
+    connection; read the verdict with get_eval_run."""
+
+    suite: str = Field(description="Its name, from list_evals.")
+    models: list[Annotated[str, Field(max_length=200)]] = Field(
+        [], max_length=10, description="One run for each. The first is the baseline."
+    )
+    targets: list[str] = Field([], max_length=20, description="Only these, in this order.")
+    baseline: RunId | None = Field(None, description='An earlier run\'s ID, or "pinned".')
+    repeats: int | None = Field(None, ge=1, le=20, description="Answers for each case.")
+    early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
+    max_calls: int | None = Field(None, ge=0, description="A lower cap for this run.")
+    max_cost: float | None = Field(None, ge=0, description="A lower cap, in US dollars.")
+    idempotency_key: str | None = Field(
+        None, min_length=1, max_length=200, description="Repeating a call with it starts nothing."
+    )
+    dry_run: bool = Field(False, description="Only count the calls and estimate the cost.")
+
+
+class CompareRuns(Definition):
+    """Give the verdict on two finished runs, by the candidate's gate. No model is called."""
+
+    baseline: RunId
+    candidate: RunId
+
+
+class CancelRun(Definition):
+    """Stop a run. What was paid for is kept, and a person can resume it."""
+
+    run: RunId
+
+
+def run_eval(desk: Desk, request: RunEval) -> dict[str, Any]:
+    asked, loaded = _checked(desk, request)
+    suite = loaded.suite
+    expected = forecast(desk.workspace, suite, loaded.cases, loaded.grading)
+    advice = too_small(suite.gate, loaded.cases, len(suite.targets) - (asked.baseline is None))
+    if request.dry_run:
+        return {"forecast": expected, "advice": advice}
+    with desk.changing:
+        if earlier := _started_before(desk, request):
+            return _started(underway(desk.workspace, earlier, None), advice)
+        caps = desk.allowance.caps_for(
+            expected, suite.settings, request.max_calls, request.max_cost
+        )
+        started: Underway = desk.perform("run", **asked.spec(), **caps.limits(), no_wait=True)
+        desk.allowance.grant(started.id, caps)
+        if request.idempotency_key is not None:
+            with Ledger(desk.workspace) as ledger:
+                ledger.keep_key(_key(request), fingerprint(request.spec()), started.id)
+    return _started(started, advice) | {"caps": caps.limits()}
+
+
+def _checked(desk: Desk, request: RunEval) -> tuple[RunRequest, Loaded]:
+    known, workspace = desk.suite(request.suite), desk.workspace
+    if known.is_assistants and not latest_revision(workspace, known.suite.cases.dataset or ""):
+        raise BadInput(f"{known.name} has no cases yet. Add some with add_eval_cases.")
+    own_models = {target.model_name for target in known.suite.targets.values()}
+    new_models = [model for model in request.models if model not in own_models]
+    for model in new_models:
+        desk.may.check_model_name(model)
+    baseline = request.baseline
+    if baseline not in {None, PINNED}:  # looked up here, since a request may also name a file
+        baseline = find_run(workspace, baseline or "").id
+    given = request.model_dump(include={"models", "targets", "repeats", "early_stop"})
+    asked = RunRequest(suite=known.reference, baseline=baseline, **given)
+    loaded = load(workspace, asked)
+    targets = loaded.suite.targets
+    check_sandbox(desk.may, targets)
+    if new_models or any(case.synthetic for case in loaded.cases):
+        check_hosts(desk.may, targets)
+    for model in _hosted_models(targets) - _hosted_models(known.suite.targets):
+        desk.may.check_provider(model)
+    check_prerequisites(workspace, targets, loaded.grading)
+    return asked, loaded
+
+
+def _hosted_models(targets: Mapping[str, object]) -> set[str]:
+    return {t.model for t in targets.values() if isinstance(t, Model) and not t.endpoint}
+
+
+def _key(request: RunEval) -> str:
+    return f"assistant {fingerprint(request.idempotency_key)}"
+
+
+def _started_before(desk: Desk, request: RunEval) -> str | None:
+    """Unlike the command's key, this one never resumes a run: that would spend past its cap."""
+    if request.idempotency_key is None:
+        return None
+    with Ledger(desk.workspace) as ledger:
+        return ledger.trial_with_key(_key(request), fingerprint(request.spec()))
+
+
+def _started(trial: Underway, advice: str | None) -> dict[str, Any]:
+    return {
+        "id": trial.id,
+        "status": trial.runs[0].status,
+        "runs": [{"id": run.id, "target": run.target} for run in trial.runs],
+        "advice": advice,
+        "next_step": f'Call get_eval_run with run "{trial.id}" and wait_seconds 30.',
+    }
+
+
+def compare_eval_runs(desk: Desk, request: CompareRuns) -> dict[str, Any]:
+    return verdict_of(desk.perform("compare", **request.spec()))
+
+
+def cancel_eval_run(desk: Desk, request: CancelRun) -> Any:
+    return desk.perform("cancel", run=request.run)
+
+
+TOOLS: list[Tool[Any]] = [
+    Tool("run_eval", RunEval, run_eval),
+    Tool("compare_eval_runs", CompareRuns, compare_eval_runs),
+    Tool("cancel_eval_run", CancelRun, cancel_eval_run),
+]

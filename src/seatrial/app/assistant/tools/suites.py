@@ -1,0 +1,287 @@
+"""The tools that list what an assistant may name, and make a suite from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from seatrial.app.assistant.allowed import check_assertions, check_plain
+from seatrial.app.assistant.context import OWN_DATASET, Desk, Known, Tool
+from seatrial.app.assistant.permissions import PROVIDERS
+from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.run import Run, RunStatus
+from seatrial.core.spec.base import Definition, as_plain
+from seatrial.core.spec.yaml import Document
+from seatrial.core.util.json import without
+from seatrial.core.util.text import did_you_mean, quoted
+from seatrial.datasets.edit import add_cases
+from seatrial.datasets.revisions import latest_revision
+from seatrial.pipeline.freeze.load import load
+from seatrial.pipeline.liveness import record_deaths
+from seatrial.pipeline.request import RunRequest
+from seatrial.retrieval.collection import revisions
+from seatrial.store.library import latest_version, save_spec, saved_names
+from seatrial.store.runs import list_runs, recent_runs_of
+from seatrial.suites.suite import Suite
+from seatrial.targets.tools.registry import BUILTINS
+
+PAGE = 25
+RUNS_SEARCHED = 50
+_NEW_TARGETS = ("chat", "agent", "retrieval")
+_OF_A_CHAT = ("model", "system", "agent", "tools", "collections")
+
+
+class ListEvals(Definition):
+    """List the suites, their targets and latest pass rates, and what a new suite may use."""
+
+    offset: int = Field(0, ge=0, description="How many suites to skip.")
+
+
+def list_evals(desk: Desk, request: ListEvals) -> dict[str, Any]:
+    record_deaths(desk.workspace)
+    end = request.offset + PAGE
+    known, broken = desk.suites(slice(request.offset, end))
+    runs = recent_runs_of(desk.workspace, [each.suite.name for each in known], RUNS_SEARCHED)
+    calls, usd = desk.allowance.left()
+    return {
+        "suites": [
+            *(_listed(each, runs) for each in known),
+            *({"name": name, "problem": why} for name, why in broken.items()),
+        ],
+        "next_offset": end if end < len(desk.references()) else None,
+        "agents": saved_names(desk.workspace, "agents"),
+        "tools": tool_names(desk),
+        "collections": collection_names(desk),
+        "models": desk.may.models or "any, by name",
+        "left_to_spend": {"calls": calls, "usd": round(usd, 6)},
+    }
+
+
+def _listed(known: Known, recent: list[Run]) -> dict[str, Any]:
+    name, suite = known.name, known.suite
+    runs = [run for run in recent if run.suite == suite.name]
+    ended = [run for run in runs if run.status in {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}]
+    latest = {run.target: run for run in reversed(ended)}
+    return {
+        "name": name,
+        "description": suite.description,
+        "targets": [
+            {"name": key, "type": target.type, "model": target.model_name}
+            for key, target in suite.targets.items()
+        ],
+        "latest": [
+            {"target": run.target, "run": run.id, "pass_rate": run.metrics.get("pass")}
+            | {key: getattr(run, key) for key in ("passed", "errors", "cases", "interval")}
+            for run in latest.values()
+        ],
+        "running": list({run.trial_id for run in runs if run.status is RunStatus.RUNNING}),
+    }
+
+
+def check_defined(noun: str, names: Iterable[str], defined: list[str]) -> None:
+    for name in names:
+        if name not in defined:
+            hint = did_you_mean(name, defined) or " It has none."
+            raise BadInput(f"The workspace defines no {noun} {quoted(name)}.{hint}")
+
+
+def collection_names(desk: Desk) -> list[str]:
+    return sorted(set(revisions(desk.workspace)["collection"]))
+
+
+def tool_names(desk: Desk) -> list[str]:
+    return [*BUILTINS, *saved_names(desk.workspace, "tools")]
+
+
+class CreateSuite(Definition):
+    """Create a suite: what is tested, and how it is graded. Then call add_eval_cases."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 _-]{0,58}[A-Za-z0-9]$")
+    description: str = Field("", max_length=1000)
+    target: str | dict[str, Any] | None = Field(
+        None,
+        description='"chat" (the default), "retrieval", or a target from list_evals as '
+        "SUITE/TARGET, which brings its own endpoint, tools, judge and caps.",
+    )
+    model: str | None = Field(None, max_length=200, description="Such as openai/gpt-5.4-mini.")
+    system: str | None = Field(None, max_length=20_000, description="The system message.")
+    agent: str | None = Field(None, description="A saved agent, from list_evals.")
+    tools: list[str] = Field([], max_length=50, description="Tools from list_evals.")
+    collections: list[str] = Field([], max_length=20, description="Documents that it may read.")
+    judge_model: str | None = Field(None, max_length=200, description="The model that grades.")
+    rubric: str | None = Field(
+        None, min_length=1, max_length=20_000, description="What every answer must do to pass."
+    )
+    assertions: list[dict[str, Any]] = Field(
+        [], max_length=20, description="Checks on every case, written as in add_eval_cases."
+    )
+    sandbox: bool = Field(True, description="Tool calls are recorded, not made. Keep it on.")
+    based_on: str | None = Field(
+        None,
+        description="Copy this suite with its cases. With a model, system, agent, tools or "
+        "collections, its first target is the baseline and the changed one the candidate.",
+    )
+    replace_existing: bool = Field(False, description="Redefine a suite made here. Its cases stay.")
+
+
+def create_eval_suite(desk: Desk, request: CreateSuite) -> dict[str, Any]:
+    _check_fields(desk, request)
+    base = desk.suite(request.based_on) if request.based_on is not None else None
+    source, name, target = _starting_target(desk, request, base)
+    dataset = request.name + OWN_DATASET
+    kept = ("collections", "judge", "settings", *(("evaluators", "gate") if base else ()))
+    spec = {"name": request.name, "description": request.description, "cases": {"dataset": dataset}}
+    spec |= {key: source.written[key] for key in kept if source and source.written.get(key)}
+    changed = _changed(desk, request, target, source)
+    if base is None:
+        spec["targets"] = {name: changed}
+        if not changed.get("collections"):  # a suite may not define what no target reads
+            spec.pop("collections", None)
+    else:
+        copies = {key: _sandboxed(each, request) for key, each in base.written["targets"].items()}
+        first = next(iter(copies))
+        is_changed = request.target is not None or changed != copies[first]
+        other = "candidate" if first != "candidate" else "changed"
+        spec["targets"] = {first: copies[first], other: changed} if is_changed else copies
+    spec |= _grading(desk, request, spec, changed)
+    document = Document.of(as_plain(spec), f"suite {request.name}")
+    suite = document.parse(Suite, document.data)
+    with desk.changing:
+        _check_name_is_free(desk, request, document.data)
+        if base and not latest_revision(desk.workspace, dataset):
+            cases = load(desk.workspace, RunRequest(suite=base.reference)).cases
+            add_cases(desk.workspace, dataset, cases)
+        folder = source.folder if source else Path()
+        saved = save_spec(desk.workspace, "suites", request.name, document.data, folder)
+    return {
+        "suite": saved.name,
+        "version": saved.version,
+        "targets": list(suite.targets),
+        "judge_model": suite.judge.model,
+        "next_step": "Add cases with add_eval_cases, then call run_eval.",
+    }
+
+
+def _check_fields(desk: Desk, request: CreateSuite) -> None:
+    if not request.sandbox:
+        desk.may.require("no-sandbox", "turn the sandbox off", "Leave sandbox out.")
+    if isinstance(request.target, dict):
+        instead = 'Give "chat", "retrieval" or SUITE/TARGET from list_evals.'
+        desk.may.require("definitions", "define a target", instead)
+    for model in (request.model, request.judge_model):
+        if model is not None:
+            desk.may.check_model_name(model)
+    check_plain(desk.may, request.system or "", "system")
+    check_assertions(desk.may, request.assertions, "assertions")
+    if request.agent is not None:
+        check_defined("agent", [request.agent], saved_names(desk.workspace, "agents"))
+    check_defined("tool", request.tools, tool_names(desk))
+
+
+def _starting_target(
+    desk: Desk, request: CreateSuite, base: Known | None
+) -> tuple[Known | None, str, dict[str, Any]]:
+    """The suite that defines it, if any; its name; and its keys."""
+    wanted = request.target
+    if isinstance(wanted, dict):
+        return base, str(wanted.get("type", "target")), wanted
+    if wanted is None and base:
+        first = next(iter(base.suite.targets))
+        return base, first, base.written["targets"][first]
+    suites = [base] if base else desk.suites()[0]
+    defined = {f"{s.name}/{name}": (s, name) for s in suites for name in s.written["targets"]}
+    if (wanted := wanted or "chat") in _NEW_TARGETS:
+        return base, wanted, {"type": wanted}
+    found = [(s, name) for s, name in defined.values() if name == wanted and not s.is_assistants]
+    found = [defined[wanted]] if wanted in defined else found
+    if len(found) != 1:
+        hint = did_you_mean(wanted, [*defined, *_NEW_TARGETS])
+        problem = "Several suites have a" if found else "The workspace defines no"
+        raise BadInput(f"{problem} target {quoted(wanted)}. Write SUITE/TARGET.{hint}")
+    source, name = found[0]
+    return source, name, source.written["targets"][name]
+
+
+def _changed(
+    desk: Desk, request: CreateSuite, target: dict[str, Any], source: Known | None
+) -> dict[str, Any]:
+    own = list(source.suite.collections) if source else []
+    check_defined("collection", request.collections, [*own, *collection_names(desk)])
+    changes = {key: value for key in _OF_A_CHAT if (value := getattr(request, key))}
+    kind = target.get("type")
+    fitting = {"chat": _OF_A_CHAT, "agent": _OF_A_CHAT, "retrieval": ("collections",)}
+    for key in changes.keys() - set(fitting.get(str(kind), ("model",))):
+        raise BadInput(f"A {kind} target takes no {key}. Leave it out, or use a chat target.")
+    if request.tools:
+        changes["tools"] = [
+            {"type": "builtin" if name in BUILTINS else "saved", "name": name}
+            for name in request.tools
+        ]
+    if request.agent:
+        changes["type"] = "agent"
+    if kind in {"chat", "agent"} and not (request.model or target.get("model")):
+        raise BadInput('A chat target needs a "model". run_eval can still compare several.')
+    if kind == "retrieval" and not (request.collections or target.get("collections")):
+        raise BadInput('A retrieval target needs "collections", from list_evals.')
+    if request.model and kind in {"chat", "agent"}:
+        target = _with_model(desk, target, request.model)
+    return _sandboxed(target | changes, request)
+
+
+def _with_model(desk: Desk, home: dict[str, Any], model: str) -> dict[str, Any]:
+    """An endpoint keeps its key. A price belongs to one model, and a key to one provider."""
+    if model == home.get("model"):
+        return home
+    dropped = {"price", "script"}
+    if not home.get("endpoint"):
+        desk.may.check_provider(model)
+        if model.split("/")[0] != str(home.get("model")).split("/")[0]:
+            dropped.add("api_key_env")
+    return without(home, *dropped) | {"model": model}
+
+
+def _sandboxed(target: dict[str, Any], request: CreateSuite) -> dict[str, Any]:
+    if target.get("type") not in {"chat", "agent"}:
+        return target
+    others = without(target, "sandbox")
+    return others if request.sandbox else others | {"sandbox": False}
+
+
+def _grading(
+    desk: Desk, request: CreateSuite, spec: dict[str, Any], target: dict[str, Any]
+) -> dict[str, Any]:
+    evaluators = [*spec.get("evaluators", ()), *request.assertions]
+    if request.rubric:
+        evaluators.append({"type": "judge", "rubric": request.rubric, "reference_free": True})
+    elif request.judge_model and not evaluators and target.get("type") not in {"chat", "agent"}:
+        evaluators.append({"type": "judge"})  # which only a chat target gets unasked
+    if not request.judge_model:
+        return {"evaluators": evaluators}
+    home = spec.get("judge") or {}
+    if not home.get("endpoint") and request.judge_model.partition("/")[0] not in PROVIDERS:
+        keys = ("model", "endpoint", "api_key_env", "price") if target.get("endpoint") else ()
+        home = {key: target[key] for key in keys if key in target} or home
+    return {"evaluators": evaluators, "judge": _with_model(desk, home, request.judge_model)}
+
+
+def _check_name_is_free(desk: Desk, request: CreateSuite, spec: dict[str, Any]) -> None:
+    """Histories and pinned baselines go by a suite's name, so none of a person's may be reused."""
+    name, workspace = request.name, desk.workspace
+    if name in desk.references() and (existing := desk.suite(name)).is_assistants:
+        if not request.replace_existing and existing.written != spec:
+            raise Conflict(
+                f"The suite {quoted(name)} exists. To redefine it, set replace_existing."
+            )
+    elif (
+        name in desk.references()
+        or latest_version(workspace, "suites", name)
+        or list_runs(workspace, 1, suite=name)
+    ):
+        raise Conflict(f"{quoted(name)} is a suite that a person defined. Choose another name.")
+
+
+TOOLS: list[Tool[Any]] = [
+    Tool("list_evals", ListEvals, list_evals, read_only=True),
+    Tool("create_eval_suite", CreateSuite, create_eval_suite),
+]

@@ -1,0 +1,125 @@
+"""The `seatrial` command."""
+
+import gc
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from seatrial.app.arguments import parse
+from seatrial.core.errors import SeatrialError, Undecided
+from seatrial.core.util.process import COLLECT_AFTER_OBJECTS
+
+PIPED_WIDTH = 200
+
+
+def main(argv: list[str] | None = None) -> int:
+    if argv is None:  # the process is ours
+        argv = sys.argv[1:]
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    as_json = "--json" in argv
+    try:
+        return _carry_out(*parse(argv), as_json=as_json)
+    except SeatrialError as error:
+        return _report(error, as_json=as_json)
+    except KeyboardInterrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", [])
+        return _report(Undecided(" ".join(["Interrupted.", *notes])), as_json=as_json)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
+    # Imported here, so that --help and mistyped commands answer at once.
+    from rich.console import Console
+
+    from seatrial.core.spec.base import validated
+    from seatrial.core.util.text import to_json
+    from seatrial.core.workspace import Workspace
+    from seatrial.reports.terminal.console import live_progress
+
+    if env_file := values.pop("env_file"):
+        _load_environment(Path(env_file))
+    request = validated(operation.input, values)
+    if operation.owns_stdout:
+        operation.handler(Workspace.current(), request)
+        return 0
+    with (
+        _only_our_output(),
+        _termination_as_interrupt(),
+        _notices(),
+        live_progress(Console(stderr=True)),
+    ):
+        result = operation.handler(Workspace.current(), request)
+    if as_json:
+        sys.stdout.buffer.write(to_json(result) + b"\n")
+        sys.stdout.flush()
+    else:
+        operation.show(Console(width=None if sys.stdout.isatty() else PIPED_WIDTH), result)
+    return int(getattr(result, "exit_code", 0))
+
+
+def _load_environment(path: Path) -> None:
+    from dotenv import load_dotenv
+
+    from seatrial.core.util.files import read_text
+
+    load_dotenv(stream=io.StringIO(read_text(path, 2**20)), interpolate=False)
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """A CI job that is stopped ends as cleanly as after Ctrl-C."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+@contextmanager
+def _notices() -> Iterator[None]:
+    """What the user should know before a run starts goes to standard error, as plain lines."""
+    import logging
+
+    logger, handler = logging.getLogger("seatrial"), logging.StreamHandler(sys.stderr)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
+
+
+@contextmanager
+def _only_our_output() -> Iterator[None]:
+    """Whatever users' code, its child processes and libraries print goes to standard error."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _report(error: SeatrialError, *, as_json: bool) -> int:
+    from seatrial.core.util.redaction import redact
+    from seatrial.core.util.text import printable
+
+    message = redact("\n".join([str(error), *getattr(error, "__notes__", [])]))
+    print(printable(message), file=sys.stderr)
+    if as_json:
+        verdict = {"verdict": "need_more_data"} if isinstance(error, Undecided) else {}
+        print(json.dumps({**verdict, "error": message, "exit_code": error.exit_code}))
+    return error.exit_code

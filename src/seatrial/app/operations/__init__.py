@@ -1,0 +1,1 @@
+"""Each file lists its OPERATIONS, which `app.registry` finds."""

@@ -1,0 +1,116 @@
+"""Deleting the text of cases and traces, and the Prefect artifacts that quote them."""
+
+import re
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from rich.console import Console
+
+from seatrial.app.launch import use_prefect
+from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.spec.base import Definition, Texts
+from seatrial.core.spec.marks import Operation
+from seatrial.core.util.text import counted, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.privacy.delete import Deletion, delete_payloads
+from seatrial.privacy.find import Erasure
+from seatrial.reports.terminal.console import line
+
+_UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def erase_artifacts(workspace: Workspace, outcomes: list[str]) -> list[str]:
+    """Returns what the user must still see to."""
+    try:
+        if use_prefect(workspace, temporary_server=False):
+            from seatrial.tasks.support.artifacts import delete_case_artifacts
+
+            delete_case_artifacts(outcomes)
+        # `seatrial serve` keeps its database here, whether it is running now or not.
+        if (path := workspace.root / "prefect" / "prefect.db").is_file():
+            with closing(sqlite3.connect(path, 60, isolation_level=None)) as database:
+                keys = [(f"cases-{outcome}",) for outcome in outcomes]
+                for table in ("artifact", "artifact_collection"):
+                    database.executemany(f'DELETE FROM {table} WHERE "key" = ?', keys)
+                database.executemany(
+                    "DELETE FROM events WHERE json_extract(payload, '$.key') = ?", keys
+                )
+                database.execute("VACUUM")
+                if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise PrerequisiteFailed("Its database is busy.")
+    except (PrerequisiteFailed, sqlite3.Error) as error:
+        return [f"Prefect's artifacts may still quote the text: {error} Run this again later."]
+    return []
+
+
+def _moment(given: Any) -> datetime:
+    text = str(given).strip()
+    try:
+        if found := re.fullmatch(r"([0-9]+) ?([shdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: int(found[1])})
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"should be an age such as 30d, 12h or 8w, or a date; got {quoted(text)}."
+        ) from None
+
+
+def _valid_age(given: Any) -> str:
+    _moment(given)
+    return str(given)
+
+
+class Delete(Definition):
+    """Delete the text of cases or traces, and of their answers, for good. Scores stay."""
+
+    case: Texts = Field((), description="A case's row_key. Repeat it for more.")
+    trace: Texts = Field((), description="A trace's ID. Repeat it for more.")
+    older_than: Annotated[str, BeforeValidator(_valid_age)] | None = Field(
+        None, description="An age such as 30d, 12h or 8w, or a date."
+    )
+    dataset: str | None = Field(None, description="Only in this dataset, suite or monitor.")
+    yes: bool = Field(False, description="Delete. Without it, only say what would go.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.case or self.trace) == bool(self.older_than):
+            raise ValueError("Give --case or --trace, or else --older-than.")
+        return self
+
+
+def delete(workspace: Workspace, request: Delete) -> Deletion:
+    before = _moment(request.older_than) if request.older_than else None
+    selection = Erasure(request.case, request.trace, before, request.dataset)
+    deletion = delete_payloads(workspace, selection, confirmed=request.yes)
+    if deletion.is_empty and not before:
+        raise BadInput("There is no stored case or trace with that key. Nothing was deleted.")
+    if deletion.deleted and deletion.outcomes:
+        deletion.notes += erase_artifacts(workspace, deletion.outcomes)
+    return deletion
+
+
+def show_deletion(console: Console, deletion: Deletion) -> None:
+    if deletion.is_empty:
+        line(console, "Nothing is that old.")
+        return
+    line(console, f"{'Deleted' if deletion.deleted else 'This would delete'} the text of:", "bold")
+    for noun, place, sizes in (
+        ("case", "every revision of the dataset", deletion.cases),
+        ("case", "every version of the saved suite", deletion.suite_cases),
+        ("trace", "the monitor", deletion.traces),
+    ):
+        for name, size in sizes.items():
+            line(console, f"  {counted(size, noun)} in {place} {name}")
+    line(console, f"  {counted(deletion.results, 'answer')} in {counted(deletion.runs, 'run')}")
+    for note in deletion.notes:
+        line(console, note, "yellow")
+    if deletion.deleted:
+        line(console, "Scores stay. Your own files, and copies that you exported, are untouched.")
+    else:
+        line(console, "Nothing was deleted. It cannot be undone: to go on, add --yes.", "yellow")
+
+
+OPERATIONS = [Operation("privacy delete", Delete, delete, show_deletion)]

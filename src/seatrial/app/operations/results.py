@@ -1,0 +1,125 @@
+"""Reading the record: comparisons, reports and SQL."""
+
+from typing import Annotated, Any
+
+import polars as pl
+from msgspec import Struct
+from pydantic import Field
+from rich.console import Console
+
+from seatrial.analysis.sql import query
+from seatrial.core.errors import BadInput
+from seatrial.core.outcome import Outcome
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.util.text import as_text, excerpt, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.pipeline.compare.compare import conclude_pair
+from seatrial.pipeline.liveness import record_deaths
+from seatrial.pipeline.publish import publish
+from seatrial.reports.export import Exports
+from seatrial.reports.html.dashboard import dashboard, recent_outcomes
+from seatrial.reports.html.outcome import stored_report, write_report
+from seatrial.reports.html.page import write_page
+from seatrial.reports.terminal.console import line, show_outcome, table
+from seatrial.store.outcomes import list_outcomes
+from seatrial.store.runs import find_run, list_runs
+
+ROWS_SHOWN = 200
+
+
+class CompareRuns(Exports):
+    """Give the verdict on two stored runs, by the candidate's gate. No model is called."""
+
+    baseline: Annotated[str, Positional] = Field(description="The baseline's run ID.")
+    candidate: Annotated[str, Positional] = Field(description="The candidate's run ID.")
+    margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
+
+
+def compare(workspace: Workspace, request: CompareRuns) -> Outcome:
+    request.check_paths()
+    record_deaths(workspace)
+    runs = find_run(workspace, request.baseline), find_run(workspace, request.candidate)
+    outcome = conclude_pair(workspace, *runs, request.margin)
+    return request.export(workspace, publish(workspace, outcome))
+
+
+class Report(Exports):
+    """Write a stored verdict's report again, and in other formats. No model is called."""
+
+    verdict: Annotated[str | None, Positional] = Field(
+        None, description="The ID of a verdict or a run, or a suite's name. By default, the latest."
+    )
+
+
+class Dashboard(Definition):
+    """Write a page that lists every suite, with its latest verdict and its trend."""
+
+
+class Written(Struct, frozen=True):
+    report: str
+    files: dict[str, str] = {}
+
+
+def find_outcome(workspace: Workspace, reference: str | None) -> Outcome:
+    if reference is None:
+        found = list_outcomes(workspace, 1)
+    else:
+        ids = [reference, *(run.trial_id for run in list_runs(workspace, id=reference))]
+        found = list_outcomes(workspace, 1, id=ids) or list_outcomes(workspace, 1, suite=reference)
+    if not found:
+        which = "yet" if reference is None else f"for {quoted(reference)}"
+        raise BadInput(f"There is no verdict {which} in {workspace.root}. Try: seatrial runs list")
+    return found[0]
+
+
+def report(workspace: Workspace, request: Report) -> Written:
+    request.check_paths()
+    outcome = find_outcome(workspace, request.verdict)
+    path = write_report(workspace, outcome)
+    request.export(workspace, outcome)
+    return Written(str(path), {name: str(file) for name, file in request.files.items()})
+
+
+def write_dashboard(workspace: Workspace, request: Dashboard) -> Written:
+    suites = recent_outcomes(workspace)
+    for latest, *_ in suites:
+        stored_report(workspace, latest)
+    path = workspace.folder("reports") / "index.html"
+    return Written(str(write_page(path, dashboard(workspace, suites))))
+
+
+def show_written(console: Console, written: Written) -> None:
+    for path in (written.report, *written.files.values()):
+        line(console, f"Wrote {path}")
+
+
+class Query(Definition):
+    """Run one read-only query on the stored tables, such as runs, results and judgments."""
+
+    query: Annotated[str, Positional] = Field(description="A SELECT statement.")
+
+
+def sql(workspace: Workspace, request: Query) -> list[dict[str, Any]]:
+    record_deaths(workspace)
+    rows = query(workspace, request.query)
+    return rows.cast({pl.Decimal: pl.Float64}).to_dicts()
+
+
+def show_rows(console: Console, rows: list[dict[str, Any]]) -> None:
+    def cell(value: Any) -> str:
+        plain = as_text(value) if isinstance(value, list | dict | bool) else str(value)
+        return "null" if value is None else excerpt(plain)
+
+    if rows:
+        table(console, list(rows[0]), (list(map(cell, r.values())) for r in rows[:ROWS_SHOWN]))
+    if not 0 < len(rows) <= ROWS_SHOWN:
+        line(console, f"{len(rows):,} rows; --json gives them all." if rows else "No rows.")
+
+
+OPERATIONS = [
+    Operation("compare", CompareRuns, compare, show_outcome),
+    Operation("report", Report, report, show_written),
+    Operation("dashboard", Dashboard, write_dashboard, show_written),
+    Operation("sql", Query, sql, show_rows),
+]

@@ -1,0 +1,175 @@
+"""Reading stored runs, and following one from any process."""
+
+from typing import Annotated
+
+import polars as pl
+from pydantic import Field
+from rich.console import Console
+
+from seatrial.core.cost import dollars
+from seatrial.core.errors import BadInput
+from seatrial.core.outcome import Outcome
+from seatrial.core.result import Status
+from seatrial.core.run import Run
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.util.text import quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_by_key
+from seatrial.pipeline import liveness
+from seatrial.pipeline.liveness import record_deaths
+from seatrial.pipeline.status import Underway, result_of
+from seatrial.reports.export import Exports
+from seatrial.reports.format import moment
+from seatrial.reports.terminal.console import line, show_outcome, table
+from seatrial.reports.terminal.runs import RunDetail, show_detail
+from seatrial.store.results import RESULTS, load_results
+from seatrial.store.runs import find_run, find_trial, list_runs
+
+CANCEL_WAIT_S = 10.0
+
+
+class ListRuns(Definition):
+    """List runs, newest first."""
+
+    suite: str | None = Field(None, description="Only this suite's, by name.")
+    limit: int = Field(20, ge=1, description="The most to list.")
+
+
+class ShowRun(Definition):
+    """Show a run's totals and results, failures first, or all of one case."""
+
+    run: Annotated[str, Positional] = Field(description="A run ID.")
+    row_key: Annotated[str | None, Positional] = Field(None, description="One case's key.")
+    case: str | None = Field(None, description="The same as ROW_KEY.")
+    status: Status | None = Field(None, description="Only results that pass, fail or error.")
+    limit: int = Field(20, ge=1, description="The most cases to show.")
+    offset: int = Field(0, ge=0, description="How many cases to skip.")
+
+
+def recent_runs(workspace: Workspace, request: ListRuns) -> list[Run]:
+    record_deaths(workspace)
+    wanted = {"suite": request.suite} if request.suite else {}
+    return list_runs(workspace, request.limit, **wanted)
+
+
+def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:
+    record_deaths(workspace)
+    run = find_run(workspace, request.run)
+    if (row_key := request.row_key or request.case) is not None:
+        case = cases_by_key(workspace, run, [row_key]).get(row_key)
+        if case is None:
+            raise BadInput(f"The run {run.id} has no case {quoted(row_key)}.")
+        return RunDetail(run, list(load_results(workspace, [run.id], [row_key])), 1, case)
+    rows = RESULTS.scan(workspace, run_id=run.id).select("row_key", "status")
+    rows = rows.filter(status=request.status) if request.status else rows
+    ordered = rows.sort(pl.col("status") == Status.PASS, "row_key").collect()
+    keys = ordered["row_key"].unique(maintain_order=True)
+    page = {key: place for place, key in enumerate(keys.slice(request.offset, request.limit))}
+    results = sorted(load_results(workspace, [run.id], list(page)), key=lambda r: page[r.row_key])
+    return RunDetail(run, results, len(keys))
+
+
+def show_runs(console: Console, runs: list[Run]) -> None:
+    if not runs:
+        line(console, "No runs yet. Try: seatrial init")
+        return
+    rows = (
+        (
+            run.id,
+            moment(run.started_at),
+            run.suite,
+            run.target,
+            run.status,
+            f"{run.passed:,} / {run.cases:,}",
+            run.errors,
+            dollars(run.cost_usd),
+        )
+        for run in runs
+    )
+    table(
+        console, ("run", "started", "suite", "target", "status", "passed", "errors", "cost"), rows
+    )
+
+
+class Waiting(Exports):
+    wait_timeout: float | None = Field(
+        None, ge=0, description="Seconds to wait before exiting 6. The run goes on."
+    )
+
+
+class OfRun(Definition):
+    run: Annotated[str, Positional] = Field(description="A run or trial ID.")
+
+
+class Result(Exports, OfRun):
+    """Give a run's verdict, or its progress if it is still running."""
+
+
+class Wait(Waiting, OfRun):
+    """Wait for a run and give its verdict. Interrupting this cancels nothing."""
+
+
+class Cancel(OfRun):
+    """Start no more calls for a run. What was paid for is kept, and it can be resumed."""
+
+
+def wait_and_conclude(workspace: Workspace, trial_id: str, how: Waiting) -> Outcome | Underway:
+    try:
+        liveness.wait_for(workspace, trial_id, how.wait_timeout)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"The run goes on. To follow it again: seatrial wait {trial_id}")
+        raise
+    return exported(workspace, result_of(workspace, trial_id), how)
+
+
+def exported(workspace: Workspace, state: Outcome | Underway, files: Exports) -> Outcome | Underway:
+    return files.export(workspace, state) if isinstance(state, Outcome) else state
+
+
+def wait(workspace: Workspace, request: Wait) -> Outcome | Underway:
+    request.check_paths()
+    return wait_and_conclude(workspace, find_trial(workspace, request.run)[0].trial_id, request)
+
+
+def result(workspace: Workspace, request: Result) -> Outcome | Underway:
+    request.check_paths()
+    trial_id = find_trial(workspace, request.run)[0].trial_id
+    return exported(workspace, result_of(workspace, trial_id), request)
+
+
+def cancel(workspace: Workspace, request: Cancel) -> dict[str, str]:
+    trial_id = find_trial(workspace, request.run)[0].trial_id
+    liveness.cancel(workspace, trial_id)
+    liveness.wait_for(workspace, trial_id, CANCEL_WAIT_S)
+    liveness.record_deaths(workspace)
+    status = find_trial(workspace, trial_id)[0].status
+    return {"id": trial_id, "status": "cancelling" if status == "running" else status}
+
+
+def show_state(console: Console, state: Outcome | Underway) -> None:
+    if isinstance(state, Outcome):
+        show_outcome(console, state)
+        return
+    opening = f"{state.verdict.label}: " if state.verdict else ""
+    line(
+        console, f"{opening}{state.id} is running, with {state.done:,} of {state.total:,} answers."
+    )
+    for run in state.runs:
+        line(console, f"  {run.id}  {run.target}")
+    line(console, f"Follow it with: seatrial wait {state.id}")
+
+
+def show_cancelled(console: Console, state: dict[str, str]) -> None:
+    line(console, f"{state['id']} is {state['status'].replace('_', ' ')}.")
+    if state["status"].startswith("cancel"):
+        line(console, f"What was paid for is kept. To finish: seatrial resume {state['id']}")
+
+
+OPERATIONS = [
+    Operation("runs list", ListRuns, recent_runs, show_runs),
+    Operation("runs show", ShowRun, run_detail, show_detail),
+    Operation("wait", Wait, wait, show_state),
+    Operation("result", Result, result, show_state),
+    Operation("cancel", Cancel, cancel, show_cancelled),
+]

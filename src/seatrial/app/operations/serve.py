@@ -1,0 +1,119 @@
+"""Serving a workspace: to Prefect's UI, to a team's work pool, or to an assistant over MCP."""
+
+import asyncio
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import Field
+from rich.console import Console
+
+from seatrial.app.assistant.permissions import Permissions
+from seatrial.app.launch import configured_server, ready_environment, use_prefect
+from seatrial.app.serve.prefect_server import HOST, is_listening, running_server
+from seatrial.core.errors import BadInput
+from seatrial.core.served import Served, claim_serving
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.util.redaction import remember_environment
+from seatrial.core.util.text import printable
+from seatrial.core.workspace import Workspace
+from seatrial.reports.terminal.console import line
+from seatrial.suites.catalogue import Catalogue, Listed
+
+
+class Suites(Definition):
+    suites: Annotated[tuple[str, ...], Positional] = Field(
+        (), description="Suites to schedule. By default, those below this folder and saved ones."
+    )
+
+
+class Serve(Suites):
+    """Start Prefect's server, or join the configured one. Run the deployments; serve reports."""
+
+    port: int = Field(4200, ge=1, le=65534, description="Prefect's. Reports take the next one.")
+
+
+class Deployments(Suites):
+    """Print a prefect.yaml that holds the deployments and your suites' schedules."""
+
+    pool: str = Field("seatrial", min_length=1, description="The work pool's name.")
+
+
+def serve(workspace: Workspace, request: Serve) -> Served:
+    def say(text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    if request.suites:
+        _read(workspace, request)
+    with claim_serving(workspace) as make_known, ExitStack() as started:
+        server = configured_server(workspace)
+        ours = [f"http://{host}:{request.port}/api" for host in (HOST, "localhost")]
+        if server is None or (server.rstrip("/") in ours and not is_listening(request.port)):
+            say("Starting Prefect's server.")
+            api = started.enter_context(running_server(workspace, request.port))
+            os.environ["PREFECT_API_URL"] = api
+        os.environ.update(workspace.environment())
+        use_prefect(workspace, temporary_server=False)
+        from seatrial.app.serve.deployments import serve_until_stopped
+
+        return asyncio.run(
+            serve_until_stopped(workspace, request.suites, request.port + 1, make_known, say)
+        )
+
+
+def deployments(workspace: Workspace, request: Deployments) -> dict[str, Any]:
+    suites = _read(workspace, request)
+    ready_environment()
+    from seatrial.flows.deployments import project_file
+
+    project, problems = project_file(suites)
+    if problems:
+        raise BadInput.listing(problems)
+    project["definitions"]["work_pool"]["name"] = request.pool  # every deployment shares it
+    return project
+
+
+def _read(workspace: Workspace, request: Suites) -> list[Listed]:
+    suites, problems = Catalogue(workspace, request.suites).refresh()
+    if problems:
+        raise BadInput.listing(problems)
+    return suites
+
+
+def show_stopped(console: Console, _: Served) -> None:
+    line(console, "Stopped.")
+
+
+def show_project(console: Console, project: dict[str, Any]) -> None:
+    console.file.write(yaml.safe_dump(project, sort_keys=False))
+
+
+class ServeMcp(Permissions):
+    """Let an assistant build and run evals, over MCP on standard input and output."""
+
+    folder: Path | None = Field(None, description="The project's folder, if it is not this one.")
+
+
+def mcp(workspace: Workspace, request: ServeMcp) -> None:
+    if request.folder is not None:
+        try:
+            os.chdir(request.folder.expanduser())
+        except OSError as error:
+            raise BadInput(f"Cannot work in {request.folder}: {error.strerror}.") from None
+        workspace = Workspace.current()
+    from seatrial.app.assistant.context import Desk  # --help needs neither the SDK nor the pipeline
+    from seatrial.app.assistant.server import serve
+
+    remember_environment()
+    serve(Desk(workspace, request))
+
+
+OPERATIONS = [
+    Operation("serve", Serve, serve, show_stopped),
+    Operation("deployments", Deployments, deployments, show_project),
+    Operation("mcp", ServeMcp, mcp, lambda console, _: None, owns_stdout=True),
+]

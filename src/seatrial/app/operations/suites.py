@@ -1,0 +1,133 @@
+"""Saved suites, and strict suites of fixtures."""
+
+from typing import Annotated
+
+from pydantic import Field
+from rich.console import Console
+
+from seatrial.app.operations.library import operations_for, show_stored
+from seatrial.app.operations.run import Launch, launch, show_run
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput
+from seatrial.core.outcome import Outcome
+from seatrial.core.spec.base import Definition, Json, Names
+from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.util.text import counted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.columns import landmarks
+from seatrial.datasets.formats.detect import Format, open_cases
+from seatrial.datasets.formats.row import Record
+from seatrial.datasets.from_rows import read_all
+from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.status import Underway
+from seatrial.reports.terminal.console import line
+from seatrial.reports.terminal.datasets import show_cases, tally_of
+from seatrial.store.library import load_spec
+from seatrial.suites.saved import Stored
+from seatrial.suites.strict import (
+    FIXTURE_COLUMNS,
+    CasesChanged,
+    change_cases,
+    create_strict_suite,
+    suite_cases,
+)
+
+SuiteName = Annotated[str, Positional, Field(description="A saved suite.")]
+
+
+class WithCases(Definition):
+    name: SuiteName = Field(description="The saved suite's name.")
+    file: Annotated[str, Positional] = Field(
+        "", description='Fixtures, or columns name, candidate and reference. "-" is stdin.'
+    )
+    text: str | None = Field(None, description="Pasted cases, in place of a file.")
+    format: Format | None = Field(None, description="By default, from the file's name or text.")
+
+    def records(self) -> list[Record]:
+        if self.file and self.text is not None:
+            raise BadInput("Give a FILE or --text, not both.")
+        if not self.file and self.text is None:
+            return []
+        with open_cases(self.file, self.format, self.text) as opened:
+            return read_all(opened.records(landmarks(*FIXTURE_COLUMNS)))
+
+
+class Create(WithCases):
+    """Create a strict suite: named cases, each with a fixture of a candidate and a reference."""
+
+    description: str = Field("", description="What the suite is for.")
+    evaluators: Names = Field((), description="Built-in types or saved names. By default, equals.")
+
+
+class AddCases(WithCases):
+    """Add cases to a saved suite that holds its own, from a file or one at a time."""
+
+    case: str | None = Field(None, description="The name of one case to add.")
+    candidate: Json = Field(None, description="That case's answer to check.")
+    reference: Json = Field(None, description="The answer that it should match.")
+    update: bool = Field(False, description="Overwrite cases that have the same name.")
+
+
+class ReplaceCases(WithCases):
+    """Replace all the cases that a saved suite holds, and say how many go."""
+
+
+class ListCases(Definition):
+    """List a saved suite's cases."""
+
+    name: SuiteName
+    limit: int = Field(100, ge=1, description="The most cases to list.")
+    offset: int = Field(0, ge=0, description="How many cases to skip.")
+
+
+class RunBaseline(Launch):
+    """Run a saved suite's first target alone: for a strict suite, its fixtures."""
+
+    name: SuiteName
+
+
+def create(workspace: Workspace, request: Create) -> Stored:
+    return create_strict_suite(
+        workspace, request.name, request.records(), request.description, request.evaluators
+    )
+
+
+def add_cases(workspace: Workspace, request: AddCases) -> CasesChanged:
+    records = request.records()
+    fixture = {"candidate": request.candidate, "reference": request.reference}
+    if request.case is not None or any(value is not None for value in fixture.values()):
+        records.append(Record("--case", {"name": request.case, "fixture": fixture}))
+    return change_cases(workspace, request.name, records, keep=True, update=request.update)
+
+
+def replace_cases(workspace: Workspace, request: ReplaceCases) -> CasesChanged:
+    return change_cases(workspace, request.name, request.records(), keep=False)
+
+
+def list_cases(workspace: Workspace, request: ListCases) -> list[Case]:
+    cases = suite_cases(workspace, request.name)
+    return list(cases[request.offset : request.offset + request.limit])
+
+
+def baseline(workspace: Workspace, request: RunBaseline) -> Outcome | Underway:
+    saved = load_spec(workspace, "suites", request.name)
+    first = list(saved.spec.get("targets") or ())[:1]
+    return launch(workspace, RunRequest(suite=saved.reference, targets=tuple(first)), request)
+
+
+def show_changed(console: Console, changed: CasesChanged) -> None:
+    name = f"{changed.name}@{changed.version}, {counted(changed.cases, 'case')}"
+    if changed.written:
+        line(console, f"Saved {name}: {tally_of(changed)}.")
+    else:
+        line(console, f"Nothing changed: the latest is still {name}.")
+
+
+OPERATIONS = [
+    *operations_for("suites"),
+    Operation("suites create", Create, create, show_stored),
+    Operation("suites add-cases", AddCases, add_cases, show_changed),
+    Operation("suites cases", ListCases, list_cases, show_cases),
+    Operation("suites replace-cases", ReplaceCases, replace_cases, show_changed),
+    Operation("suites baseline", RunBaseline, baseline, show_run),
+]

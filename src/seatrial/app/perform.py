@@ -1,0 +1,35 @@
+"""Carrying out an operation of the registry by its name, for the interfaces other than the CLI."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from seatrial.app.registry import COMMANDS, operations_of
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import validated
+from seatrial.core.spec.marks import Operation
+from seatrial.core.util.process import collecting_seldom
+from seatrial.core.util.text import did_you_mean, quoted
+from seatrial.core.workspace import Workspace
+
+
+def find_operation(name: str) -> Operation[Any, Any]:
+    """By its words on the command line, such as "datasets push"."""
+    command = name.partition(" ")[0]
+    operations = {each.name: each for each in operations_of(command)} if command in COMMANDS else {}
+    if name not in operations:
+        hint = did_you_mean(name, operations or COMMANDS)
+        raise BadInput(f"There is no operation {quoted(name)}.{hint}")
+    return operations[name]
+
+
+def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
+    operation = find_operation(name)
+    request = validated(operation.input, values)
+    had_server = "PREFECT_API_URL" in os.environ
+    try:
+        with workspace.as_current(), collecting_seldom():
+            return operation.handler(workspace, request)
+    finally:
+        if not had_server:  # this process may outlive the `seatrial serve` that a run has found
+            os.environ.pop("PREFECT_API_URL", None)

@@ -1,0 +1,51 @@
+"""Every operation, by the first word of its name. A module is imported only when it is needed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seatrial.core.spec.marks import Operation
+
+# command: (module in app/operations with a list OPERATIONS, what it is for)
+COMMANDS = {
+    "init": ("project", "Write a starter suite here."),
+    "run": ("run", "Run a suite and give a verdict."),
+    "plan": ("plan", "Before spending: the cases, chances and cost of a verdict."),
+    "resume": ("run", "Finish a run that stopped, or retry its errors."),
+    "regrade": ("run", "Grade stored answers again, as a new run."),
+    "wait": ("runs", "Wait for a run and give its verdict."),
+    "result": ("runs", "Give a run's verdict, or its progress."),
+    "cancel": ("runs", "Stop a run, keeping what was paid for."),
+    "compare": ("results", "Give the verdict on two stored runs."),
+    "runs": ("runs", "List runs, or read one down to a single case."),
+    "sql": ("results", "Query everything that is stored."),
+    "datasets": ("datasets", "Save, compare and export versioned cases."),
+    "evaluators": ("library", "Save evaluators by name and version."),
+    "suites": ("suites", "Save suites, and build strict ones from fixtures."),
+    "agents": ("library", "Save agents by name and version."),
+    "tools": ("library", "Save tools by name and version."),
+    "targets": ("project", "List a suite's targets and check their prerequisites."),
+    "import": ("imports", "Convert a promptfoo config, or turn traces into draft cases."),
+    "privacy": ("privacy", "Delete the text of cases and traces everywhere."),
+    "mcp": ("serve", "Let an assistant build and run evals, over MCP."),
+    "describe": ("project", "Print the JSON Schema of an operation, or of a suite."),
+    "serve": ("serve", "Start Prefect's UI, the schedules and the reports."),
+    "deployments": ("serve", "Print prefect.yaml, for your own work pool."),
+    "nightly": ("baselines", "Run a suite against its pinned baseline, now."),
+    "baseline": ("baselines", "Pin, show, extend or export a suite's baseline."),
+    "report": ("results", "Write a stored verdict as HTML, JUnit, Markdown or CSV."),
+    "dashboard": ("results", "Write a page with every suite's verdict and trend."),
+    "judges": ("judges", "Calibrate judges against labels, qualify them, or judge pairs."),
+    "labels": ("labels", "Draw answers for people to label, and take the labels back."),
+    "monitors": ("monitors", "Watch live traffic for a rise in failures."),
+    "collections": ("collections", "Save, index and search documents."),
+}
+
+
+def operations_of(command: str) -> "list[Operation[Any, Any]]":
+    module = import_module(f"seatrial.app.operations.{COMMANDS[command][0]}")
+    return [op for op in module.OPERATIONS if op.name.split()[0] == command]
+
+
+def all_operations() -> "dict[str, Operation[Any, Any]]":
+    return {op.name: op for command in COMMANDS for op in operations_of(command)}

@@ -1,0 +1,1 @@
+"""`seatrial serve`: Prefect's server, and the `deployments` that it runs."""

@@ -1,0 +1,1 @@
+"""Every paid call goes through `calls.Attempt.pay`."""

@@ -1,0 +1,245 @@
+"""Every paid call goes through here: capped, paced, timed, retried, redacted, never made twice."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+
+from seatrial.clients.budget import Budget, CapReached, Meter
+from seatrial.clients.rate_limit import Route, is_fatal, was_turned_away
+from seatrial.clients.retry import LONGEST_WAIT_S, asked_wait, wait_before, worth_retrying
+from seatrial.core.errors import CallFailed, SeatrialError, Stopped, TargetCrashed
+from seatrial.core.progress import Progress
+from seatrial.core.run import RunStatus, Stop
+from seatrial.core.settings import Settings
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import redact
+from seatrial.core.workspace import Workspace
+from seatrial.store.ledger import entries
+from seatrial.store.ledger.ledger import Ledger, Step
+
+FATAL_IN_A_ROW = 5
+FORGIVEN_THROTTLES = 20
+STOP_POLL_S = 0.2
+WRONG_ADDRESS = (
+    "\nCheck the model's name and the address; an endpoint usually ends in /v1. "
+    "After an edit to the suite, run it afresh: a resume keeps the old ones."
+)
+
+
+class Timed(Protocol):
+    @property
+    def latency_s(self) -> float | None: ...
+
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Timed)
+Send = Callable[[], Awaitable[R]]
+
+
+class Caller:
+    """What the calls of one trial share inside one process.
+
+    Caps, rate limits and the stop flag are kept in the ledger under `account`, the trial's ID.
+    """
+
+    def __init__(
+        self, workspace: Workspace, settings: Settings, progress: Progress, account: str = ""
+    ) -> None:
+        self.workspace = workspace
+        self.settings = settings
+        self.progress = progress
+        self.ledger = Ledger(workspace)
+        self.account = account or fingerprint(time.time_ns())
+        self.fatal_in_a_row = FATAL_IN_A_ROW
+        self.with_secrets: set[tuple[str, str, int]] = set()  # attempts whose replies held one
+        self._stop: Stop | None = None
+        self._polled_at = 0.0
+        is_capped = settings.max_calls is not None or settings.max_cost is not None
+        self._budget = Budget(self.ledger, self.account, settings) if is_capped else None
+        self._routes: defaultdict[str, Route] = defaultdict(Route)
+        self._resources: dict[Hashable, asyncio.Future[Any]] = {}
+        self._cleanup = AsyncExitStack()
+
+    @property
+    def stopped(self) -> Stop | None:
+        """Why no new call may start, whichever process decided it."""
+        if self._stop is None and time.monotonic() - self._polled_at > STOP_POLL_S:
+            self._polled_at = time.monotonic()
+            if asked := self.ledger.entry(self.account).stop:
+                self._stop = msgspec.json.decode(asked, type=Stop)
+        return self._stop
+
+    def stop(self, stop: Stop) -> None:
+        """The first reason stands."""
+        self._stop = self._stop or stop
+
+    async def shared(
+        self, key: Hashable, opener: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> T:
+        """A resource, such as a connection pool, opened on first use and closed with the trial."""
+        if key not in self._resources:
+            opening = self._cleanup.enter_async_context(opener())
+            self._resources[key] = asyncio.ensure_future(opening)
+        resource: asyncio.Future[T] = self._resources[key]
+        return resource.result() if resource.done() else await asyncio.shield(resource)
+
+    async def close(self) -> None:
+        await self._cleanup.aclose()
+        self.ledger.close()
+
+    async def pay(self, step: Step, send: Send[R], kind: type[R], meter: Meter | None = None) -> R:
+        return await self._journalled(step, lambda: self._with_retries(send, meter), kind)
+
+    async def once(self, step: Step, send: Send[R], kind: type[R]) -> R:
+        async def announced() -> R:
+            await self._sleep(0)
+            self.ledger.keep_reply(step, entries.UNFINISHED)
+            return await self._timed(send)
+
+        return await self._journalled(step, announced, kind)
+
+    async def _journalled(self, step: Step, call: Send[R], kind: type[R]) -> R:
+        try:
+            if (entry := self.ledger.reply(step)) is None:
+                try:
+                    entry = entries.entry_for(await call())
+                except (CallFailed, TargetCrashed) as failure:
+                    if isinstance(failure, CallFailed) and was_turned_away(failure):
+                        raise  # it cost nothing, and once the key is right it should be asked again
+                    entry = entries.entry_for(failure)
+                self.ledger.keep_reply(step, entry)
+        except SeatrialError as error:  # such as a full disk: pay for nothing that cannot be kept
+            self.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
+            raise
+        if entries.held_secret(entry):
+            self.with_secrets.add(step[:3])
+        return entries.replay(entry, kind)
+
+    async def _with_retries(self, send: Send[R], meter: Meter | None) -> R:
+        retries = forgiven = 0
+        route = self._routes[meter.route] if meter else Route()
+        successes = route.successes
+        while True:
+            try:
+                await self._sleep(0)
+                return await (self._metered(send, meter, route) if meter else self._timed(send))
+            except CallFailed as failure:
+                if not self.settings.retries or is_fatal(failure) or not worth_retrying(failure):
+                    raise
+                # While a busy server is answering other calls, a 429 is only a place in its queue.
+                is_queued = failure.status == 429 and route.rate and route.successes > successes
+                successes = route.successes
+                if is_queued and forgiven < FORGIVEN_THROTTLES:
+                    forgiven += 1
+                elif (retries := retries + 1) > self.settings.retries:
+                    raise
+                wait = wait_before(max(retries - 1, 0), failure)
+                self.progress.retrying(
+                    f"HTTP {failure.status}" if failure.status else "no reply", wait
+                )
+                await self._sleep(wait)
+
+    async def _metered(self, send: Send[R], meter: Meter, route: Route) -> R:
+        await self._wait_for_turn(meter, route)
+        booked, usd = await self._reserve(meter), None
+        number = route.started = route.started + 1
+        try:
+            if self.stopped and self.stopped.status is not RunStatus.CAPPED:
+                usd = 0.0
+                raise Stopped
+            reply: Any = await self._timed(send)
+            usd = reply.cost.usd if hasattr(reply, "cost") else None
+            route.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
+        except CallFailed as failure:
+            may_be_billed = failure.status in {None, 408}
+            usd = None if may_be_billed else 0.0
+            if is_fatal(failure):
+                if route.refused(number) >= self.fatal_in_a_row:
+                    hint = WRONG_ADDRESS if failure.status == 404 else ""
+                    why = redact(f"{meter.route} refuses every call. {failure}{hint}")
+                    self.stop(Stop(RunStatus.INTERRUPTED, why, is_fatal=True))
+            elif failure.status == 429:
+                route.throttled(min(asked_wait(failure) or 0.0, LONGEST_WAIT_S))
+            raise
+        finally:
+            if self._budget:
+                self._budget.settle(meter, booked, usd)
+            else:
+                with suppress(SeatrialError):  # the reply matters more, and is written next
+                    self.ledger.record(self.account, usd or 0.0)
+        metered: R = reply
+        return metered
+
+    async def _wait_for_turn(self, meter: Meter, route: Route) -> None:
+        if per_minute := self.settings.requests_per_minute:
+            await self._sleep(self.ledger.take_turn(f"{self.account} requests", 60 / per_minute))
+        if per_minute := self.settings.tokens_per_minute:
+            seconds = 60 * (meter.tokens() + route.mean_output_tokens) / per_minute
+            await self._sleep(self.ledger.take_turn(f"{self.account} tokens", seconds))
+        while wait := route.wait_for_turn():
+            await self._sleep(wait)
+
+    async def _reserve(self, meter: Meter) -> float:
+        try:
+            return await self._budget.reserve(meter) if self._budget else 0.0
+        except CapReached as cap:
+            self.stop(Stop(RunStatus.CAPPED, redact(str(cap))))
+            raise Stopped from None
+
+    async def _sleep(self, seconds: float) -> None:
+        """Raises Stopped as soon as the trial stops."""
+        until = time.monotonic() + seconds
+        while not self.stopped:
+            if (left := until - time.monotonic()) <= 0:
+                return
+            await asyncio.sleep(min(left, STOP_POLL_S))
+        raise Stopped
+
+    async def _timed(self, send: Send[R]) -> R:
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(self.settings.timeout):
+                reply: Any = await send()
+        except TimeoutError:
+            raise CallFailed(f"no reply within {self.settings.timeout:g} s") from None
+        timed: R = msgspec.structs.replace(reply, latency_s=time.perf_counter() - started)
+        return timed
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One repeat of one case in one run: what a target or an evaluator makes its calls with."""
+
+    caller: Caller
+    run_id: str
+    target: str
+    row_key: str
+    repeat: int = 0
+
+    @property
+    def session_id(self) -> str:
+        return fingerprint([self.run_id, self.row_key, self.repeat])
+
+    @property
+    def met_a_secret(self) -> bool:
+        return (self.run_id, self.row_key, self.repeat) in self.caller.with_secrets
+
+    def step(self, name: str) -> Step:
+        return Step(self.run_id, self.row_key, self.repeat, name)
+
+    async def pay(self, name: str, send: Send[R], kind: type[R], meter: Meter | None = None) -> R:
+        """The reply to the call named `name`: a struct with `latency_s`, which is filled in.
+
+        `send` makes one request and raises CallFailed. It is not called if its outcome is known.
+        """
+        return await self.caller.pay(self.step(name), send, kind, meter)
+
+    async def once(self, name: str, send: Send[R], kind: type[R]) -> R:
+        """As `pay`, for a side effect: never retried, and a CaseError if it may have happened."""
+        return await self.caller.once(self.step(name), send, kind)

@@ -1,0 +1,1 @@
+"""Chat models. Start at `model.Model.complete`."""

@@ -1,0 +1,193 @@
+"""A chat model's reply, in one shape for every transport, with the provider's own searches."""
+
+import math
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
+from seatrial.core.errors import CallFailed
+from seatrial.core.spec.base import as_list
+from seatrial.core.spec.json_paths import at
+from seatrial.core.trace import ToolCall
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import as_text, excerpt
+from seatrial.traces.messages import decoded_arguments
+
+WEB_SEARCH = "web_search"
+_COUNTS = ("server_tool_use.web_search_requests", "prompt_tokens_details.web_search_requests")
+_THINKING = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_SIGNED = (
+    "thinking_blocks", "reasoning_content", "reasoning_details", "reasoning_items",
+    "provider_specific_fields", "extra_content",
+)  # fmt: skip
+PAUSED = "pause_turn"  # in the middle of the provider's own searches
+
+
+def provider_searches(body: dict[str, Any], message: dict[str, Any]) -> tuple[ToolCall, ...]:
+    own = message.get("provider_specific_fields")
+    if own and (calls := _listed(own, "server_tool_calls")):  # Anthropic
+        found = {at(r, "tool_use_id"): at(r, "content") for r in _listed(own, "web_search_results")}
+        return tuple(_server_call(call, found.get(at(call, "id"))) for call in calls)
+    if searches := [  # Gemini
+        _search({"query": query}, [at(chunk, "web") for chunk in _listed(found, "groundingChunks")])
+        for found in _listed(body, "vertex_ai_grounding_metadata")
+        for query in _listed(found, "webSearchQueries")
+    ]:
+        return tuple(searches)
+    # OpenAI and Perplexity give the pages but not the queries.
+    cited = [at(note, "url_citation") for note in _listed(message, "annotations")]
+    pages = list(filter(None, cited)) or _listed(body, "search_results")
+    pages = pages or [{"url": url} for url in _listed(body, "citations")]
+    counts = [n for path in _COUNTS if type(n := at(body.get("usage"), path)) is int]
+    return (_search(None, pages),) * min(max([bool(pages), *counts]), 100)
+
+
+def _server_call(call: Any, found: Any) -> ToolCall:
+    return ToolCall(
+        as_text(at(call, "function.name")),
+        decoded_arguments(at(call, "function.arguments")),
+        _pages(found) if isinstance(found, list) else None,
+        as_text(at(found, "error_code")) or None,
+        executed=True,
+        by_provider=True,
+    )
+
+
+def _search(arguments: Any, pages: list[Any]) -> ToolCall:
+    return ToolCall(WEB_SEARCH, arguments, _pages(pages), executed=True, by_provider=True)
+
+
+def _pages(pages: list[Any]) -> list[dict[str, Any]]:
+    return [{"url": at(p, "url") or at(p, "uri"), "title": at(p, "title")} for p in pages if p]
+
+
+def _listed(holder: Any, key: str) -> list[Any]:
+    items = holder.get(key) if isinstance(holder, dict) else None
+    return items if isinstance(items, list) else []
+
+
+class Request(Struct, frozen=True, gc=False):
+    """A tool call that the model asks for."""
+
+    id: str
+    tool: str
+    arguments: Any
+
+
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    text: str = ""
+    finish_reason: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+    cost: Cost = UNKNOWN_COST
+    latency_s: float | None = None
+    requests: tuple[Request, ...] = ()
+    provider_calls: tuple[ToolCall, ...] = ()
+    message: dict[str, Any] | None = None  # as it is sent back, if more than its text must be
+
+
+def parse_reply(body: Any) -> Reply:
+    """Reads OpenAI's chat completion format, which litellm gives for every provider."""
+    match body:
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+            finish_reason = as_text(native or choice.get("finish_reason")) or None
+        case _:
+            raise CallFailed(f"the reply holds no answer: {excerpt(redact(as_text(body)), 300)}")
+    if at(message.get("provider_specific_fields"), "stop_reason") == PAUSED:
+        finish_reason = PAUSED
+    if finish_reason == "error":
+        raise CallFailed("the provider reported an error in the middle of its answer")
+    usage = body.get("usage")
+    text, provider_calls = _text(message), provider_searches(body, message)
+    requests = _requests(message["tool_calls"]) if message.get("tool_calls") else ()
+    goes_on = requests or provider_calls or finish_reason == PAUSED
+    return Reply(
+        text=text,
+        requests=requests,
+        provider_calls=provider_calls,
+        message=_sent_back(message, text, requests) if goes_on else None,
+        finish_reason=finish_reason,
+        model=as_text(body.get("model")) or None,
+        usage=parse_usage(usage),
+        cost=reported_cost(usage.get("cost") if isinstance(usage, dict) else None),
+    )
+
+
+def _requests(calls: Any) -> tuple[Request, ...]:
+    requests: dict[str, Request] = {}
+    for number, call in enumerate(as_list(calls)):
+        given = as_text(at(call, "id"))
+        own = (
+            given if given and given not in requests else f"call_{number}_{fingerprint(repr(call))}"
+        )
+        arguments = decoded_arguments(as_text(at(call, "function.arguments")))
+        requests[own] = Request(own, as_text(at(call, "function.name")), arguments)
+    return tuple(requests.values())
+
+
+def _sent_back(message: dict[str, Any], text: str, requests: tuple[Request, ...]) -> dict[str, Any]:
+    """Providers want their signed reasoning back, and refuse a history with malformed calls."""
+    kept = {key: message[key] for key in _SIGNED if message.get(key)}
+    calls = [
+        {key: value for key in _SIGNED if (value := at(call, key))}
+        | {
+            "id": request.id,
+            "type": "function",
+            "function": {
+                "name": _NOT_IN_A_NAME.sub("_", request.tool)[:64] or "unnamed",
+                "arguments": as_text(request.arguments if type(request.arguments) is dict else {}),
+            },
+        }
+        for call, request in zip(as_list(message.get("tool_calls")), requests, strict=False)
+    ]
+    return {"role": "assistant", "content": text or None, **kept} | (
+        {"tool_calls": calls} if calls else {}
+    )
+
+
+def _text(message: dict[str, Any]) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(as_text(part.get("text")) for part in content if isinstance(part, dict))
+    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get(
+        "refusal"
+    )
+    return _THINKING.sub("", as_text(content or refusal))
+
+
+def parse_usage(usage: Any) -> Usage:
+    """Token counts under OpenAI's or Anthropic's names."""
+
+    def count(*paths: str) -> int | None:
+        found = (at(usage, path) for path in paths)
+        return next((n for n in found if type(n) is int and 0 <= n < 2**40), None)
+
+    tokens = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
+    if not any(tokens):  # litellm turns missing usage into zeros
+        return Usage()
+    return Usage(
+        *tokens,
+        count("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"),
+        count(
+            "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
+        ),
+    )
+
+
+def measured(value: Any) -> float | None:
+    """A cost or a latency as a file or a server gives it. Anything else is unknown."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and number >= 0 and type(value) is not bool else None
+
+
+def reported_cost(value: Any) -> Cost:
+    usd = measured(value)
+    return UNKNOWN_COST if usd is None else Cost(usd, Basis.PROVIDER)

@@ -1,0 +1,1 @@
+"""Users' Python: `load` finds a function, and `call` calls it."""

@@ -1,0 +1,181 @@
+"""Loading users' files so that two versions of one program each get their own modules."""
+
+import ast
+import sys
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+
+from seatrial.core.errors import BadInput
+from seatrial.core.util.fingerprint import fingerprint
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+_loading = threading.RLock()
+_modules: dict[tuple[Path, str], ModuleType] = {}
+_added: dict[Path, list[Path]] = {}  # by loaded file: the folders that it put on sys.path
+
+
+def load_file(path: Path) -> ModuleType:
+    """Once for each state of its sources."""
+    with _loading:
+        if (module := _modules.get((path, version := sources_version(path)))) is None:
+            _forget(_top_level_names(path), {_root(path), *_users_folders()})
+            root = str(_root(path))
+            with _without_added_folders():
+                sys.path[:] = before = [root, *(entry for entry in sys.path if entry != root)]
+                PathFinder.invalidate_caches()
+                try:
+                    module = _execute(path, version)
+                finally:
+                    added = (Path(entry).resolve() for entry in sys.path if entry not in before)
+                    _added[path] = [f for f in added if _INSTALLED.isdisjoint(f.parts)]
+            _modules[path, sources_version(path)] = module
+        return module
+
+
+def sources_version(path: Path) -> str:
+    """Of the file and all that it imports from its own folder, or from those that it added."""
+    return fingerprint(sorted(fingerprint(source.read_bytes()) for source in _sources(path)))
+
+
+def refuse_shared_names(paths: Sequence[Path]) -> None:
+    """Python keeps one module for each name, so a late import could get the other side's file."""
+    owners: dict[str, set[Path]] = {}
+    for path in paths:
+        for source, root in _sources(path).items():
+            owners.setdefault(_module_name(source, root)[0], set()).add(root)
+    for path in paths:
+        for source, root in _sources(path).items():
+            for statement, parts in _imports(source, root, inside_functions=True):
+                if len(owners.get(parts[0], ())) > 1:
+                    raise BadInput(
+                        f'{source}, line {statement.lineno}: two folders hold a "{parts[0]}", and '
+                        "an import inside a function could get the wrong one. Move it to the top."
+                    )
+
+
+@contextmanager
+def imports_restored() -> Iterator[None]:
+    """For a host such as pytest, whose own modules may share their names with a suite's."""
+    path, modules = list(sys.path), dict(sys.modules)
+    try:
+        yield
+    finally:
+        with _loading:
+            ours = {folder for folder in _users_folders() if str(folder) not in path}
+            for name in _modules_in(ours).keys() - modules.keys():
+                del sys.modules[name]
+            _modules.clear()
+            sys.modules.update(modules)
+            sys.path[:] = path
+
+
+def module_files(root: Path, parts: Sequence[str], *, last_only: bool = False) -> Iterator[Path]:
+    for depth in range(len(parts) if last_only else 1, len(parts) + 1):
+        base = root.joinpath(*parts[:depth])
+        yield from (f for f in (base / "__init__.py", Path(f"{base}.py")) if f.is_file())
+
+
+def _sources(path: Path) -> dict[Path, Path]:
+    """Each source file, and the folder from which it is imported."""
+    own = _root(path)
+    found = dict.fromkeys([*module_files(own, _module_name(path, own)), path], own)
+    unread = list(found)
+    while unread:
+        source = unread.pop()
+        for _, parts in _imports(source, found[source]):
+            for root in (*_added.get(path, ()), own):
+                new = [file for file in module_files(root, parts) if file not in found]
+                found |= dict.fromkeys(new, root)
+                unread += new
+    return found
+
+
+def _root(path: Path) -> Path:
+    """The folder from which the file's imports start: above any package that it is in."""
+    return next((p for p in path.parents if not (p / "__init__.py").is_file()), path.parent)
+
+
+def _module_name(source: Path, root: Path) -> tuple[str, ...]:
+    return source.relative_to(root).with_suffix("").parts
+
+
+def _top_level_names(path: Path) -> set[str]:
+    return {_module_name(source, root)[0] for source, root in _sources(path).items()}
+
+
+def _imports(
+    source: Path, root: Path, *, inside_functions: bool = False
+) -> Iterator[tuple[ast.stmt, list[str]]]:
+    try:
+        scopes: list[ast.AST] = [ast.parse(source.read_bytes())]
+    except (SyntaxError, ValueError):
+        return  # loading the file reports this better
+    if inside_functions:
+        kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
+        scopes = [node for node in ast.walk(scopes[0]) if isinstance(node, kinds)]
+    for node in (node for scope in scopes for node in ast.walk(scope)):
+        if isinstance(node, ast.Import):
+            yield from ((node, alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = source.relative_to(root).parts[: -node.level] if node.level else ()
+            base = [*package, *filter(None, (node.module or "").split("."))]
+            yield from ((node, [*base, alias.name]) for alias in node.names)
+
+
+def _users_folders() -> set[Path]:
+    return {folder for path, added in _added.items() for folder in (_root(path), *added)}
+
+
+def _modules_in(
+    folders: Collection[Path], among: Mapping[str, ModuleType] = sys.modules
+) -> dict[str, ModuleType]:
+    resolved = cache(Path.resolve)
+    found = {}
+    for name, module in list(among.items()) if folders else ():
+        if file := getattr(module, "__dict__", {}).get("__file__"):  # wakes no lazy module
+            depth, parents = name.count(".") + file.endswith("__init__.py"), Path(file).parents
+            if depth < len(parents) and resolved(parents[depth]) in folders:
+                found[name] = module
+    return found
+
+
+def _forget(names: set[str], folders: Collection[Path]) -> None:
+    """Drops users' modules of these names: they are another version's, or were edited since."""
+    named = {name: m for name, m in list(sys.modules.items()) if name.partition(".")[0] in names}
+    theirs = _modules_in(folders, named)
+    for name, module in named.items():
+        if name in theirs or getattr(module, "__file__", None) is None:
+            del sys.modules[name]
+
+
+@contextmanager
+def _without_added_folders() -> Iterator[None]:
+    """Hides what other files put on sys.path. What is not replaced comes back, for late imports."""
+    folders = {folder for added in _added.values() for folder in added}
+    entries = [entry for entry in sys.path if Path(entry).resolve() in folders]
+    hidden = _modules_in(folders)
+    sys.path[:] = [entry for entry in sys.path if entry not in entries]
+    for name in hidden:
+        del sys.modules[name]
+    try:
+        yield
+    finally:
+        replaced = {name.partition(".")[0] for name in hidden if name in sys.modules}
+        sys.modules.update({n: m for n, m in hidden.items() if n.partition(".")[0] not in replaced})
+        sys.path += [entry for entry in entries if entry not in sys.path]
+
+
+def _execute(path: Path, version: str) -> ModuleType:
+    *package, stem = _module_name(path, _root(path))
+    module = ModuleType(".".join([*package, f"{stem}_{fingerprint([str(path), version])}"]))
+    module.__file__, module.__package__ = str(path), ".".join(package)
+    sys.modules[module.__name__] = module  # dataclasses and pickling look a module up by name
+    # Compiled afresh: cached bytecode misses an edit of the same size within the same second.
+    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    return module

@@ -1,0 +1,133 @@
+"""What a trial or a comparison concludes: the document that `--json` prints."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from seatrial.core.qualification import Correction, Standing
+from seatrial.core.run import Run
+
+
+class Verdict(StrEnum):
+    SHIP = "ship"
+    DONT_SHIP = "dont_ship"
+    NEED_MORE_DATA = "need_more_data"
+
+    @property
+    def label(self) -> str:
+        return {"ship": "Ship", "dont_ship": "Don't ship"}.get(self, "Need more data")
+
+    @property
+    def exit_code(self) -> int:
+        return {"ship": 0, "dont_ship": 5}.get(self, 6)
+
+    @classmethod
+    def overall(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
+        """Ship needs every part, and at least one; Don't ship needs any."""
+        present = set(verdicts)
+        if cls.DONT_SHIP in present:
+            return cls.DONT_SHIP
+        return cls.SHIP if present == {cls.SHIP} else cls.NEED_MORE_DATA
+
+
+class MoreCases(Struct, frozen=True):
+    trend: int  # decides if the observed proportions hold
+    settle: int  # makes the interval narrower than the margin
+
+
+class Slice(Struct, frozen=True, kw_only=True):
+    column: str
+    value: str
+    pairs: int
+    difference: float
+    interval: tuple[float, float]
+    baseline_score: float
+    candidate_score: float
+    flagged: bool
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """One candidate against its baseline on one metric. The figures describe complete pairs."""
+
+    baseline: str
+    candidate: str
+    metric: str
+    verdict: Verdict
+    reason: str
+    next_step: str = ""
+    slice: str | None = None  # "column=value", for a gated slice
+    goal: str = "no_worse"  # or "better", or "no_new_failures" where the margin does not decide
+    compatible: bool = True
+    vacuous: bool = False  # the scores are equal for a reason that proves nothing
+    units: int = 0  # the pairs, or their clusters
+    stopped_after: int | None = None  # cases, if the candidate stopped early
+    pairs: int = 0
+    gains: int = 0
+    losses: int = 0
+    unknown: int = 0
+    added: int = 0  # the candidate's cases that the baseline lacks
+    exclusions: int = 0  # unknown and added together
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    margin: float
+    confidence: float
+    floor: int
+    more_cases: MoreCases | None = None
+    flagged_slices: tuple[str, ...] = ()
+    slices: tuple[Slice, ...] = ()
+    broke: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    latency_change_s: float | None = None  # of the median
+    cost_change_usd: float | None = None  # for each answer
+    correction: Correction | None = None  # where labels, not the judge alone, gave the figures
+    baseline_id: str
+    candidate_id: str
+
+    @property
+    def is_real_drop(self) -> bool:
+        return self.interval is not None and self.interval[1] < 0
+
+
+class GateCheck(Struct, frozen=True, kw_only=True):
+    """A gate other than a paired metric, such as a least pass rate."""
+
+    gate: str
+    target: str
+    verdict: Verdict
+    reason: str
+    next_step: str = ""
+    cases: tuple[str, ...] = ()  # those that decide it
+    flaky: tuple[str, ...] = ()
+    change: float | None = None  # of cost or latency: 0.1 is 10% more
+    interval: tuple[float, float | None] | None = None
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    summary: str  # one sentence that starts with the verdict
+    next_step: str
+    id: str
+    suite: str
+    runs: tuple[Run, ...]  # baselines first
+    comparisons: tuple[Comparison, ...] = ()
+    checks: tuple[GateCheck, ...] = ()
+    tied_with_best: tuple[str, ...] = ()  # targets that cannot be told apart from the best
+    cheapest: str | None = None  # of the candidates that may ship
+    calls_saved: int = 0  # answers that stopping early made needless
+    judges: tuple[Standing, ...] = ()
+    corrected_rates: tuple[Correction, ...] = ()
+    notes: tuple[str, ...] = ()
+    report: str | None = None
+    created_at: datetime
+
+    @property
+    def exit_code(self) -> int:
+        return self.verdict.exit_code
+
+    @property
+    def scorecard(self) -> list[Run]:
+        """The runs, best first."""
+        return sorted(self.runs, key=lambda run: -(run.metrics.get("pass") or 0.0))

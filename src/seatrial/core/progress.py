@@ -1,0 +1,85 @@
+"""How far a trial has got, for whoever is watching."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from seatrial.core.cost import Cost
+from seatrial.core.result import Result, Status
+from seatrial.core.util.text import as_text
+
+SETBACKS_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Setback:
+    target: str
+    row_key: str
+    status: Status
+    reason: str
+
+
+@dataclass
+class Progress:
+    """Counts answers: one for each case, target and repeat."""
+
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    retries: int = 0
+    retry_cause: str = ""
+    retry_at: float = 0.0  # when the longest wait ends
+    known_cost_usd: float = 0.0
+    unknown_costs: int = 0
+    setbacks: deque[Setback] = field(default_factory=lambda: deque(maxlen=SETBACKS_KEPT))
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors
+
+    def counts(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
+
+    def as_json(self) -> str:
+        return as_text(self.counts() | {"retry_cause": self.retry_cause})
+
+    def retrying(self, cause: str, wait_s: float) -> None:
+        self.retries += 1
+        if (at := time.time() + wait_s) >= self.retry_at:
+            self.retry_cause, self.retry_at = cause, at
+
+    def add(self, status: Status, costs: Iterable[Cost]) -> None:
+        self.passed += status is Status.PASS
+        self.failed += status is Status.FAIL
+        self.errors += status is Status.ERROR
+        for cost in costs:
+            self.known_cost_usd += cost.usd or 0.0
+            self.unknown_costs += cost.usd is None
+
+    def count(self, target: str, result: Result) -> None:
+        self.add(result.status, [result.trace.cost, *(each.cost for each in result.judgments)])
+        if result.status is not Status.PASS:
+            self.setbacks.append(Setback(target, result.row_key, result.status, result.reason))
+
+
+Watcher = Callable[[Progress], None]
+_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Calls `watcher` several times a second while a trial runs inside the block."""
+    token = _watchers.set((*_watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        _watchers.reset(token)
+
+
+def show(progress: Progress) -> None:
+    for watcher in _watchers.get():
+        watcher(progress)

@@ -1,0 +1,127 @@
+"""A run: a frozen suite and one target."""
+
+import secrets
+import time
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from seatrial.core.cost import Basis
+from seatrial.core.qualification import Grader
+
+_ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    COMPLETE = "complete"
+    STOPPED_EARLY = "stopped_early"
+    CANCELLED = "cancelled"
+    CAPPED = "capped"
+    INTERRUPTED = "interrupted"
+
+
+class Stop(Struct, frozen=True):
+    """Why a trial ends before its last case."""
+
+    status: RunStatus
+    reason: str = ""
+    is_fatal: bool = False  # a failed prerequisite, which the user must fix before resuming
+
+
+class Look(Struct, frozen=True):
+    """A place in the seeded order at which a run may stop."""
+
+    cases: int
+    share: float  # of the units
+
+
+class Criterion(Struct, frozen=True, kw_only=True):
+    """One evaluator over a run. `cases` are those that it applies to."""
+
+    name: str
+    cases: int
+    passed: int
+    failed: int
+    errors: int
+    score: float | None
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: str
+    target: str
+    status: RunStatus = RunStatus.RUNNING
+    stopped_at: Look | None = None
+    stop_reason: str = ""
+
+    # Totals. A case fails if any repeat fails; cases with no result yet are in none of the three.
+    cases: int
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    answers: int = 0  # one for each case and repeat
+    metrics: dict[str, float | None] = {}
+    interval: tuple[float, float] | None = None  # of the pass rate
+    criteria: tuple[Criterion, ...] = ()
+    cost_usd: float | None = None  # the target's alone; None if any part is unknown
+    cost_basis: Basis = Basis.UNKNOWN
+    judge_cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    latency_p50_s: float | None = None
+    latency_p95_s: float | None = None
+    first_error: str | None = None  # or crash; its start, so that the cause is seen at once
+    flaky: tuple[str, ...] = ()  # cases that both passed and failed
+    reused: int = 0  # answers taken from another run, and not paid for again
+    models: tuple[str, ...] = ()  # as the replies name them
+    judge_models: tuple[str, ...] = ()
+
+    # What was frozen.
+    trial_id: str  # shared by the runs that one command made
+    suite: str
+    suite_source: str = ""  # the file or saved name that it was read from
+    suite_fingerprint: str
+    target_fingerprint: str
+    dataset: str
+    revision: int
+    dataset_fingerprint: str
+    graders: dict[str, str] = {}  # the suite's evaluators: name -> version
+    assertion_graders: dict[str, str] = {}  # versions of assertions that rest on code or a model
+    output_columns: tuple[str, ...] = ()  # columns that hold answers, not parts of a case
+    unread_references: int = 0  # cases whose `expected` no evaluator reads
+    sandbox: bool = True
+    repeats: int = 1
+    live: bool = False  # whether its target is asked, and so can be asked again
+    seed: int = 0
+    early_stop: bool = False
+    baseline_id: str | None = None
+    source_id: str | None = None  # the run whose answers it reuses or grades again
+    answers_from: str | None = None  # the first run in that chain
+    regraded: bool = False  # it never asks its target
+    left_out: int = 0  # the suite's cases that a regrade has no answer to
+    retried: bool = False  # it keeps its source's judgments too, all but the errors
+    judges: tuple[Grader, ...] = ()
+    started_at: datetime
+    finished_at: datetime | None = None
+
+    @property
+    def unanswered(self) -> int:
+        return self.cases - self.passed - self.failed - self.errors
+
+    @property
+    def cost_per_answer_usd(self) -> float | None:
+        return None if self.cost_usd is None or not self.answers else self.cost_usd / self.answers
+
+    def as_frozen(self) -> "Run":
+        """The run as it was before its first result."""
+        names = self.__struct_fields__
+        frozen = ("id", "target", "cases", *names[names.index("trial_id") : -1])
+        return Run(**{name: getattr(self, name) for name in frozen})
+
+
+def new_id() -> str:
+    """Sorts by time, so that file statistics still find a run once its files are merged."""
+    number = int(time.time()) << 25 | secrets.randbits(25)
+    return "t" + "".join(_ID_DIGITS[number >> shift & 31] for shift in range(55, -1, -5))

@@ -1,0 +1,49 @@
+"""How calls are made: a suite's `settings`, and the limits that a request may put over them."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.marks import Hidden
+
+
+class Settings(Definition):
+    concurrency: int = Field(16, ge=1, le=1024, description="Cases in flight, over all targets.")
+    timeout: float = Field(60.0, gt=0, description="Seconds that one request may take.")
+    retries: int = Field(3, ge=0, le=20, description="Further tries after a passing fault.")
+    repeats: int = Field(1, ge=1, le=100, description="Times a live target answers each case.")
+    seed: int = Field(0, description="Decides the order in which cases run.")
+    early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
+    max_calls: int | None = Field(
+        None, ge=0, description="A hard cap, retries and judges included."
+    )
+    max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
+    allow_unpriced: bool = Field(
+        False, description="max_cost leaves out calls of unknown price, and does not refuse them."
+    )
+    requests_per_minute: float | None = Field(
+        None, gt=0, description="A limit that all of a trial's shards share."
+    )
+    tokens_per_minute: float | None = Field(
+        None, gt=0, description="The same for tokens, estimated before each call."
+    )
+
+
+class Limits(Definition):
+    """The settings that change how a run goes, and never what it measures."""
+
+    concurrency: int | None = Field(None, ge=1, le=1024, description="Cases in flight at once.")
+    timeout: float | None = Field(None, gt=0, description="Seconds that one request may take.")
+    retries: int | None = Field(None, ge=0, le=20, description="Tries after a passing fault.")
+    max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
+    max_calls: int | None = Field(None, ge=0, description="A hard cap; retries and judges count.")
+    allow_unpriced: Annotated[bool | None, Hidden] = None
+
+    def limits(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Limits.model_fields), exclude_none=True)
+
+    @property
+    def settings(self) -> Settings:
+        """For calls that belong to no suite."""
+        return Settings.model_validate(self.limits())

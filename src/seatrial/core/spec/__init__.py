@@ -1,0 +1,1 @@
+"""How anything that a user writes is parsed and checked. Start at `base` and `yaml`."""

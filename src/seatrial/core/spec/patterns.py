@@ -1,0 +1,63 @@
+"""Users' regular expressions, which are never allowed to hang."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import regex
+
+from seatrial.core.errors import CaseError
+from seatrial.core.util.text import composed, quoted
+
+TIMEOUT_S = 1.0
+# Handing over the interpreter lock costs more than almost any match.
+_LIMITS: dict[str, Any] = {"timeout": TIMEOUT_S, "concurrent": False}
+MOST_REPEATS = 100_000
+_COUNTED_REPEAT = regex.compile(r"(\)?)\s*\{\s*(\d{1,20})")
+IGNORE_CASE = regex.IGNORECASE | regex.FULLCASE
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str, flags: int) -> "regex.Pattern[str]":
+    # Compiling unrolls counted repeats, and has no timeout.
+    counts = [(bool(group), max(int(n), 1)) for group, n in _COUNTED_REPEAT.findall(pattern)]
+    nested = math.prod(n for of_group, n in counts if of_group)
+    if nested * max((n for of_group, n in counts if not of_group), default=1) > MOST_REPEATS:
+        raise regex.error(f"its counted repeats multiply to more than {MOST_REPEATS:,}")
+    return regex.compile(composed(pattern), flags)
+
+
+def valid_pattern(pattern: str) -> str:
+    if not pattern:
+        raise ValueError("an empty pattern matches everything.")
+    try:
+        _compiled(pattern, 0)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{quoted(pattern)} is not a regular expression: {error}.") from None
+    return pattern
+
+
+def matches(pattern: str, text: str, *, case_sensitive: bool = False) -> bool:
+    compiled = _compiled(pattern, 0 if case_sensitive else IGNORE_CASE)
+    try:
+        return compiled.search(composed(text), **_LIMITS) is not None
+    except TimeoutError:
+        raise _too_slow(pattern) from None
+
+
+def last_match(pattern: str, text: str) -> str | None:
+    """The last match's first group that took part, or the whole of it. `$` ends any line."""
+    lines = composed(text).replace("\r\n", "\n")
+    try:
+        found = list(_compiled(pattern, regex.MULTILINE).finditer(lines, **_LIMITS))
+    except TimeoutError:
+        raise _too_slow(pattern) from None
+    # A pattern that can match nothing also matches after the real last match.
+    last = next((match for match in reversed(found) if match[0]), None)
+    if last is None:
+        return None
+    return next((group for group in last.groups() if group is not None), last[0])
+
+
+def _too_slow(pattern: str) -> CaseError:
+    return CaseError(f"the pattern {quoted(pattern)} timed out after {TIMEOUT_S:g} s")

@@ -1,0 +1,79 @@
+"""The suite's templates: sandboxed, rendered once, and strict about names."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError, Undefined, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from seatrial.core.case import Case
+from seatrial.core.errors import CaseError
+from seatrial.core.util.text import as_text, did_you_mean, to_json
+
+
+def _defined(value: Any) -> Any:
+    if isinstance(value, Undefined):
+        str(value)  # a strict undefined raises its own message here
+    return value
+
+
+class Template:
+    """`spell` turns each inserted value into text, which is where a URL does its escaping."""
+
+    def __init__(self, source: str, spell: Callable[[Any], str] = as_text) -> None:
+        environment = ImmutableSandboxedEnvironment(
+            undefined=StrictUndefined,
+            keep_trailing_newline=True,
+            finalize=lambda value: spell(_defined(value)),
+        )
+        environment.filters["tojson"] = lambda value: to_json(_defined(value)).decode()
+        try:
+            tree = environment.parse(source)
+            self.names = meta.find_undeclared_variables(tree)
+            self._template = environment.from_string(source)
+        except TemplateError as error:
+            raise ValueError(f"the template is not valid: {error.message}") from None
+        self.environment_variables = _environment_variables(tree)
+        self._expression = None
+        if source.startswith("{{") and source.endswith("}}") and source.count("{{") == 1:
+            inner = source[2:-2].strip("-")
+            self._expression = environment.compile_expression(inner, undefined_to_none=False)
+
+    def text(self, case: Case, extras: Mapping[str, Any]) -> str:
+        return str(self._run(self._template.render, case, extras))
+
+    def value(self, case: Case, extras: Mapping[str, Any]) -> Any:
+        """A template that is one `{{ expression }}` keeps its type: a list stays a list."""
+        return self._run(self._expression or self._template.render, case, extras)
+
+    def _run(self, render: Callable[..., Any], case: Case, extras: Mapping[str, Any]) -> Any:
+        values = {name: case[name] for name in self.names if case.has(name)}
+        try:
+            return _defined(render({"case": case, **values, **extras}))
+        except Exception as error:
+            missing = sorted(self.names - {"case", *values, *extras})
+            hint = did_you_mean(missing[0], [*case.names, *extras]) if missing else ""
+            raise CaseError(f"the template cannot be filled in: {error}.{hint}") from None
+
+
+@lru_cache(maxsize=1024)
+def template(source: str, spell: Callable[[Any], str] = as_text) -> Template:
+    return Template(source, spell)
+
+
+def valid_template(source: str) -> str:
+    template(source)
+    return source
+
+
+def _environment_variables(tree: nodes.Template) -> set[str]:
+    """The NAME of each `env.NAME` and `env["NAME"]`."""
+    found = set()
+    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        match node:
+            case nodes.Getattr(node=nodes.Name(name="env"), attr=name):
+                found.add(name)
+            case nodes.Getitem(node=nodes.Name(name="env"), arg=nodes.Const(value=name)):
+                found.add(name)
+    return found

@@ -1,0 +1,22 @@
+"""What concerns the whole process: its notices to the user, and garbage collection."""
+
+import gc
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+COLLECT_AFTER_OBJECTS = 100_000
+log = logging.getLogger("seatrial")
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """The process may be the user's, so its own setting comes back afterwards."""
+    usual = gc.get_threshold()[0]
+    if is_raised := 0 < usual < COLLECT_AFTER_OBJECTS:  # 0 is off
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(usual)

@@ -1,0 +1,86 @@
+"""One case: its answer, and each judgment of it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from seatrial.clients.calls import Attempt
+from seatrial.clients.user_code.load import describe
+from seatrial.core.case import Case
+from seatrial.core.cost import NO_COST
+from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stopped, TargetCrashed
+from seatrial.core.result import Judgment, Result, Status
+from seatrial.core.scenario import in_view
+from seatrial.core.trace import Trace
+from seatrial.core.util.redaction import is_redacted, redact
+from seatrial.core.util.text import storable
+from seatrial.evaluators.base import Evaluator
+from seatrial.targets.base import Target
+
+LONGEST_ERROR = 2000
+
+
+async def answer_and_grade(
+    target: Target | None,
+    evaluators: Sequence[Evaluator],
+    case: Case,
+    attempt: Attempt,
+    position: int,
+    earlier: Result | None = None,
+) -> Result:
+    """`earlier` supplies the answer, and any judgments that it holds, in place of new calls."""
+    identity = (attempt.run_id, case.row_key, attempt.repeat, position)
+    try:
+        trace = await target.answer(case, attempt) if target and not earlier else _replayed(earlier)
+    except (Stopped, SeatrialError):
+        raise
+    except TargetCrashed as crash:
+        judgments = tuple(e.failed("the target crashed") for e in evaluators)
+        trace = crash.trace or Trace()
+        return Result(*identity, Status.FAIL, trace, judgments, _why(crash), crashed=True)
+    except Exception as error:
+        judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
+        trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
+        return Result(*identity, Status.ERROR, trace, judgments, _why(error))
+    if target and target.live and not earlier and is_redacted(trace):
+        trace = replace(trace, gave_away_secret=attempt.met_a_secret)
+    kept = {(j.criterion, j.version): j for j in earlier.judgments} if earlier else {}
+    graded = []
+    for evaluator in evaluators:
+        known = kept.get((evaluator.criterion, evaluator.fingerprint)) if kept else None
+        graded.append(
+            replace(known, cost=NO_COST) if known else await judge(evaluator, case, trace, attempt)
+        )
+    return Result(*identity, Status.overall([j.status for j in graded]), trace, tuple(graded))
+
+
+async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
+    try:
+        case, trace = in_view(case, trace, evaluator.turn)
+        judgment = await evaluator.evaluate(case, trace, attempt)
+        is_in_doubt = trace.gave_away_secret and judgment.status is Status.PASS
+        if is_in_doubt and not evaluator.passes_with_secret(case, trace):
+            why = "the target gave away a secret, and this may not pass with it in place"
+            return replace(judgment, status=Status.ERROR, score=None, reason=why)
+    except (Stopped, SeatrialError):
+        raise
+    except Exception as error:
+        return evaluator.errored(_why(error))
+    if judgment.status is Status.ERROR:
+        return replace(judgment, reason=redact(judgment.reason))
+    return judgment
+
+
+def _replayed(earlier: Result | None) -> Trace:
+    if earlier is None:
+        raise MissingEvidence("the regraded run has no answer to this case as it is now")
+    if earlier.crashed:
+        raise TargetCrashed(earlier.error or "", earlier.trace)
+    if earlier.error:
+        raise CaseError(earlier.error)
+    return earlier.trace
+
+
+def _why(error: Exception) -> str:
+    text = str(error) if isinstance(error, CaseError | TargetCrashed) else describe(error)
+    return storable(redact(text))[:LONGEST_ERROR]

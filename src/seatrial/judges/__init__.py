@@ -1,0 +1,1 @@
+"""Whether a judge can be trusted: `calibrate`, `controls` and `qualification`."""

@@ -1,0 +1,1 @@
+"""Labels from people: `draw` a sheet, `record` it, and make the `correction`."""

@@ -1,0 +1,115 @@
+"""Blind sheets: answers drawn at random for people to label."""
+
+import random
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+from msgspec import Struct
+
+from seatrial.core.errors import BadInput
+from seatrial.core.qualification import Grader
+from seatrial.core.run import Run, RunStatus, new_id
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import did_you_mean, quoted, some
+from seatrial.core.workspace import Workspace
+from seatrial.judges.labels.correction import likely_failures, samples_of
+from seatrial.judges.labels.files import check_sheet_path, write_sheet
+from seatrial.judges.labels.sheet import Sheet, SheetItem, first_answers, judge_spec, sheet_row
+from seatrial.judges.tables import SHEETS
+
+
+class Drawn(Struct, frozen=True, kw_only=True):
+    sheet: str
+    file: str
+    judge: str
+    cases: int
+    rows: int
+    likely_failures: int
+    next_step: str
+
+
+def draw_sheet(
+    workspace: Workspace,
+    runs: Sequence[Run],
+    path: Path,
+    size: int,
+    *,
+    evaluator: str | None = None,
+    enriched: bool = False,
+    seed: int | None = None,
+) -> Drawn:
+    """The same cases for every run. The sheet names no run, target, case or grade."""
+    check_sheet_path(path)
+    for run in runs:
+        if run.status is not RunStatus.COMPLETE:
+            raise BadInput(f"The run {run.id} is not complete. Finish it: seatrial resume {run.id}")
+    grader, run_ids = _judge(runs[-1], evaluator), tuple(run.id for run in runs)
+    pool = likely_failures(workspace, run_ids, grader.name)
+    for sample in samples_of(workspace, runs):
+        if sample.judge == grader.name and len(sample.sheets[0].run_ids) == len(runs):
+            pool = pool.filter(~pl.col("row_key").is_in(sample.drawn))
+    if pool.is_empty():
+        raise BadInput(f"No case is left to label that {grader.name} grades in {some(run_ids)}.")
+    chance, sheet_id = random.Random(seed), new_id()
+    row_keys = _draw(pool, size, chance, enriched=enriched)
+    spec = judge_spec(workspace, runs[-1], grader.name)
+    items, rows = [], {}
+    for case, results in first_answers(workspace, runs, row_keys):
+        for result in chance.sample(results, len(results)):
+            row = sheet_row(case, result, spec.get("turn"))
+            item = "s" + fingerprint([sheet_id, case.row_key, row])[:11]
+            items.append(SheetItem(item, result.run_id, case.row_key))
+            context = {"context": case.get(spec["context"])} if "context" in spec else {}
+            rubric = {"rubric": spec["rubric"]} if "rubric" in spec else {}
+            rows[item] = {"id": item, "label": "", **row, **context, **rubric}
+    if not rows:
+        raise BadInput("None of the cases drawn has an answer to label.")
+    sheet = Sheet(
+        id=sheet_id,
+        judge=grader.name,
+        version=grader.version,
+        run_ids=run_ids,
+        enriched=enriched,
+        row_keys=tuple(row_keys),
+        items=tuple(items),
+        created_at=datetime.now(UTC),
+    )
+    SHEETS.save(workspace, sheet)
+    write_sheet(path, list(rows.values()))
+    return Drawn(
+        sheet=sheet.id,
+        file=str(path),
+        judge=grader.name,
+        cases=len(row_keys),
+        rows=len(rows),
+        likely_failures=len(pool.filter("likely", pl.col("row_key").is_in(row_keys))),
+        next_step=f"Write pass or fail in its label column, from the top and skipping no row. "
+        f"Then run: seatrial labels import {path}",
+    )
+
+
+def _judge(run: Run, name: str | None) -> Grader:
+    graders = {grader.name: grader for grader in run.judges}
+    if name is not None:
+        if name not in graders:
+            hint = did_you_mean(name, graders)
+            raise BadInput(f"The run {run.id} has no evaluator {quoted(name)}.{hint}")
+        return graders[name]
+    likely = [grader for grader in graders.values() if grader.is_model] or list(graders.values())
+    if len(likely) != 1:
+        hint = did_you_mean("", graders)
+        raise BadInput(f"Say which evaluator the labels are to check, with --evaluator.{hint}")
+    return likely[0]
+
+
+def _draw(pool: pl.DataFrame, size: int, chance: random.Random, *, enriched: bool) -> list[str]:
+    size = min(size, len(pool))
+    likely = pool.filter("likely")["row_key"].to_list()
+    if not enriched or 2 * len(likely) >= len(pool):
+        return chance.sample(pool["row_key"].to_list(), size)
+    others = pool.filter(~pl.col("likely"))["row_key"].to_list()
+    drawn = chance.sample(likely, min(len(likely), size // 2))
+    drawn += chance.sample(others, size - len(drawn))
+    return chance.sample(drawn, size)

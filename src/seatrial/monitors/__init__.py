@@ -1,0 +1,1 @@
+"""Watching live traffic: `manage` saves a monitor, and `tick` runs it."""

@@ -1,0 +1,154 @@
+"""Saving, pausing and resuming a monitor, and turning its failures into draft cases."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from seatrial.clients.component import Scope
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.qualification import Grader, Standing, State
+from seatrial.core.settings import Settings
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.yaml import Document
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.edit import add_cases
+from seatrial.datasets.revisions import latest_revision, load_dataset
+from seatrial.evaluators.base import Evaluator
+from seatrial.evaluators.registry import EVALUATORS, AnyEvaluator
+from seatrial.grading.stored import check_ready
+from seatrial.judges.identity import grader_of, saved_evaluator
+from seatrial.judges.qualification import Register
+from seatrial.monitors.source import open_source
+from seatrial.monitors.spec import Monitor, MonitorSpec
+from seatrial.monitors.tables import MONITORS, SAMPLES, find_monitor
+from seatrial.stats.rates import wilson
+from seatrial.store.library import check_name
+from seatrial.store.runs import find_run
+from seatrial.suites.suite import default_judge
+
+
+@dataclass(frozen=True)
+class Watch:
+    monitor: Monitor
+    spec: MonitorSpec
+    evaluator: Evaluator
+    grader: Grader
+    standing: Standing | None  # if the evaluator is a judge
+
+    @property
+    def detector(self) -> str:
+        """Evidence does not carry over to another evaluator, threshold or population."""
+        watched = [self.spec.source, self.spec.where]
+        return fingerprint([self.grader.version, self.monitor.threshold, watched])
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.spec.budget.spec())
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.standing is None or self.standing.state is State.QUALIFIED:
+            return None
+        return (
+            f"A monitor needs a current, active qualification, and that of "
+            f"{quoted(self.grader.name)} is {self.standing.state}: {self.standing.reason}."
+        )
+
+
+def load_watch(workspace: Workspace, monitor: Monitor) -> Watch:
+    spec = MonitorSpec.model_validate(monitor.spec)
+    if isinstance(spec.evaluator, str):
+        evaluator = saved_evaluator(workspace, spec.evaluator).evaluator
+    else:
+        scope = Scope(workspace, Path(monitor.folder), default_judge())
+        evaluator = EVALUATORS.parse(spec.evaluator).bind(scope)
+    register, grader = Register(workspace), grader_of(evaluator)
+    standing = register.standing(grader) if register.is_judge(grader) else None
+    return Watch(monitor, spec, evaluator, grader, standing)
+
+
+class _Inline(Definition):
+    evaluator: AnyEvaluator
+
+
+def push_monitor(workspace: Workspace, path: Path) -> Monitor:
+    """Pushing it again keeps the traces that it has seen, its alerts, and whether it is paused."""
+    document, folder = Document.read(path), path.resolve().parent
+    data, within = document.data, tuple[str, ...]()
+    if isinstance(data, dict) and data.get("kind") == "monitors":
+        data, within = data.get("spec"), ("spec",)
+    if not isinstance(data, dict):
+        raise BadInput(f"{path}: a monitor has the keys name, source, evaluator and threshold.")
+    spec = document.parse(MonitorSpec, data, within)
+    check_name(spec.name)
+    if isinstance(spec.evaluator, str):
+        spec = spec.replace(evaluator=saved_evaluator(workspace, spec.evaluator).saved.reference)
+    else:
+        document.parse(_Inline, {"evaluator": data["evaluator"]}, within)
+    if "://" not in spec.source:
+        spec = spec.replace(source=str((folder / Path(spec.source).expanduser()).resolve()))
+    earlier = MONITORS.load(workspace, name=spec.name)
+    monitor = Monitor(
+        name=spec.name,
+        spec=spec.spec(),
+        folder=str(folder),
+        threshold=spec.threshold or 0.0,
+        paused=bool(earlier) and earlier[-1].paused,
+        created_at=datetime.now(UTC),
+    )
+    watch = load_watch(workspace, monitor)
+    if watch.grader.is_model and not spec.budget.spec():
+        raise BadInput(
+            f"{document.where(*within, 'budget')}: a monitor on a model needs a daily budget, "
+            "such as budget: {max_cost: 5} or budget: {max_calls: 1000}."
+        )
+    if spec.baseline:
+        monitor = replace(monitor, threshold=_tolerated(workspace, spec.baseline, watch.evaluator))
+    if watch.obstacle:
+        raise PrerequisiteFailed(watch.obstacle)
+    check_ready(workspace, watch.evaluator, watch.settings)
+    open_source(spec.source)
+    return MONITORS.save(workspace, monitor)
+
+
+def _tolerated(workspace: Workspace, run_id: str, evaluator: Evaluator) -> float:
+    """The upper limit of the run's failure rate: its point estimate gives far more false alerts."""
+    run = find_run(workspace, run_id)
+    names = [name for name, version in run.graders.items() if version == evaluator.fingerprint]
+    found = next((c for c in run.criteria if c.name in names and c.score is not None), None)
+    if found is None:
+        raise BadInput(f"The run {run.id} has no grades by this monitor's evaluator.")
+    graded = found.cases - found.errors
+    upper = wilson(graded - (found.score or 0.0) * found.cases, graded)[1]
+    if upper >= 1:
+        raise BadInput(f"Every case of the run {run.id} fails, so no rise could be seen.")
+    return upper
+
+
+def set_paused(workspace: Workspace, name: str, *, paused: bool) -> Monitor:
+    monitor = find_monitor(workspace, name)
+    if not paused and (obstacle := load_watch(workspace, monitor).obstacle):
+        raise PrerequisiteFailed(obstacle)
+    if monitor.paused == paused:
+        return monitor
+    return MONITORS.save(workspace, replace(monitor, paused=paused, created_at=datetime.now(UTC)))
+
+
+def add_drafts(workspace: Workspace, name: str, dataset: str, limit: int) -> list[str]:
+    """The latest failing traces that the dataset lacks, with no reference. Returns their keys."""
+    rows = SAMPLES.scan(workspace, monitor=find_monitor(workspace, name).name).drop_nulls("draft")
+    if latest_revision(workspace, dataset):
+        known = [case.row_key for case in load_dataset(workspace, dataset).cases]
+        rows = rows.filter(~pl.col("row_key").is_in(known))
+    latest = rows.sort("tick", "place").tail(limit).select("draft").collect()["draft"]
+    cases = [msgspec.json.decode(text, type=Case) for text in latest]
+    if cases:
+        add_cases(workspace, dataset, cases)
+    return [case.row_key for case in cases]

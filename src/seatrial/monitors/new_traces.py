@@ -1,0 +1,121 @@
+"""Traces that a monitor has not seen before, each taken once all its spans are in."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.json import without
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.monitors.source import Cursor, Traffic
+from seatrial.monitors.spec import MonitorSpec
+from seatrial.monitors.tables import SAMPLES, Bookmark
+from seatrial.traces.messages import read_passages, read_tool_calls
+from seatrial.traces.observed import Observed
+from seatrial.traces.read import observed_traces
+from seatrial.traces.spans import first, is_conversation
+
+UNREADABLE_KEPT = 50
+_OF_SPANS = {"spanId", "span_id", "traceId", "observations", "context.span_id"}
+_READ = {"trace_id", "id", "request_id", "input", "output", "tool_calls", "passages", "error"}
+
+Document = tuple[str, Any]
+
+
+def new_traces(
+    workspace: Workspace, spec: MonitorSpec, bookmark: Bookmark, now: datetime
+) -> tuple[list[Observed], Bookmark]:
+    """In order of time, with the bookmark to keep once they are stored."""
+    traffic = Traffic(spec.source, bookmark.cursors if bookmark.source == spec.source else {})
+    traces, malformed = _traces(traffic.documents)
+    by_id = {trace.trace_id: trace for trace in reversed(traces)}
+    seen = SAMPLES.scan(workspace, monitor=spec.name).select("row_key")
+    ids = pl.LazyFrame({"row_key": list(by_id)}, schema={"row_key": pl.String})
+    unseen = set(ids.join(seen, on="row_key", how="anti").collect()["row_key"]) if by_id else set()
+    ready, waiting = [], {}
+    for trace in traces:
+        if by_id[trace.trace_id] is not trace or trace.trace_id not in unseen:
+            continue
+        since = bookmark.waiting.get(trace.trace_id, now)
+        is_whole = trace.has_root and (trace.output is not None or trace.error)
+        if is_whole or now - since >= timedelta(minutes=spec.wait_minutes):
+            ready.append(trace)
+        else:
+            waiting[trace.trace_id] = since
+            traffic.hold(trace.sources)
+    ready.sort(key=lambda trace: trace.started_at or now)
+    # A file that was half written, and has been read since, is no longer a problem.
+    read = {place.rpartition(", ")[0] for place, _ in traffic.documents}
+    whole = {name for name in read if not bookmark.cursors.get(name, Cursor()).offset}
+    lasting = (p for p in bookmark.unreadable if re.split(", line |, row |: ", p)[0] not in whole)
+    unreadable = list(dict.fromkeys([*lasting, *traffic.unreadable, *malformed]))
+    return ready, Bookmark(
+        source=spec.source,
+        cursors=traffic.cursors,
+        waiting=waiting,
+        unreadable=unreadable[-UNREADABLE_KEPT:],
+        tick_at=now,
+    )
+
+
+def _traces(documents: Sequence[Document]) -> tuple[list[Observed], list[str]]:
+    """One malformed document must not stop a monitor, so it is named and passed over."""
+    with suppress(BadInput, CaseError):
+        return _read(documents), []
+    sound, apart, malformed = [], [], []
+    for document in documents:
+        try:
+            apart += _read([document])
+            sound.append(document)
+        except (BadInput, CaseError):
+            malformed.append(f"{document[0]}: this is not a trace.")
+    with suppress(BadInput):
+        return _read(sound), malformed
+    return apart, malformed
+
+
+def _read(documents: Sequence[Document]) -> list[Observed]:
+    rows = [_of_row(place, row) for place, row in documents if _is_row(row)]
+    return [*rows, *observed_traces(d for d in documents if not _is_row(d[1]))]
+
+
+def _is_row(document: Any) -> bool:
+    """A plain log of requests, with a column for the input and one for the output."""
+    is_log = isinstance(document, dict) and "output" in document and not is_conversation(document)
+    return is_log and _OF_SPANS.isdisjoint(document)
+
+
+def _of_row(place: str, row: dict[str, Any]) -> Observed:
+    started_at = None
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(
+            as_text(first(row, "started_at", "timestamp", "created_at"))
+        )
+        started_at = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    return Observed(
+        trace_id=as_text(first(row, "trace_id", "id", "request_id")) or fingerprint(row),
+        input=row.get("input"),
+        output=row["output"],
+        tool_calls=read_tool_calls(row.get("tool_calls")),
+        passages=read_passages(row.get("passages")),
+        started_at=started_at,
+        error=as_text(row.get("error") or None) or None,
+        attributes=row,
+        extras=without(row, *_READ),
+        sources=(place,),
+    )
+
+
+def case_of(trace: Observed) -> Case:
+    """A log may hold a reference, such as what the user went on to choose."""
+    case = trace.case()
+    columns = without(case.columns, "trace_expected")
+    return replace(case, expected=trace.extras.get("expected"), columns=columns)

@@ -1,0 +1,98 @@
+"""Which of a monitor's new traces are graded, and their grades."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial.clients.calls import Attempt, Caller
+from seatrial.core.cost import UNKNOWN_COST, Basis, Cost
+from seatrial.core.result import Judgment, Status
+from seatrial.core.spec.base import as_list
+from seatrial.core.trace import Trace
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import redact, redacted_json
+from seatrial.core.util.text import as_text, folded
+from seatrial.core.workspace import Workspace
+from seatrial.grading.case import judge
+from seatrial.grading.stored import check_ready, grade_batch, models_of
+from seatrial.monitors.manage import Watch
+from seatrial.monitors.new_traces import case_of
+from seatrial.monitors.spec import MonitorSpec
+from seatrial.monitors.tables import EXCLUDED, OUTSIDE, UNSAMPLED
+from seatrial.traces.observed import Observed
+
+Row = dict[str, Any]
+
+
+def journal_of(watch: Watch) -> str:
+    """Replies outlive a kill under this name, so the next tick does not pay for them again."""
+    return f"monitor:{fingerprint([watch.monitor.name, watch.grader.version])}"
+
+
+def why_passed_over(watch: Watch, trace: Observed) -> Row | None:
+    if not _matches(watch.spec, trace):
+        return {"status": OUTSIDE}
+    # By the ID alone, so that the choice is the same after a kill, and blind to the content.
+    if int(fingerprint([watch.spec.name, trace.trace_id]), 16) >= watch.spec.sample * 2**64:
+        return {"status": UNSAMPLED}
+    evaluator, case = watch.evaluator, case_of(trace)
+    if trace.output is None:
+        exclusion = None if trace.error else "no answer"
+    elif evaluator.reads_expected and case.expected is None:
+        exclusion = "no reference"
+    elif not evaluator.is_meant_for(case) or evaluator.problem_with(case):
+        exclusion = "not for this evaluator"
+    else:
+        exclusion = None
+    return {"status": EXCLUDED, "exclusion": exclusion} if exclusion else None
+
+
+def _matches(spec: MonitorSpec, trace: Observed) -> bool:
+    def held(name: str) -> set[str]:
+        value = trace.attributes.get(name, trace.model if name == "model" else None)
+        return {folded(as_text(item)) for item in as_list(value)}
+
+    return all(
+        not held(name).isdisjoint(map(folded, wanted)) for name, wanted in spec.where.items()
+    )
+
+
+def grade_traces(
+    workspace: Workspace, watch: Watch, traces: Sequence[Observed], now: datetime
+) -> list[Judgment | None]:
+    evaluator, journal = watch.evaluator, journal_of(watch)
+    check_ready(workspace, evaluator, watch.settings)
+
+    async def grade(caller: Caller, seen: Observed) -> Judgment:
+        if seen.output is None:
+            return evaluator.failed(f"the request ended in an error: {seen.error}")
+        trace = Trace(
+            seen.output,
+            latency_s=seen.latency_s,
+            cost=UNKNOWN_COST if seen.cost_usd is None else Cost(seen.cost_usd, Basis.PROVIDER),
+            model=seen.model,
+            tool_calls=seen.tool_calls,
+            passages=seen.passages,
+        )
+        attempt = Attempt(caller, journal, watch.monitor.name, seen.trace_id)
+        judgment = await judge(evaluator, case_of(seen), trace, attempt)
+        if watch.standing and (others := set(models_of([judgment])) - set(watch.standing.models)):
+            why = f"the reply came from {others.pop()}, which is not the model that was qualified"
+            return replace(judgment, status=Status.ERROR, score=None, reason=why)
+        return judgment
+
+    account = f"monitor:{watch.monitor.name}:{now:%Y-%m-%d}"
+    return grade_batch(workspace, watch.settings, traces, grade, account)[0]
+
+
+def graded_row(trace: Observed, judgment: Judgment | None) -> Row:
+    if judgment is None:
+        return {"status": EXCLUDED, "exclusion": "over budget"}
+    row: Row = {"status": judgment.status, "score": judgment.score, "cost_usd": judgment.cost.usd}
+    if judgment.status is not Status.PASS:
+        row["reason"] = redact(judgment.reason)
+    if judgment.status is Status.FAIL:
+        row["draft"] = redacted_json(case_of(trace))
+    return row

@@ -1,0 +1,1 @@
+"""The four steps: `freeze`, `execute`, `compare` and `publish`. `evaluate` calls them."""

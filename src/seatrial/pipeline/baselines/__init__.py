@@ -1,0 +1,1 @@
+"""Stored baselines: `select`, `pin`, `extend`, and their `file`."""

@@ -1,0 +1,119 @@
+"""Everything that the gate asks of one candidate."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from seatrial.core.outcome import Comparison, GateCheck, Verdict
+from seatrial.core.run import Run, RunStatus
+from seatrial.core.util.text import counted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.compare.judged import held_to_standing
+from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
+from seatrial.pipeline.compare.new_failures import no_new_failures
+from seatrial.pipeline.compare.paired import compare
+from seatrial.pipeline.compare.scores import Pair
+from seatrial.suites.gate import Gate
+from seatrial.suites.slices import selected
+
+
+@dataclass
+class Assessment:
+    candidate: Run
+    comparisons: list[Comparison] = field(default_factory=list)
+    checks: list[GateCheck] = field(default_factory=list)
+
+    @property
+    def parts(self) -> list[Comparison | GateCheck]:
+        return [*self.comparisons, *self.checks]
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.overall(part.verdict for part in self.parts)
+
+
+def assess(
+    workspace: Workspace, baseline: Run | None, candidate: Run, gate: Gate, candidates: int
+) -> Assessment:
+    assessment = Assessment(candidate)
+    if baseline:
+        assessment = _against_baseline(Pair(workspace, baseline, candidate, gate, candidates))
+    if baseline is None or gate.min_pass_rate is not None:
+        least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
+        assessment.checks.append(min_pass_rate(workspace, candidate, least))
+    cases = cases_of(workspace, candidate)
+    if critical := selected(cases, gate.critical):
+        assessment.checks.append(critical_cases(workspace, candidate, critical))
+    parts = held_to_standing(
+        workspace, baseline, candidate, gate, assessment.comparisons, assessment.checks
+    )
+    return _unless_unfinished(Assessment(candidate, *parts), baseline)
+
+
+def _against_baseline(pair: Pair) -> Assessment:
+    gate, comparisons = pair.gate, compare(pair)
+    assessment = Assessment(pair.candidate, comparisons)
+    if not comparisons[0].compatible or comparisons[0].vacuous:
+        return assessment
+    if gate.no_new_failures:
+        check = no_new_failures(pair)
+        assessment.checks.append(check)
+        if not gate.is_statistical:
+            decided = replace(
+                comparisons[0], verdict=check.verdict, goal=check.gate, more_cases=None
+            )
+            comparisons[0] = replace(decided, reason=check.reason, next_step=check.next_step)
+    if pair.candidate.stopped_at and gate.needs_every_case:
+        assessment.checks.append(unfinished(pair.candidate))
+    elif pair.candidate.answers:
+        if gate.max_cost_increase is not None:
+            assessment.checks.append(increase(pair, "cost", "cost_usd", gate.max_cost_increase))
+        if (most := gate.max_latency_increase) is not None:
+            assessment.checks.append(increase(pair, "latency", "latency_s", most))
+    return assessment
+
+
+def _unless_unfinished(assessment: Assessment, baseline: Run | None) -> Assessment:
+    """A run that stopped early answers only the question that it stopped on."""
+    candidate = assessment.candidate
+    as_planned = baseline is not None and candidate.baseline_id == baseline.id
+    together = baseline is not None and as_planned and baseline.trial_id == candidate.trial_id
+    for run, may_have_stopped in ((candidate, as_planned), (baseline, together)):
+        if run is None or run.status is RunStatus.COMPLETE:
+            continue
+        if run.status is RunStatus.STOPPED_EARLY and may_have_stopped:
+            continue
+        check = unfinished(run)
+        comparisons = [
+            replace(
+                c,
+                verdict=check.verdict,
+                reason=check.reason,
+                next_step=check.next_step,
+                more_cases=None,
+            )
+            for c in assessment.comparisons
+        ]
+        return Assessment(candidate, comparisons, [check])
+    return assessment
+
+
+def unfinished(run: Run) -> GateCheck:
+    state = {RunStatus.RUNNING: "is still running", RunStatus.STOPPED_EARLY: "stopped early"}.get(
+        run.status, f"was {run.status}"
+    )
+    left = counted(run.unanswered, "case") if run.unanswered else "its last checks"
+    why = f": {run.stop_reason.rstrip('.')}" if run.stop_reason else ""
+    next_step = f"Finish it with: seatrial resume {run.id}"
+    if run.status is RunStatus.RUNNING:
+        next_step = f"Wait for it with: seatrial wait {run.id}"
+    elif run.status is RunStatus.CAPPED:
+        next_step += ", and a higher --max-calls or --max-cost"
+    return GateCheck(
+        gate="finished",
+        target=run.target,
+        verdict=Verdict.NEED_MORE_DATA,
+        reason=f"the run of {run.target} {state}, with {left} to go{why}.",
+        next_step=next_step,
+    )

@@ -1,0 +1,132 @@
+"""A comparison's reason and next step, and what an outcome says beside its verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from seatrial.core.outcome import Comparison, Outcome, Verdict
+from seatrial.core.run import Run
+from seatrial.core.util.text import counted, some
+from seatrial.core.workspace import Workspace
+from seatrial.reports.format import percent, points
+from seatrial.reports.outcome_text import names_of, run_names
+from seatrial.retrieval.collection import find_revision, unread_files
+from seatrial.store.runs import load_suite_definition
+
+RANK_METRICS = {"recall", "recall_at_k", "precision", "mrr", "ndcg"}
+
+
+def notes_on(outcome: Outcome) -> Iterator[str]:
+    if outcome.calls_saved:
+        planned = sum(run.cases * run.repeats for run in outcome.runs if run.live)
+        share = percent(outcome.calls_saved / planned)
+        yield f"Stopping early saved {outcome.calls_saved:,} of {planned:,} calls ({share})."
+    if outcome.tied_with_best:
+        best, *others = outcome.tied_with_best
+        yield f"These cases cannot tell {best}, the best, apart from {some(others, 20)}."
+    if outcome.cheapest:
+        yield f"The cheapest candidate that may ship is {outcome.cheapest}."
+    names, baseline_ids = run_names(outcome), {c.baseline_id for c in outcome.comparisons}
+    for run in outcome.runs:
+        if run.id in baseline_ids and run.metrics.get("pass") == 0:
+            yield f"The baseline {names[run.id]} passes no case. Is it broken?"
+        yield from _run_notes(replace(run, target=names[run.id]))
+
+
+def _run_notes(run: Run) -> Iterator[str]:
+    answered = run.cases - run.unanswered
+    for criterion in run.criteria:
+        if criterion.name in run.graders and criterion.cases < answered and not run.unanswered:
+            yield f"{criterion.name} judged {criterion.cases:,} of {answered:,} cases."
+    if not run.sandbox:
+        yield f"The sandbox was off for {run.target}: its tools ran for real."
+    if run.unread_references:
+        yield f"No evaluator reads `expected` on {counted(run.unread_references, 'case')}."
+    if run.left_out:
+        yield f"Left out: {counted(run.left_out, 'case')} that the regraded run was never asked."
+    if run.reused:
+        answers = counted(run.reused, "answer")
+        yield f"{run.target} took {answers} from {run.source_id}: in its cost, but not paid again."
+    if run.flaky:
+        yield f"{run.target} is flaky on {counted(len(run.flaky), 'case')}: {some(run.flaky)}"
+    if ks := [name[5:] for name in run.metrics if name.startswith("pass^")][1:]:
+        every, any_one = (percent(run.metrics[f"pass{sign}{ks[-1]}"]) for sign in "^@")
+        yield f"{run.target} passes all of {ks[-1]} tries on {every}, and any one on {any_one}."
+
+
+def collection_notes(workspace: Workspace, runs: Sequence[Run]) -> Iterator[str]:
+    suites = {f: load_suite_definition(workspace, f) for f in {r.suite_fingerprint for r in runs}}
+    evaluators = (e for suite in suites.values() for e in suite.get("evaluators", ()))
+    metrics = list(dict.fromkeys(e["name"] for e in evaluators if e["type"] in RANK_METRICS))
+    latest = {run.target: run for run in runs}
+    for target, hybrid in latest.items():
+        name, _, variant = target.rpartition("/")
+        if variant == "hybrid" and (vector := latest.get(f"{name}/vector")):
+            yield f"{name}: hybrid {_passed(hybrid)}, vector {_passed(vector)}."
+    for metric in metrics:
+        scores = ((run.target, run.metrics.get(metric)) for run in runs)
+        if known := [f"{target} {score:.3f}" for target, score in scores if score is not None]:
+            yield f"{metric}: {', '.join(known)}."
+    targets = (suites[run.suite_fingerprint]["targets"].get(run.target, {}) for run in runs)
+    for reference in dict.fromkeys(ref for t in targets for ref in t.get("collections", ())):
+        pin, revision = find_revision(workspace, reference)
+        if unread := [file.file for file in unread_files(workspace, pin.name, revision)]:
+            yield (
+                f"{counted(len(unread), 'file')} of {pin.name} could not be read ({some(unread)}). "
+                f"For why: seatrial collections show {pin.name}@{revision}"
+            )
+
+
+def _passed(run: Run) -> str:
+    errors = f" ({counted(run.errors, 'error')})" if run.errors else ""
+    return f"{run.passed:,}/{run.cases:,}{errors}"
+
+
+def retry_errors(run_id: str) -> str:
+    return f"Errors stand in the way. Retry them with: seatrial resume {run_id} --retry-errors"
+
+
+def explained(comparison: Comparison) -> Comparison:
+    return replace(comparison, reason=_reason(comparison), next_step=_next_step(comparison))
+
+
+def _reason(comparison: Comparison) -> str:
+    baseline, candidate = names_of(comparison)
+    if comparison.difference is None or comparison.interval is None:
+        return f"no case has a result for both {baseline} and {candidate}."
+    size, (low, high) = abs(comparison.difference) * 100, comparison.interval
+    direction = "better" if comparison.difference > 0 else "worse"
+    change = f"is {size:.1f} points {direction} than" if size >= 0.05 else "scores the same as"
+    metric = "" if comparison.metric == "pass" else f" on {comparison.metric}"
+    metric += f" where {comparison.slice}" if comparison.slice else ""
+    interval = f"{comparison.confidence * 100:g}% interval {points(low)} to {points(high)}"
+    sentence = f"{candidate} {change} {baseline}{metric} ({interval})"
+    if comparison.verdict is Verdict.SHIP and high < 0:
+        sentence += f", a real drop but inside the {comparison.margin * 100:.3g}-point margin"
+    if comparison.stopped_after:
+        sentence += f", decided after {counted(comparison.stopped_after, 'case')}"
+    if comparison.unknown:
+        total = comparison.pairs + comparison.unknown
+        sentence += f", with {comparison.unknown:,} of {total:,} cases unknown"
+    return sentence + "."
+
+
+def _next_step(comparison: Comparison) -> str:
+    margin, must_be_better = f"{comparison.margin * 100:.3g} points", comparison.goal == "better"
+    open_question = "No gain at all" if must_be_better else f"A drop of more than {margin}"
+    if comparison.verdict is Verdict.SHIP:
+        return "The gain is real." if must_be_better else f"{open_question} is ruled out."
+    if comparison.verdict is Verdict.DONT_SHIP:
+        finding = f"A gain of {margin} is ruled out" if must_be_better else "The drop is real"
+        return f"{finding}. Read what broke: seatrial runs show {comparison.candidate_id}"
+    if (more := comparison.more_cases) is None:
+        if comparison.baseline_id.rpartition("-")[0] != comparison.candidate_id.rpartition("-")[0]:
+            return f"{retry_errors(comparison.candidate_id)} (or the baseline's, if they are there)"
+        return retry_errors(comparison.candidate_id)
+    unit = "cases" if comparison.units == comparison.pairs else "clusters"
+    doubt = f"{open_question} is not ruled out"
+    if comparison.units < comparison.floor:
+        doubt = f"Ship needs at least {comparison.floor} {unit}"
+    sooner = f" ({more.trend:,} if the trend holds)" if more.trend < more.settle else ""
+    where = ", in new clusters," * (unit == "clusters")
+    return f"{doubt}. {counted(more.settle, 'more case')}{where} would settle it{sooner}."

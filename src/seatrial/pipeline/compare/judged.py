@@ -1,0 +1,195 @@
+"""What a judge's standing, and any labels, mean for a verdict. No model is called here."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
+from seatrial.core.qualification import ControlStatus, Correction, Standing, State
+from seatrial.core.result import judge_models
+from seatrial.core.run import Run
+from seatrial.core.util.text import counted
+from seatrial.core.workspace import Workspace
+from seatrial.judges import text as words
+from seatrial.judges.labels.correction import Corrected, corrected_rate, sample_of
+from seatrial.judges.qualification import Register
+from seatrial.pipeline.compare.explain import explained
+from seatrial.reports.format import with_interval
+from seatrial.stats.correction import LEAST_LABELLED_CASES
+from seatrial.stats.verdict import Rule
+from seatrial.store.results import scan_judgments
+from seatrial.suites.gate import PASS, Gate
+
+# Gates that read no grade.
+UNJUDGED_GATES = {"cost", "latency", "finished"}
+
+
+def standings(workspace: Workspace, runs: Sequence[Run], metric: str = PASS) -> list[Standing]:
+    """Of each judge behind a metric. Every evaluator is behind `pass`."""
+    register, found = Register(workspace), {}
+    for run in runs:
+        for grader in run.judges:
+            if metric not in {PASS, grader.name} or not register.is_judge(grader):
+                continue
+            standing = register.standing(grader, suite=run.suite)
+            if standing.state is State.QUALIFIED and set(run.judge_models) - set(standing.models):
+                models = _models(workspace, run, grader.name)
+                standing = register.standing(grader, models, run.suite)
+            # Cases' own judges may be thousands of rubrics under one name.
+            tried = standing.controls and standing.controls.status
+            found[standing.judge, standing.state, standing.calibration, tried] = standing
+    return list(found.values())
+
+
+def _models(workspace: Workspace, run: Run, judge: str) -> tuple[str, ...]:
+    graders = scan_judgments(workspace, [run.id]).filter(criterion=judge).select("grader").unique()
+    return judge_models(graders.collect().to_series())
+
+
+def margin_factor(workspace: Workspace, candidate: Run, metric: str) -> float:
+    """A judge shrinks every difference by this much, so the margin shrinks with it."""
+    return math.prod(s.margin_factor for s in standings(workspace, [candidate], metric))
+
+
+def corrected(
+    workspace: Workspace, baseline: Run, candidate: Run, gate: Gate, found: Comparison, rule: Rule
+) -> Comparison:
+    """The comparison by labels, if there are enough. `rule` has the gate's own margin."""
+    sample = sample_of(workspace, [baseline, candidate])
+    by_labels = sample and sample.corrected(
+        [baseline, candidate], found.metric, rule.z_lower, rule.z_upper
+    )
+    if not by_labels:
+        return found
+    others = standings(workspace, [candidate], found.metric)
+    factor = math.prod(s.margin_factor for s in others if s.judge != by_labels.correction.judge)
+    margin, correction = rule.margin * factor, by_labels.correction
+    verdict = _decide(by_labels, rule.bar * factor, margin)
+    # The correction treats cases as independent, so with clusters it can only withhold a verdict.
+    if gate.cluster and verdict is not found.verdict:
+        verdict = Verdict.NEED_MORE_DATA
+    figures = {"difference": correction.value, "interval": correction.interval, "margin": margin}
+    result = explained(replace(found, verdict=verdict, more_cases=None, **figures))
+    next_step = result.next_step
+    if verdict is Verdict.NEED_MORE_DATA:
+        next_step = f"Label more cases: seatrial labels sample {baseline.id} {candidate.id}"
+        if correction.unlabelled:
+            waiting = counted(correction.unlabelled, "drawn case")
+            next_step = f"With no label, {waiting} could go either way. {next_step}"
+    reason = words.corrected_reason(result.reason, correction)
+    return replace(result, correction=correction, reason=reason, next_step=next_step)
+
+
+def _decide(by_labels: Corrected, bar: float, margin: float) -> Verdict:
+    if by_labels.worst.low > bar:
+        return Verdict.SHIP
+    if by_labels.best.low <= bar and by_labels.best.high < bar + margin:
+        return Verdict.DONT_SHIP
+    return Verdict.NEED_MORE_DATA
+
+
+def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
+    """Adds each judge's standing and each corrected rate, as fields and as notes."""
+    judges = standings(workspace, outcome.runs)
+    notes = list(map(words.standing_sentence, judges))
+    for comparison in outcome.comparisons:
+        behind = (s for s in judges if comparison.metric in {PASS, s.judge})
+        if not comparison.correction and any(s.margin_factor < 1 for s in behind):
+            notes.append(
+                f"The judge's errors shrink differences, so the margin on {comparison.metric} "
+                f"is tightened to {comparison.margin * 100:.1f} points."
+            )
+    metrics = list(dict.fromkeys(c.metric for c in outcome.comparisons)) or [PASS]
+    rates: list[Correction] = []
+    for run in outcome.runs:
+        if (sample := sample_of(workspace, [run])) is None:
+            continue
+        rates += filter(None, (corrected_rate(workspace, run, m, gate.confidence) for m in metrics))
+        if sample.labelled_cases < LEAST_LABELLED_CASES:
+            notes.append(
+                f"A correction needs labels on {LEAST_LABELLED_CASES} cases; "
+                f"there are labels on {sample.labelled_cases}."
+            )
+    notes += map(words.corrected_rate_sentence, rates)
+    if rates and outcome.comparisons and not any(c.correction for c in outcome.comparisons):
+        notes.append(
+            "The verdict is the judge's alone: to correct it, label both runs on one sheet."
+        )
+    notes = list(dict.fromkeys([*outcome.notes, *notes]))
+    return replace(outcome, judges=tuple(judges), corrected_rates=tuple(rates), notes=tuple(notes))
+
+
+def held_to_standing(
+    workspace: Workspace,
+    baseline: Run | None,
+    candidate: Run,
+    gate: Gate,
+    comparisons: Sequence[Comparison],
+    checks: Sequence[GateCheck],
+) -> tuple[list[Comparison], list[GateCheck]]:
+    """The same parts, less any Ship that rests on a judge that may not give one."""
+    metrics = {comparison.metric for comparison in comparisons}
+    metrics |= {PASS for check in checks if check.gate not in UNJUDGED_GATES}
+    runs = [run for run in (baseline, candidate) if run]
+    blocks = {
+        standing.judge: block
+        for standing in standings(workspace, runs)
+        if metrics & {PASS, standing.judge} and (block := _block(standing, candidate, gate))
+    }
+
+    def held(comparison: Comparison) -> Comparison:
+        for judge, block in blocks.items():
+            if comparison.verdict is Verdict.SHIP and comparison.metric in {PASS, judge}:
+                reason = f"{comparison.reason} But {block.reason}"
+                return replace(
+                    comparison, verdict=block.verdict, reason=reason, next_step=block.next_step
+                )
+        return comparison
+
+    added = [*blocks.values(), *_pass_rate_by_labels(workspace, candidate, gate, checks)]
+    return list(map(held, comparisons)), [*checks, *added]
+
+
+def _block(standing: Standing, candidate: Run, gate: Gate) -> GateCheck | None:
+    calibrate = f"seatrial judges calibrate {standing.judge} --reference DATASET --label COLUMN"
+    why = f'the judge "{standing.judge}" cannot give Ship: {standing.reason}.'
+    if standing.state is State.FAILED and standing.controls:
+        next_step = (
+            "Change its rubric or model, or calibrate it against labels. If a bare reference "
+            "should rightly fail it, set controls: false on the judge."
+        )
+    elif standing.state is State.FAILED:
+        next_step = f"Read its disagreements: seatrial judges show {standing.calibration}"
+    elif gate.require_qualified_judge and standing.state is not State.QUALIFIED:
+        why = f'the gate needs a qualified judge, and "{standing.judge}" is not: {standing.reason}.'
+        next_step = f"Calibrate it, then activate it: {calibrate}"
+    elif standing.controls and standing.controls.status is ControlStatus.UNFINISHED:
+        next_step = f"Fix the cause of its errors, then run: seatrial regrade {candidate.trial_id}"
+    else:
+        return None
+    return GateCheck(
+        gate="judge",
+        target=candidate.target,
+        verdict=Verdict.NEED_MORE_DATA,
+        reason=why,
+        next_step=next_step,
+    )
+
+
+def _pass_rate_by_labels(
+    workspace: Workspace, run: Run, gate: Gate, checks: Sequence[GateCheck]
+) -> Iterator[GateCheck]:
+    """A least pass rate that the judge alone reaches must not be one that labels refute."""
+    if not any(c.gate == "min_pass_rate" and c.verdict is Verdict.SHIP for c in checks):
+        return
+    least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
+    rate = corrected_rate(workspace, run, PASS, gate.confidence)
+    if rate and round(rate.value, 12) < least:
+        yield GateCheck(
+            gate="min_pass_rate",
+            target=run.target,
+            verdict=Verdict.DONT_SHIP if rate.interval[1] < least else Verdict.NEED_MORE_DATA,
+            reason=f"by {words.labelled_cases(rate)}, {run.target} passes "
+            f"{with_interval(rate.value, rate.interval)}, and {least * 100:g}% must pass.",
+        )

@@ -1,0 +1,211 @@
+"""One candidate against its baseline, on each gated metric and slice."""
+
+import dataclasses
+import math
+
+import polars as pl
+from msgspec.structs import replace
+
+from seatrial.core.case import column_key
+from seatrial.core.outcome import Comparison, MoreCases, Slice, Verdict
+from seatrial.datasets.revisions import CASES, cases_of
+from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.compare.explain import explained
+from seatrial.pipeline.compare.judged import corrected, margin_factor
+from seatrial.pipeline.compare.scores import Pair, among
+from seatrial.pipeline.trial import stored_suite
+from seatrial.reports.outcome_text import names_of
+from seatrial.stats.paired import Differences
+from seatrial.stats.rates import NORMAL, holm, z_for
+from seatrial.stats.verdict import FLOOR, Rule
+from seatrial.suites.slices import gated_slices, members
+from seatrial.suites.suite import Suite
+
+NEW_BASELINE = "A new baseline is needed: run the old version on the suite as it is now."
+
+
+def slice_columns(pair: Pair) -> list[str]:
+    """Those that the gate names, and `synthetic` if the cases are of both kinds."""
+    run = pair.candidate
+    cases = CASES.scan(pair.workspace, dataset=run.dataset, revision=run.revision)
+    is_mixed = cases.select(pl.col("synthetic").n_unique()).collect().item() > 1
+    return list(dict.fromkeys([*pair.gate.slices, *["synthetic"] * is_mixed]))
+
+
+def find_slices(pair: Pair, scores: pl.DataFrame, columns: list[str]) -> tuple[Slice, ...]:
+    found = []
+    for column in columns:
+        slices = members(pair.cases, column)
+        rows = [(value, key) for value, keys in slices.items() for key in keys]
+        membership = pl.DataFrame(
+            rows, dict.fromkeys(("value", "row_key"), pl.String), orient="row"
+        )
+        parts = membership.join(scores, on="row_key").partition_by("value", as_dict=True)
+        for (value,), part in sorted(parts.items()):
+            if len(units := pair.units(part.drop("value")).filter("known")):
+                found.append((column, value, part["known"].sum(), units))
+    differences = [Differences.of(units["worst"]) for *_, units in found]
+    adjusted = holm([NORMAL.cdf(each.z(0.0)) for each in differences])
+    confidence = pair.gate.confidence
+    return tuple(
+        Slice(
+            column=column,
+            value=value,
+            pairs=int(pairs),
+            difference=each.mean,
+            interval=each.interval(z_for(confidence)),
+            baseline_score=units.select(pl.mean("before")).item(),
+            candidate_score=units.select(pl.mean("after")).item(),
+            flagged=p_value < (1 - confidence) / 2,
+        )
+        for (column, value, pairs, units), each, p_value in zip(
+            found, differences, adjusted, strict=True
+        )
+    )
+
+
+def compare(pair: Pair) -> list[Comparison]:
+    gate, look = pair.gate, pair.candidate.stopped_at
+    slices = gated_slices(pair.cases, gate) if gate.gated_slices else {}
+    plain = gate.rule(pair.candidates, len(slices))
+    plain = dataclasses.replace(plain, share_done=look.share) if look else plain
+    changes = what_changed(pair.workspace, pair.baseline, pair.candidate, gate.gated_metrics)
+    comparisons = []
+    for metric in gate.gated_metrics:
+        factor = margin_factor(pair.workspace, pair.candidate, metric)
+        rule = dataclasses.replace(plain, margin=plain.margin * factor)
+        blank = _blank(pair, metric, rule)
+        if changes:
+            comparisons.append(_refused(pair, blank, changes))
+            continue
+        scores = pair.scores(metric)
+        whole = _with_slices(pair, scores, _measured(pair, scores, blank, rule, _added(pair)))
+        whole = corrected(
+            pair.workspace, pair.baseline, pair.candidate, gate, explained(whole), plain
+        )
+        comparisons.append(_unless_vacuous(pair, scores, whole))
+        for name, keys in slices.items():
+            part = _measured(pair, among(scores, keys), replace(blank, slice=name), rule, [])
+            comparisons.append(explained(part))
+    return comparisons
+
+
+def _blank(pair: Pair, metric: str, rule: Rule) -> Comparison:
+    baseline, candidate = pair.baseline, pair.candidate
+
+    def change(before: float | None, after: float | None) -> float | None:
+        return None if before is None or after is None else after - before
+
+    return Comparison(
+        baseline=baseline.target,
+        candidate=candidate.target,
+        baseline_id=baseline.id,
+        candidate_id=candidate.id,
+        metric=metric,
+        verdict=Verdict.NEED_MORE_DATA,
+        reason="",
+        goal=pair.gate.goal or "no_worse",
+        margin=rule.margin,
+        confidence=rule.confidence,
+        floor=FLOOR,
+        stopped_after=candidate.stopped_at.cases if candidate.stopped_at else None,
+        latency_change_s=change(baseline.latency_p50_s, candidate.latency_p50_s),
+        cost_change_usd=change(baseline.cost_per_answer_usd, candidate.cost_per_answer_usd),
+    )
+
+
+def _refused(pair: Pair, blank: Comparison, changes: list[str]) -> Comparison:
+    before, after = names_of(blank)
+    reason = f"{after} cannot be compared with {before}: {'; '.join(changes)}."
+    next_step = NEW_BASELINE
+    if pair.baseline.graders != pair.candidate.graders:
+        next_step += f" Or grade its stored answers again: seatrial regrade {pair.baseline.id}"
+    return replace(blank, compatible=False, reason=reason, next_step=next_step)
+
+
+def _measured(
+    pair: Pair, scores: pl.DataFrame, blank: Comparison, rule: Rule, added: list[str]
+) -> Comparison:
+    complete, unknown = scores.filter("known"), scores.filter(~pl.col("known"))["row_key"]
+    broke = complete.filter(pl.col("worst") < 0).sort("worst", "row_key")["row_key"]
+    fixed = complete.filter(pl.col("worst") > 0)["row_key"]
+    units = pair.units(scores)
+    differences = Differences.of(units.filter("known")["worst"])
+    comparison = replace(
+        blank,
+        verdict=rule.decide(Differences.of(units["worst"]), Differences.of(units["best"])),
+        pairs=len(complete),
+        units=differences.n,
+        gains=len(fixed),
+        losses=len(broke),
+        unknown=len(unknown),
+        added=len(added),
+        exclusions=len(unknown) + len(added),
+        broke=tuple(broke),
+        fixed=tuple(fixed),
+        excluded=(*unknown, *added),
+    )
+    if not differences.n:
+        return comparison
+    more = None
+    if comparison.verdict is Verdict.NEED_MORE_DATA is rule.decide(differences):
+        needed, size = rule.more_cases(differences), len(scores) / len(units)
+        if needed.trend > len(units) - differences.n:  # or else errors alone stand in the way
+            more = MoreCases(math.ceil(needed.trend * size), math.ceil(needed.settle * size))
+    interval = rule.interval(differences)
+    return replace(comparison, difference=differences.mean, interval=interval, more_cases=more)
+
+
+def _with_slices(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
+    slices = find_slices(pair, scores, slice_columns(pair))
+    several = len(pair.gate.slices) > 1
+    flagged = (f"{s.column}={s.value}" if several else s.value for s in slices if s.flagged)
+    return replace(comparison, slices=slices, flagged_slices=tuple(flagged))
+
+
+def _added(pair: Pair) -> list[str]:
+    baseline = pair.baseline
+    if pair.candidate.cases == baseline.cases:
+        return []
+    before = cases_of(pair.workspace, baseline)
+    known = {case.row_key for case in before}
+    return [case.row_key for case in pair.cases if case.row_key not in known]
+
+
+def _same_answers(pair: Pair) -> bool:
+    baseline, candidate = pair.baseline, pair.candidate
+    if baseline.trial_id == candidate.trial_id and not (baseline.live or candidate.live):
+        suite = stored_suite(pair.workspace, candidate)[0]
+        before, after = (_sources(suite, run.target) for run in (baseline, candidate))
+        return all(before[part] == after[part] for part in before.keys() & after.keys())
+    return (baseline.answers_from or baseline.id) == (candidate.answers_from or candidate.id)
+
+
+def _sources(suite: Suite, target: str) -> dict[str | int, str]:
+    """The columns that a target's stored answers, and any stored grades of them, are read from."""
+    grades = enumerate(evaluator.grades_in(target) for evaluator in suite.evaluators)
+    columns: dict[str | int, str] = {place: column_key(name) for place, name in grades if name}
+    return columns | suite.targets[target].stored_in()
+
+
+def _unless_vacuous(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
+    """Equal scores prove nothing if they are the same answers, or all zero."""
+    if _same_answers(pair):
+        reason, next_step = "both sides are the same answers.", "Compare two versions."
+    elif comparison.pairs and not (scores["before"].sum() or scores["after"].sum()):
+        reason = "neither side scores on any case, so nothing was measured."
+        next_step = "Read a few results: the evaluators or both targets are probably broken."
+    elif comparison.verdict is Verdict.NEED_MORE_DATA and comparison.unknown:
+        return _naming_crashes(pair, comparison)
+    else:
+        return comparison
+    undecided = replace(comparison, verdict=Verdict.NEED_MORE_DATA, more_cases=None, vacuous=True)
+    return replace(undecided, reason=reason, next_step=next_step)
+
+
+def _naming_crashes(pair: Pair, comparison: Comparison) -> Comparison:
+    """No retry mends a crash, so it is not the step to advise."""
+    if comparison.more_cases or pair.baseline.errors or pair.candidate.errors:
+        return comparison
+    next_step = "The baseline crashed on those cases, so they prove nothing. Fix it, and run again."
+    return replace(comparison, next_step=next_step)

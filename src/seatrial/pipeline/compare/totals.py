@@ -1,0 +1,175 @@
+"""A run's totals, from its stored results. No output is read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from seatrial.core.case import Case
+from seatrial.core.cost import total_usd, weakest
+from seatrial.core.result import Status, judge_models
+from seatrial.core.run import Criterion, Run
+from seatrial.core.util.text import excerpt
+from seatrial.core.workspace import Workspace
+from seatrial.stats.rates import all_of_k, any_of_k, wilson
+from seatrial.store.results import RESULTS, scan_judgments
+from seatrial.suites.gate import PASS
+from seatrial.suites.slices import unit_of
+
+_FAILS, _ERRS = pl.col("status") == Status.FAIL, pl.col("status") == Status.ERROR
+LARGEST_K = 10
+
+
+def summarise(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
+    ids = [run.id for run in runs]
+    repeats = {run.id: run.repeats for run in runs}
+    counts_in_rates = pl.col("repeat") < pl.col("run_id").replace_strict(
+        repeats, return_dtype=pl.Int64
+    )
+    results, judgments = RESULTS.scan(workspace, run_id=ids), scan_judgments(workspace, ids)
+    whole_cases = results.with_columns(
+        criterion=pl.lit(PASS), score=pl.when(~_ERRS).then((~_FAILS).cast(pl.Float64))
+    )
+    repeated = max(repeats.values()) > 1
+    queries = [
+        _criteria(whole_cases.filter(counts_in_rates), repeated=repeated),
+        _criteria(judgments.filter(counts_in_rates), repeated=repeated),
+        _spending(results).join(_latencies(results), on="run_id", how="left"),
+        _judging(judgments),
+    ]
+    # One at a time: run together, they hold a large run's judgments in memory.
+    frames = [query.collect(engine="streaming") for query in queries]
+    runs = [_summary(run, *(f.filter(run_id=run.id).to_dicts() for f in frames)) for run in runs]
+    return [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
+
+
+def _first_error(results: pl.LazyFrame, judgments: pl.LazyFrame, run: Run) -> str | None:
+    causes = [results.select("run_id", "row_key", "error")] if run.errors or run.failed else []
+    if run.errors:
+        causes.append(judgments.filter(_ERRS).select("run_id", "row_key", error="reason"))
+    for rows in causes:
+        first = rows.filter(run_id=run.id).drop_nulls().sort("row_key").head(1).collect()
+        if len(first):
+            return f"{first['row_key'][0]}: {excerpt(first['error'][0], 300)}"
+    return None
+
+
+def _criteria(rows: pl.LazyFrame, *, repeated: bool) -> pl.LazyFrame:
+    """Repeats average within a case, where an error adds nothing to the score."""
+    score = pl.col("score")
+    cases = rows.with_columns(fails=_FAILS, errs=_ERRS, known=score.is_not_null())
+    if repeated:
+        cases = cases.group_by("run_id", "criterion", "row_key").agg(
+            pl.col("fails", "errs", "known").any(), score.sum() / pl.len()
+        )
+    return cases.group_by("run_id", "criterion").agg(
+        cases=pl.len(),
+        failed=pl.col("fails").sum(),
+        errors=(pl.col("errs") & ~pl.col("fails")).sum(),
+        total=pl.col("score").sum(),
+        known=pl.col("known").sum(),
+    )
+
+
+def _total(column: pl.Expr) -> pl.Expr:
+    """polars sums nulls as zero, but one unknown part makes the whole unknown."""
+    return pl.when(column.null_count() == 0).then(column.sum())
+
+
+def _spending(results: pl.LazyFrame) -> pl.LazyFrame:
+    tokens = (pl.col(name) for name in ("input_tokens", "output_tokens", "cached_tokens"))
+    return results.group_by("run_id").agg(
+        *(_total(column) for column in (pl.col("cost_usd"), *tokens)),
+        pl.col("cost_basis").unique(),
+        answers=pl.len(),
+        models=pl.col("model").drop_nulls().unique(),
+    )
+
+
+def _latencies(results: pl.LazyFrame) -> pl.LazyFrame:
+    """Apart from the sums: a quantile holds every column of its query in memory."""
+    timed = results.drop_nulls("latency_s").group_by("run_id")
+    return timed.agg(
+        latency_p50_s=pl.col("latency_s").median(),
+        latency_p95_s=pl.col("latency_s").quantile(0.95, "higher"),
+    )
+
+
+def _judging(judgments: pl.LazyFrame) -> pl.LazyFrame:
+    by_grader = judgments.group_by("run_id", "grader")
+    return by_grader.agg(usd=_total(pl.col("cost").struct.field("usd")))
+
+
+def _summary(
+    run: Run,
+    whole: list[dict[str, Any]],
+    criteria: list[dict[str, Any]],
+    spending: list[dict[str, Any]],
+    judging: list[dict[str, Any]],
+) -> Run:
+    if not whole:
+        return run
+    places = {name: place for place, name in enumerate(run.graders)}
+    criteria.sort(key=lambda row: (places.get(row["criterion"], len(places)), row["criterion"]))
+    overall, *each = map(_criterion, [*whole, *criteria])
+    totals = spending[0] | {"models": tuple(sorted(spending[0]["models"]))}
+    del totals["run_id"]
+    return replace(
+        run,
+        **totals | {"cost_basis": weakest(totals["cost_basis"])},
+        passed=overall.passed,
+        failed=overall.failed,
+        errors=overall.errors,
+        metrics={criterion.name: criterion.score for criterion in (overall, *each)},
+        interval=_interval(whole[0]),
+        criteria=tuple(each),
+        judge_cost_usd=total_usd(row["usd"] for row in judging),
+        judge_models=judge_models(row["grader"] for row in judging),
+    )
+
+
+def _criterion(row: dict[str, Any]) -> Criterion:
+    return Criterion(
+        name=row["criterion"],
+        cases=row["cases"],
+        passed=row["cases"] - row["failed"] - row["errors"],
+        failed=row["failed"],
+        errors=row["errors"],
+        score=round(row["total"] / row["cases"], 12) if row["known"] else None,
+    )
+
+
+def _interval(row: dict[str, Any]) -> tuple[float, float]:
+    """Wide enough to hold whichever way the errors would have gone."""
+    lowest, highest = row["total"], min(row["total"] + row["errors"], row["cases"])
+    return wilson(lowest, row["cases"])[0], wilson(highest, row["cases"])[1]
+
+
+def with_tries(workspace: Workspace, run: Run, cases: Sequence[Case], cluster: str | None) -> Run:
+    """The tries at a task are a case's repeats or, where there are none, a cluster's cases."""
+    if not (run.live or run.repeats > 1 or cluster) or run.interval is None:
+        return run
+    rows = RESULTS.scan(workspace, run_id=run.id).select("row_key", "repeat", "status").collect()
+    passes, fails = pl.col("status") == Status.PASS, pl.col("status") == Status.FAIL
+    flaky = rows.group_by("row_key").agg(both=passes.any() & fails.any()).filter("both")
+    run = replace(run, flaky=tuple(flaky["row_key"].sort()))
+    rows = rows.filter(pl.col("repeat") < run.repeats).with_columns(unit="row_key")
+    if cluster:
+        units = {case.row_key: unit_of(case, cluster) for case in cases}
+        rows = rows.with_columns(unit=pl.col("row_key").replace_strict(units))
+        n = rows["unit"].n_unique()
+        low, high = rows.select(low=passes.mean(), high=(~fails).mean()).row(0)
+        run = replace(run, interval=(wilson(low * n, n)[0], wilson(high * n, n)[1]))
+    tasks = rows.group_by("row_key" if run.repeats > 1 else "unit").agg(passes.sum(), pl.len())
+    counts = tasks.group_by("status", "len").agg(tasks=pl.len()).rows()
+    fewest = min(min(tries for _, tries, _ in counts), LARGEST_K)
+    metrics = {
+        f"pass{sign}{k}": round(
+            sum(n * chance(p, tries, k) for p, tries, n in counts) / len(tasks), 12
+        )
+        for sign, chance in (("^", all_of_k), ("@", any_of_k))
+        for k in range(1, fewest + 1)
+        if fewest > 1
+    }
+    return replace(run, metrics=run.metrics | metrics)

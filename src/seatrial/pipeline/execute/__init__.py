@@ -1,0 +1,1 @@
+"""Step 2, answering and grading. Start at `execute.run_shards`."""

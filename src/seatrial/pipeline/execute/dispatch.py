@@ -1,0 +1,125 @@
+"""A bounded window of shards in flight."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
+
+import polars as pl
+
+from seatrial.core.errors import Stopped
+from seatrial.core.progress import show
+from seatrial.core.result import Result
+from seatrial.pipeline.execute.result_writer import Batch
+from seatrial.pipeline.execute.worker import Session, Shard
+from seatrial.store.results import RESULTS
+
+LIVE_SHARDS, RECORDED_SHARDS = 12, 3
+LARGEST_LIVE_SHARD, RECORDED_SHARD = 500, 2000
+TICK_S = 0.1
+PROGRESS_KEPT_EVERY_S = 0.5
+
+
+class Pending(Protocol):
+    """What the standard library's futures and Prefect's have in common."""
+
+    def result(self) -> list[Result]: ...
+    def add_done_callback(self, fn: Callable[[Any], None]) -> None: ...
+
+
+Submit = Callable[[Shard], Pending]
+
+
+class Window:
+    """Asks for each case of each run at most once, counting what earlier processes stored."""
+
+    def __init__(self, session: Session, submit: Submit) -> None:
+        self._session, self._trial, self._submit = session, session.trial, submit
+        self.batch = Batch(self._trial)
+        self.in_flight: set[int] = set()
+        self._finished: SimpleQueue[tuple[int, Pending]] = SimpleQueue()
+        self._submitted = 0
+        self._progress_kept_at = 0.0
+        self._asked = self._stored()
+        cases, concurrency = len(self._trial.order), self._trial.suite.settings.concurrency
+        live_size = max(min(math.ceil(cases / 20), LARGEST_LIVE_SHARD), concurrency)
+        self._size = live_size if self._trial.live else RECORDED_SHARD
+        self._most = LIVE_SHARDS if self._trial.live else RECORDED_SHARDS
+
+    def ask(self, run_ids: Iterable[str], positions: Sequence[int], *, again: bool = False) -> None:
+        """Returns once the last shard is in the window. `again` asks for the extra tries."""
+        run_ids = list(run_ids)
+        for start in range(0, len(positions), self._size):
+            part, wanted = positions[start : start + self._size], {}
+            for run_id in run_ids:
+                asked = self._asked[run_id, again]
+                if fresh := [position for position in part if not asked[position]]:
+                    wanted[run_id] = fresh
+                for position in fresh:
+                    asked[position] = True
+            if wanted:
+                ids = self._trial.workspace.home, self._trial.id, self._session.id
+                self._start(Shard(*ids, wanted, again))
+
+    def wait(self, shards: Collection[int] | None = None) -> None:
+        """For these shards, or all. Raises Stopped if the trial has been stopped."""
+        while not self.in_flight.isdisjoint(self.in_flight if shards is None else shards):
+            self._tick()
+        if self._session.caller.stopped:
+            raise Stopped
+
+    def drain(self, seconds: float = math.inf) -> None:
+        """Keeps what the calls in flight bring back."""
+        deadline = time.monotonic() + seconds
+        while self.in_flight and time.monotonic() < deadline:
+            with suppress(Exception):  # whatever stopped the trial is the error to report
+                self._collect()
+
+    def _start(self, shard: Shard) -> None:
+        while len(self.in_flight) >= self._most:
+            self._tick()
+        self.wait(())
+        number = self._submitted = self._submitted + 1
+        self._submit(shard).add_done_callback(lambda done: self._finished.put((number, done)))
+        self.in_flight.add(number)
+
+    def _tick(self) -> None:
+        self._collect()
+        if self._session.caller.stopped:
+            raise Stopped
+        self.batch.store_if_due()
+
+    def _collect(self) -> None:
+        with suppress(Empty):
+            number, done = self._finished.get(timeout=TICK_S)
+            self.in_flight.discard(number)
+            results = done.result()
+            self.batch.add(results)
+            self._session.count_if_remote(results)
+        progress = self._session.progress
+        show(progress)
+        if time.monotonic() - self._progress_kept_at > PROGRESS_KEPT_EVERY_S:
+            self._progress_kept_at = time.monotonic()
+            self._session.caller.ledger.note(self._trial.id, progress=progress.as_json())
+
+    def _stored(self) -> dict[tuple[str, bool], bytearray]:
+        """By run and `again`: a flag for each position."""
+        asked = {}
+        progress = self._session.progress
+        for run in self._trial.runs:
+            rows = RESULTS.scan(self._trial.workspace, run_id=run.id)
+            stored = rows.select("position", "repeat", "status", "cost_usd").collect()
+            for again in (False, True):
+                part = stored.filter((pl.col("repeat") >= run.repeats) == again)
+                flags = asked[run.id, again] = bytearray(run.cases)
+                for position in part["position"]:
+                    flags[position] = True
+            statuses = dict(stored["status"].value_counts().rows())
+            progress.passed += statuses.get("pass", 0)
+            progress.failed += statuses.get("fail", 0)
+            progress.errors += statuses.get("error", 0)
+            progress.known_cost_usd += float(stored["cost_usd"].sum())
+            progress.unknown_costs += stored["cost_usd"].null_count()
+        return asked

@@ -1,0 +1,124 @@
+"""What a trial asks for, and when: cases that must run, then the seeded order, then extra tries."""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from seatrial.clients import loop
+from seatrial.core.outcome import Verdict
+from seatrial.core.run import Look, Run, RunStatus
+from seatrial.judges.controls import controls_due, try_controls
+from seatrial.pipeline.compare.candidate import Assessment, assess
+from seatrial.pipeline.compare.compare import count_candidates, sides_of
+from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, suspects
+from seatrial.pipeline.compare.scores import Pair
+from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.execute.dispatch import Window
+from seatrial.pipeline.execute.worker import Session
+from seatrial.suites.slices import selected
+
+
+class Agenda:
+    def __init__(self, session: Session, window: Window, runs: list[Run]) -> None:
+        self._session, self._window, self._trial = session, window, session.trial
+        self._gate = self._trial.suite.gate
+        # Looks are replayed on a resume: they read complete prefixes, so they decide alike.
+        self.runs = [replace(run, stopped_at=None) for run in runs]
+        self.finished = False
+
+    def carry_out(self) -> None:
+        cases, window = len(self._trial.order), self._window
+        window.ask(self._going(), self._must_run())
+        asked_up_to = 0
+        for look in self._trial.looks if self._may_stop_early() else ():
+            window.ask(self._going(), range(asked_up_to, look.cases))
+            prefix, asked_up_to = set(window.in_flight), look.cases
+            # A little past the look, so that no slot idles while it is decided.
+            wave = math.ceil(self._trial.suite.settings.concurrency / len(self._going()))
+            ahead = min(look.cases + wave, cases)
+            window.ask(self._going(), range(look.cases, ahead))
+            window.wait(prefix)
+            self._look(look)
+            if not self._going():
+                break
+        window.ask(self._going(), range(asked_up_to, cases))
+        window.wait()
+        self._confirm_breaks()
+        trial, caller = self._trial, self._session.caller
+        for judge, controls in controls_due(
+            trial.workspace, trial.suite, trial.dataset.cases, trial.grading, caller.ledger
+        ):
+            loop.submit(try_controls(caller, trial.suite.name, judge, controls)).result()
+        self.finished = True
+
+    def _going(self) -> list[str]:
+        return [run.id for run in self.runs if run.stopped_at is None]
+
+    def _may_stop_early(self) -> bool:
+        return (
+            self.runs[0].early_stop
+            and self._gate.is_statistical
+            and count_candidates(self.runs) > 0
+        )
+
+    def _must_run(self) -> list[int]:
+        """They keep their places in the order, so a prefix of it stays a random sample."""
+        cases, tagged = self._trial.dataset.cases, self._gate.no_new_failures
+        keys = selected(cases, self._gate.critical)
+        if tagged is not True:
+            keys += selected(cases, tagged)
+        return self._positions(keys)
+
+    def _positions(self, keys: Iterable[str]) -> list[int]:
+        wanted = set(keys)
+        order = self._trial.order if wanted else []
+        return [position for position, case in enumerate(order) if case.row_key in wanted]
+
+    def _look(self, look: Look) -> None:
+        """Asks the very question that the final verdict will, of the results up to the look."""
+        self._window.batch.store()
+        workspace = self._trial.workspace
+        so_far = [
+            replace(run, status=RunStatus.STOPPED_EARLY) for run in summarise(workspace, self.runs)
+        ]
+        decided, needed = set(), set()
+        for baseline, candidate in sides_of(workspace, so_far):
+            if baseline is None or candidate.stopped_at:
+                continue
+            stopping = replace(candidate, stopped_at=look)
+            rivals = count_candidates(self.runs)
+            if self._is_decided(assess(workspace, baseline, stopping, self._gate, rivals)):
+                decided.add(candidate.id)
+            else:
+                needed.add(baseline.id)
+        idle_baselines = {run.baseline_id for run in self.runs} - needed
+        stopping_now = set(self._going()) & (decided | idle_baselines)
+        self._session.dropped |= stopping_now
+        self.runs = [replace(r, stopped_at=look) if r.id in stopping_now else r for r in self.runs]
+
+    def _is_decided(self, assessment: Assessment) -> bool:
+        """no_new_failures waits for its confirmations: it neither stops a run nor holds one up."""
+        checks = [check for check in assessment.checks if check.gate != "no_new_failures"]
+        return dataclasses.replace(assessment, checks=checks).verdict is not Verdict.NEED_MORE_DATA
+
+    def _confirm_breaks(self) -> None:
+        """Asks each case that broke again, on this trial's live sides that have no side effects."""
+        askable = {run.id for run in self.runs if run.live and (run.sandbox or run.regraded)}
+        if not (self._gate.no_new_failures and askable):
+            return
+        self._window.batch.store()
+        self._session.dropped.clear()
+        workspace, wanted = self._trial.workspace, []
+        for baseline, candidate in sides_of(workspace, self.runs):
+            if baseline and not what_changed(workspace, baseline, candidate, ()):
+                found = suspects(Pair(workspace, baseline, candidate, self._gate), first_tries=True)
+                positions = self._positions(found.filter("broke")["row_key"])
+                sides = sorted(askable & {baseline.id, candidate.id})
+                wanted += [(side, self._session.can_ask_again(side, positions)) for side in sides]
+        for run_id, positions in wanted:
+            self._session.progress.total += CONFIRMATIONS * len(positions)
+            self._window.ask([run_id], positions, again=True)
+        self._window.wait()

@@ -1,0 +1,172 @@
+"""Running shards. All those of one trial in one process share a loop and a concurrency limit."""
+
+import asyncio
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+
+from msgspec import Struct
+
+from seatrial.clients import loop
+from seatrial.clients.calls import Attempt, Caller
+from seatrial.core.errors import SeatrialError, Stopped
+from seatrial.core.progress import Progress
+from seatrial.core.result import Result
+from seatrial.core.run import Run, RunStatus, Stop, new_id
+from seatrial.core.util.redaction import remember_environment
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.grading.case import answer_and_grade
+from seatrial.pipeline.compare.new_failures import CONFIRMATIONS
+from seatrial.pipeline.freeze.resume import worker_trial
+from seatrial.pipeline.freeze.reuse import borrowed_results
+from seatrial.pipeline.trial import Trial
+
+
+class Shard(Struct, frozen=True):
+    """A slice of the trial's order, by ID, so that it is cheap to hand to another process.
+
+    Not a dataclass, whose every position Prefect would search for futures.
+    """
+
+    home: str
+    trial_id: str
+    session_id: str  # a resumed trial has another
+    positions: dict[str, list[int]]  # by run ID
+    again: bool = False  # the extra tries that confirm a break
+
+
+class Session:
+    def __init__(self, trial: Trial) -> None:
+        self.id, self.trial = new_id(), trial
+        self.progress = Progress(total=sum(run.cases * run.repeats for run in trial.runs))
+        self.caller = Caller(trial.workspace, trial.suite.settings, self.progress, trial.id)
+        self.caller.fatal_in_a_row = min(self.caller.fatal_in_a_row, len(trial.order))
+        self.dropped: set[str] = set()  # runs that have stopped early
+        self._runs = {run.id: run for run in trial.runs}
+        self._borrowed = {run.id: borrowed_results(trial.workspace, run) for run in trial.runs}
+        self._slots = asyncio.Semaphore(trial.suite.settings.concurrency)
+        self._turn = asyncio.Lock()  # shards start their cases one after another, in order
+        self._tasks: set[asyncio.Task[Result | None]] = set()
+        self._runs_shards = self._is_closed = False
+
+    def stop(self, stop: Stop) -> None:
+        """For every process that works on the trial."""
+        self.caller.stop(stop)
+        with suppress(SeatrialError):
+            self.caller.ledger.note(self.trial.id, stop=as_text(self.caller.stopped))
+
+    async def run(self, shard: Shard) -> list[Result]:
+        """Every repeat of a case, or none of them."""
+        self._runs_shards = True
+        repeats = {run_id: self._repeats(run_id, shard) for run_id in shard.positions}
+        cases = sorted((at, run_id) for run_id, each in shard.positions.items() for at in each)
+        work = ((self._runs[run_id], at, r) for at, run_id in cases for r in repeats[run_id])
+        if not self.trial.live:
+            return [result for item in work if (result := await self._attempt(*item))]
+        started = []
+        async with self._turn:
+            for item in work:
+                if self.caller.stopped:
+                    break
+                await self._slots.acquire()
+                started.append(task := asyncio.create_task(self._attempt(*item)))
+                self._tasks.add(task)
+                task.add_done_callback(self._release)
+        by_case = defaultdict(list)
+        for ending in await asyncio.gather(*started, return_exceptions=True):
+            if isinstance(ending, Result):
+                by_case[ending.run_id, ending.position].append(ending)
+            elif isinstance(ending, Exception):
+                raise ending
+        if not self._is_closed and (stop := self.caller.stopped):
+            self.stop(stop)
+        return [
+            r for (run_id, _), rs in by_case.items() if len(rs) == len(repeats[run_id]) for r in rs
+        ]
+
+    def can_ask_again(self, run_id: str, positions: list[int]) -> list[int]:
+        """A run that is graded again has only the extra tries that its source made."""
+        run, stored = self._runs[run_id], self._borrowed[run_id]
+        keys = ((at, self.trial.order[at].row_key) for at in positions)
+        return [at for at, key in keys if not run.regraded or (key, run.repeats) in stored]
+
+    def count_if_remote(self, results: list[Result]) -> None:
+        """Results made in this process are counted one by one, as they arrive."""
+        for result in () if self._runs_shards else results:
+            self.progress.count(self._runs[result.run_id].target, result)
+
+    async def close(self) -> None:
+        self.caller.stop(Stop(RunStatus.INTERRUPTED))
+        self._is_closed = True
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+        await self.caller.close()
+
+    def _repeats(self, run_id: str, shard: Shard) -> range:
+        planned = self._runs[run_id].repeats
+        return range(planned, planned + CONFIRMATIONS) if shard.again else range(planned)
+
+    def _release(self, task: "asyncio.Task[Result | None]") -> None:
+        self._tasks.discard(task)
+        self._slots.release()
+
+    async def _attempt(self, run: Run, position: int, repeat: int) -> Result | None:
+        if run.id in self.dropped:
+            return None
+        case = self.trial.order[position]
+        target = None if run.regraded else self.trial.suite.targets[run.target]
+        evaluators = self.trial.grading.of(case)
+        attempt = Attempt(self.caller, run.id, run.target, case.row_key, repeat)
+        earlier = self._borrowed[run.id].get((case.row_key, repeat))
+        try:
+            result = await answer_and_grade(target, evaluators, case, attempt, position, earlier)
+        except Stopped:
+            return None
+        except SeatrialError as error:
+            self.caller.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
+            return None
+        self.progress.count(run.target, result)
+        return result
+
+
+_opening = threading.Lock()
+_sessions: dict[str, Session] = {}
+_shards_of_others: Counter[str] = Counter()  # in flight here, by another process's session
+
+
+@contextmanager
+def open_session(trial: Trial) -> Iterator[Session]:
+    session = Session(trial)
+    _sessions[session.id] = session
+    try:
+        yield session
+    finally:
+        del _sessions[session.id]
+        loop.submit(session.close()).result()
+
+
+def start_shard(shard: Shard) -> Future[list[Result]]:
+    with _opening:
+        if shard.session_id not in _sessions:
+            _join(shard)
+        work = loop.submit(_sessions[shard.session_id].run(shard))
+        if shard.session_id in _shards_of_others:
+            _shards_of_others[shard.session_id] += 1
+            work.add_done_callback(lambda _: _shards_of_others.subtract([shard.session_id]))
+        return work
+
+
+def _join(shard: Shard) -> None:
+    """A worker is never told that a trial has ended, so it lets idle ones go here."""
+    for session_id in [key for key, shards in _shards_of_others.items() if not shards]:
+        del _shards_of_others[session_id]
+        loop.submit(_sessions.pop(session_id).close())
+    remember_environment()
+    workspace = Workspace.at(shard.home)
+    _sessions[shard.session_id] = Session(worker_trial(workspace, shard.trial_id))
+    _shards_of_others[shard.session_id] = 0

@@ -1,0 +1,129 @@
+"""Before any spending: how many calls a suite makes, and about what they cost."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from seatrial.clients.component import refuse_unpriced
+from seatrial.clients.llm.model import Model
+from seatrial.clients.llm.pricing import BYTES_PER_TOKEN, output_limit
+from seatrial.core.case import Case
+from seatrial.core.cost import total_usd
+from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.run import Run
+from seatrial.core.util.process import log
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.evaluators.base import Evaluator
+from seatrial.evaluators.judge.judge import Judge
+from seatrial.judges.controls import controls_due
+from seatrial.pipeline.freeze.load import load
+from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
+from seatrial.pipeline.freeze.size_advice import too_small
+from seatrial.pipeline.request import RunRequest
+from seatrial.store.results import load_results
+from seatrial.store.runs import list_runs
+from seatrial.suites.assignment import Grading
+from seatrial.suites.suite import Suite
+from seatrial.suites.validate import check_prerequisites
+from seatrial.targets.base import Target
+
+ASSUMED_ANSWER_TOKENS = 300
+GRADE_TOKENS, JUDGE_INSTRUCTION_TOKENS = 80, 200
+RUNS_SEARCHED = 200
+
+
+class Line(Struct, frozen=True):
+    name: str
+    calls: int
+    cost_usd: float | None
+    basis: str
+
+
+class Forecast(Struct, frozen=True):
+    """Retries and an agent's further steps add calls, and reused grades save some."""
+
+    suite: str
+    cases: int
+    calls: int
+    cost_usd: float | None
+    targets: list[Line]
+    judges: list[Line]
+
+
+def forecast(
+    workspace: Workspace,
+    suite: Suite,
+    cases: Sequence[Case],
+    grading: Grading,
+    borrowed: dict[str, set[tuple[str, int]]] | None = None,
+    controls: Sequence[tuple[Evaluator, Case]] = (),
+) -> Forecast:
+    """`borrowed` holds, by target, the row keys and repeats that need no call."""
+    history = list_runs(workspace, RUNS_SEARCHED, suite=suite.name)
+    targets, graded = [], []
+    for name, target in suite.targets.items():
+        known = (borrowed or {}).get(name, set())
+        repeats = range(suite.settings.repeats if target.live else 1)
+        asked = [case for case in cases for r in repeats if (case.row_key, r) not in known]
+        targets.append(_target_line(name, target, asked if target.live else [], history))
+        graded += asked
+    grades = ((e, case) for case in graded for e in grading.of(case))
+    judges = [*_judge_lines(grades, ""), *_judge_lines(controls, ", controls")]
+    total = total_usd(line.cost_usd for line in (*targets, *judges))
+    calls = sum(line.calls for line in (*targets, *judges))
+    return Forecast(suite.name, len(cases), calls, total, targets, judges)
+
+
+def _target_line(name: str, target: Target, asked: list[Case], history: list[Run]) -> Line:
+    if not asked:
+        return Line(name, 0, 0.0, "no call")
+    calls = sum(map(target.least_turns, asked))
+    for run in history:
+        if run.target_fingerprint == target.fingerprint and run.cost_per_answer_usd is not None:
+            return Line(name, calls, run.cost_per_answer_usd * len(asked), f"as in {run.id}")
+    if not isinstance(target, Model) or (prices := target.token_prices()) is None:
+        return Line(name, calls, None, "no price")
+    tokens_in = sum(len(as_text(target.first_request(case))) for case in asked) / BYTES_PER_TOKEN
+    each_out = min(output_limit(target.params), ASSUMED_ANSWER_TOKENS)
+    usd = tokens_in * prices[0] + calls * each_out * prices[1]
+    return Line(name, calls, usd, f"its price, and {each_out} tokens an answer")
+
+
+def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Iterator[Line]:
+    work: dict[str, list[tuple[Judge, Case]]] = {}
+    for evaluator, case in grades:
+        if isinstance(evaluator, Judge):
+            work.setdefault(evaluator.criterion + suffix, []).append((evaluator, case))
+    for name, calls in work.items():
+        usd = total_usd(_grade_cost(judge, case) for judge, case in calls)
+        basis = "no price" if usd is None else "its price"
+        yield Line(name, len(calls), usd, f"{calls[0][0].model}: {basis}")
+
+
+def _grade_cost(judge: Judge, case: Case) -> float | None:
+    if (prices := judge.token_prices()) is None:
+        return None
+    shown = len(as_text([case.input, case.expected, judge.rubric]))
+    tokens_in = shown / BYTES_PER_TOKEN + ASSUMED_ANSWER_TOKENS + JUDGE_INSTRUCTION_TOKENS
+    return tokens_in * prices[0] + GRADE_TOKENS * prices[1]
+
+
+def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
+    loaded = load(workspace, request)
+    suite, borrowed = loaded.suite, {}
+    refuse_unpriced(suite.settings, [*suite.targets.values(), *loaded.grading.evaluators])
+    try:
+        check_prerequisites(workspace, suite.targets, loaded.grading)
+    except PrerequisiteFailed as error:  # a forecast is of use without the keys
+        log.warning(f"A real run would stop here. {error}")
+    for name, source in sources_for(workspace, request, suite).items():
+        keys = [c.row_key for c in asked_alike(workspace, source, loaded.cases, regrading=False)]
+        results = load_results(workspace, [source.id], keys)
+        borrowed[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
+    candidates = len(suite.targets) - (request.baseline is None)
+    if advice := too_small(suite.gate, loaded.cases, candidates):
+        log.warning(advice)
+    due = controls_due(workspace, suite, loaded.cases, loaded.grading)
+    controls = [(judge, c.case) for judge, each in due for c in each]
+    return forecast(workspace, suite, loaded.cases, loaded.grading, borrowed, controls)

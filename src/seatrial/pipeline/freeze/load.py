@@ -1,0 +1,144 @@
+"""From a request to a suite that is ready to freeze. Nothing is stored or called here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from seatrial.clients.component import Part, Scope
+from seatrial.core.case import Case, Dataset
+from seatrial.core.errors import BadInput
+from seatrial.core.run import Run, RunStatus
+from seatrial.core.spec.base import Definition
+from seatrial.core.spec.yaml import Document
+from seatrial.core.util.fingerprint import files_fingerprint
+from seatrial.core.util.process import log
+from seatrial.core.util.text import did_you_mean, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.from_rows import Imported
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.trial import stored_suite
+from seatrial.store.runs import find_runs
+from seatrial.suites.assignment import Grading, named
+from seatrial.suites.collections import check_collections, read_collections
+from seatrial.suites.read import read_suite
+from seatrial.suites.suite import Suite
+from seatrial.suites.validate import check_suite
+from seatrial.targets.base import Target
+
+P = TypeVar("P", bound=Part)
+D = TypeVar("D", bound=Definition)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    suite: Suite
+    scope: Scope
+    cases: Sequence[Case]
+    saved: Dataset | None  # where the cases came from, if they are already a revision
+    grading: Grading
+    output_columns: tuple[str, ...]
+    source: str  # where the suite can be read again
+    regraded: dict[str, Run]  # by target: the runs whose answers are graded again
+    left_out: int  # cases that those runs were never asked
+
+
+def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) -> Loaded:
+    """`quietly` is for a look ahead at a suite that is then loaded again to be run."""
+    regraded = _runs_to_regrade(workspace, request.regrade)
+    first = next(iter(regraded.values()), None)
+    reference = request.suite or (first.suite_source if first else "")
+    document, folder = read_suite(workspace, reference)
+    written = document.parse(Suite, document.data)
+    outputs = written.output_columns
+    if first:
+        stored = stored_suite(workspace, first)[0].targets
+        written = written.replace(targets={name: stored[name] for name in regraded})
+    collections = {} if first else read_collections(workspace, folder, written, document)
+    scope = Scope(workspace, folder, written.judge, collections)
+    suite = _as_requested(_bound(written, scope, document, asks=not first), request)
+    saved = suite.cases.saved(workspace, outputs)
+    imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
+    for note in () if quietly else imported.notes:
+        log.warning(note)
+    cases = _still_answered(workspace, first, imported.cases) if first else imported.cases
+    saved = saved if len(cases) == len(imported.cases) else None
+    grading = Grading(suite, cases, scope)
+    problems = [*imported.problems, *check_suite(suite, cases, grading, document, asks=not first)]
+    problems += check_collections(written, suite, cases, grading, scope, document)
+    if not (problems or cases):
+        problems = [f"{document.where('cases')}: there are no cases."]
+    if problems:
+        raise BadInput.listing(problems, "Nothing was run.")
+    file = Path(reference).expanduser()
+    source = str(file.resolve()) if file.is_file() else reference
+    left_out = len(imported.cases) - len(cases)
+    return Loaded(suite, scope, cases, saved, grading, outputs, source, regraded, left_out)
+
+
+def _runs_to_regrade(workspace: Workspace, reference: str | None) -> dict[str, Run]:
+    if reference is None:
+        return {}
+    runs = find_runs(workspace, reference)
+    for run in runs:
+        if run.status is not RunStatus.COMPLETE:
+            raise BadInput(f"{run.id} did not finish. First run: seatrial resume {run.id}")
+    return {run.target: run for run in runs}
+
+
+def _still_answered(workspace: Workspace, run: Run, cases: Sequence[Case]) -> list[Case]:
+    """Less the new ones. An edited case stays, as an error: it may be one that failed."""
+    then = {case.row_key for case in cases_of(workspace, run)}
+    return [case for case in cases if case.row_key in then]
+
+
+def _bound(suite: Suite, scope: Scope, document: Document, *, asks: bool) -> Suite:
+    problems = []
+
+    def bind(part: P, *place: str | int) -> P:
+        try:
+            return _with_dependencies(part, scope.folder).bind(scope)
+        except (BadInput, ValueError) as error:
+            problems.append(f"{document.where(*place)}: {error}")
+            return part
+
+    targets: dict[str, Target] = {}
+    for name, target in suite.targets.items():
+        targets |= bind(target, "targets", name).variants(name) if asks else {name: target}
+    evaluators = [bind(e, "evaluators", i) for i, e in enumerate(named(suite.evaluators))]
+    if problems:
+        raise BadInput.listing(problems, "Nothing was run.")
+    return suite.replace(targets=targets, evaluators=evaluators)
+
+
+def _with_dependencies(part: P, folder: Path) -> P:
+    if not (isinstance(part, Target) and part.depends_on):
+        return part
+    paths = [str(folder / Path(pattern).expanduser()) for pattern in part.depends_on]
+    for path in paths:
+        files_fingerprint(path)  # refuses one that is not there
+    return part.replace(depends_on=paths)
+
+
+def _as_requested(suite: Suite, request: RunRequest) -> Suite:
+    targets = suite.targets
+    for name in request.targets:
+        if name not in targets:
+            raise BadInput(f"The suite has no target {quoted(name)}.{did_you_mean(name, targets)}")
+    targets = {name: targets[name] for name in request.targets} or targets
+    if request.models:
+        target = next((target for target in targets.values() if target.takes_model), None)
+        if target is None:
+            raise BadInput(
+                "--models needs a chat target, an http target that uses {{ model }}, "
+                "or a python target with a `model` parameter."
+            )
+        targets = {model: target.with_model(model) for model in request.models}
+    gate, settings = _overridden(suite.gate, request), _overridden(suite.settings, request)
+    return suite.replace(targets=targets, gate=gate, settings=settings)
+
+
+def _overridden(section: D, request: RunRequest) -> D:
+    given = {name: getattr(request, name, None) for name in type(section).model_fields}
+    return section.replace(**{k: v for k, v in given.items() if v is not None and v is not False})

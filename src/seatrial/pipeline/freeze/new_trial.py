@@ -1,0 +1,143 @@
+"""Storing the runs of a new trial, with all that they depend on."""
+
+from collections.abc import Callable
+from dataclasses import replace as copy_with
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from seatrial.clients.component import refuse_unpriced
+from seatrial.core.errors import Undecided
+from seatrial.core.run import Run, RunStatus, new_id
+from seatrial.core.util.process import log
+from seatrial.core.util.text import as_text, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import freeze_cases
+from seatrial.judges.identity import graders_of
+from seatrial.pipeline.baselines.select import stored_baselines
+from seatrial.pipeline.compare.compare import count_candidates
+from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.freeze.load import Loaded
+from seatrial.pipeline.freeze.reuse import borrowed_results, earlier_trial, sources_for
+from seatrial.pipeline.freeze.size_advice import too_small
+from seatrial.pipeline.liveness import expect
+from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.trial import Trial
+from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.runs import find_run, save_runs, save_suite
+from seatrial.suites.collections import prepare_collections
+from seatrial.suites.validate import check_prerequisites
+
+
+def new_trial(
+    workspace: Workspace, request: RunRequest, loaded: Loaded, make_id: Callable[[], str]
+) -> Trial:
+    sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
+    baselines = _baselines(workspace, request, loaded)
+    called = {} if loaded.regraded else loaded.suite.targets
+    check_prerequisites(workspace, called, loaded.grading)
+    refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.grading.evaluators])
+    trial_id = make_id()
+    if called:
+        prepare_collections(loaded.scope, loaded.suite, trial_id)
+
+    dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
+    suite = loaded.suite.frozen(dataset.name, dataset.revision)
+    definition = suite.spec() | {"judge": suite.judge.spec(), "folder": str(loaded.scope.folder)}
+    suite_fingerprint = save_suite(workspace, definition)
+    started_at, runs = datetime.now(UTC), []
+    for number, (name, target) in enumerate(suite.targets.items(), 1):
+        stored, regraded = baselines.get(name), loaded.regraded.get(name)
+        within = f"{trial_id}-1" if number > 1 and not baselines and not request.baseline else None
+        run = Run(
+            id=f"{trial_id}-{number}",
+            target=name,
+            cases=len(dataset.cases),
+            trial_id=trial_id,
+            suite=suite.name,
+            suite_source=loaded.source,
+            suite_fingerprint=suite_fingerprint,
+            target_fingerprint=regraded.target_fingerprint if regraded else target.fingerprint,
+            dataset=dataset.name,
+            revision=dataset.revision,
+            dataset_fingerprint=dataset.fingerprint,
+            graders={e.criterion: e.fingerprint for e in loaded.grading.shared},
+            assertion_graders=loaded.grading.assertion_versions,
+            judges=graders_of(loaded.grading, name),
+            output_columns=loaded.output_columns,
+            unread_references=loaded.grading.unread_references,
+            sandbox=target.sandboxed,
+            repeats=regraded.repeats if regraded else suite.settings.repeats if target.live else 1,
+            live=target.live,
+            seed=suite.settings.seed,
+            early_stop=suite.settings.early_stop and not regraded,
+            baseline_id=stored.id if stored else within,
+            regraded=regraded is not None,
+            left_out=loaded.left_out,
+            retried=request.retry_errors is not None,
+            started_at=started_at,
+        )
+        runs.append(_borrowing(workspace, run, sources.get(name)))
+        if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
+            log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
+    if advice := too_small(suite.gate, dataset.cases, count_candidates(runs)):
+        log.warning(advice)
+    return _opened(Trial(workspace, suite, dataset, loaded.grading, runs), request)
+
+
+def _baselines(workspace: Workspace, request: RunRequest, loaded: Loaded) -> dict[str, Run]:
+    baselines = stored_baselines(workspace, request, loaded.suite)
+    if request.baseline is None and (request.retry_errors or loaded.regraded):
+        # The same question is asked again, so of the same baseline.
+        earlier = list(loaded.regraded.values()) or earlier_trial(workspace, request, loaded.suite)
+        not_stored = {None, *(run.id for run in earlier)}
+        kept = (run for run in earlier if run.baseline_id not in not_stored)
+        baselines = {run.target: find_run(workspace, run.baseline_id or "") for run in kept}
+    for run in baselines.values():
+        if run.status is not RunStatus.COMPLETE:
+            raise Undecided(
+                f"The run {run.id} is {run.status.replace('_', ' ')}, so it is no baseline. "
+                f"Nothing was run. Finish it with: seatrial resume {run.id}"
+            )
+    return baselines
+
+
+def _borrowing(workspace: Workspace, run: Run, source: Run | None) -> Run:
+    if source is None:
+        return run
+    if source.errors and not (source.sandbox or run.regraded):
+        log.warning(
+            f"The cases of {quoted(run.target)} that erred start afresh, so their tool calls are "
+            f"made again for real. To see what already ran: seatrial runs show {source.id}"
+        )
+    run = replace(run, source_id=source.id)
+    reused = sum(repeat < run.repeats for _, repeat in borrowed_results(workspace, run))
+    return replace(
+        run, reused=reused, answers_from=(source.answers_from or source.id) if reused else None
+    )
+
+
+def retry_of(trial: Trial, request: RunRequest) -> Trial:
+    """The same frozen suite as new runs, which borrow all that did not err."""
+    trial_id, started_at = new_id(), datetime.now(UTC)
+    ids = {run.id: f"{trial_id}-{number}" for number, run in enumerate(trial.runs, 1)}
+    runs = []
+    for source in trial.runs:
+        run = replace(
+            source.as_frozen(),
+            id=ids[source.id],
+            trial_id=trial_id,
+            baseline_id=ids.get(source.baseline_id or "", source.baseline_id),
+            retried=True,
+            started_at=started_at,
+        )
+        runs.append(_borrowing(trial.workspace, run, source))
+    return _opened(copy_with(trial, runs=runs), request)
+
+
+def _opened(trial: Trial, request: RunRequest) -> Trial:
+    with Ledger(trial.workspace) as ledger:
+        ledger.note(trial.id, settings=as_text(request.limits()))
+        expect(ledger, trial.id)
+    save_runs(trial.workspace, trial.runs)
+    return trial

@@ -1,0 +1,130 @@
+"""A nightly run against pinned baselines, and telling each channel when its verdict changes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import Conflict, PrerequisiteFailed
+from seatrial.core.outcome import GateCheck, Outcome, Verdict
+from seatrial.core.run import Run
+from seatrial.core.spec.schedule import BASELINE_REPEATS, Channel
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import secret
+from seatrial.core.util.text import quoted
+from seatrial.core.workspace import Workspace
+from seatrial.pipeline.baselines.pin import unfit
+from seatrial.pipeline.baselines.select import PINNED_IF_ANY, UNPINNED
+from seatrial.pipeline.compare.compare import lead_of, stored_gate
+from seatrial.pipeline.freeze.load import load
+from seatrial.pipeline.request import RunRequest
+from seatrial.reports.outcome_text import candidates_of, parts_of
+from seatrial.store.baselines import NOTICES, pinned_runs, save_pins
+from seatrial.store.ledger.ledger import Ledger
+from seatrial.suites.catalogue import read_schedule
+
+TURN_WAIT_S = 600
+JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Who hears of a suite. It is known even on a night when the suite's cases cannot be read."""
+
+    suite: str
+    channels: tuple[Channel, ...]
+
+
+@contextmanager
+def night_of(workspace: Workspace, reference: str) -> Iterator[Audience]:
+    """A suite's nights take turns. Two at once would both pin, or both tell the same news."""
+    name, schedule = read_schedule(workspace, reference)
+    with (
+        Ledger(workspace) as ledger,
+        ledger.lock(f"night-{fingerprint(name)}", TURN_WAIT_S) as held,
+    ):
+        if not held:
+            raise Conflict(f"An earlier night of {quoted(name)} is still running.")
+        yield Audience(name, schedule.notify if schedule else ())
+
+
+def plan_night(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:
+    request = RunRequest(suite=reference, baseline=UNPINNED if renew else PINNED_IF_ANY)
+    suite = load(workspace, request, quietly=True).suite
+    for channel in suite.schedule.notify if suite.schedule else ():
+        if channel.variable:
+            secret(channel.variable)  # found missing now, not on the night when it matters
+    if renew or suite.targets.keys() - pinned_runs(workspace, suite.name).keys():
+        # With one repeat, a lucky night makes every ordinary night after it look like a drop.
+        repeats = suite.schedule.baseline_repeats if suite.schedule else BASELINE_REPEATS
+        return request.replace(repeats=max(repeats, suite.settings.repeats))
+    return request
+
+
+def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
+    """Pins each run that had no baseline. Such a run has shown nothing yet, so it cannot Ship."""
+    firsts = [run for run in candidates_of(outcome) if run.baseline_id is None]
+    if not firsts:
+        return outcome
+    objections = {run.id: unfit(workspace, run) for run in firsts}
+    save_pins(workspace, [run for run in firsts if not objections[run.id]], "a first good night")
+    checks = [_pinning(run, objections[run.id]) for run in firsts]
+    # Unless the suite asks for one, a least pass rate stands in only for a missing baseline.
+    has_own_floor = stored_gate(workspace, firsts[0]).min_pass_rate is not None
+    checks += [c for c in outcome.checks if has_own_floor or c.gate != "min_pass_rate"]
+    outcome = replace(outcome, checks=tuple(checks))
+    verdict, reason, next_step = lead_of(parts_of(outcome))
+    summary = f"{verdict.label}: {reason}"
+    return replace(outcome, verdict=verdict, summary=summary, next_step=next_step)
+
+
+def _pinning(run: Run, objection: str | None) -> GateCheck:
+    if objection:
+        reason = f"no baseline was pinned, because {objection}."
+        next_step = "The first complete night with no errors will be pinned."
+    else:
+        reason = f"this run of {run.target} is now its baseline; there is nothing to compare yet."
+        next_step = "Each later night is compared with it."
+    return GateCheck(
+        gate=NOT_PINNED if objection else JUST_PINNED,
+        target=run.target,
+        verdict=Verdict.NEED_MORE_DATA,
+        reason=reason,
+        next_step=next_step,
+    )
+
+
+def only_pinned(outcome: Outcome) -> bool:
+    """Whether the night did all that it could: it pinned, and no other gate objects."""
+    doubts = [part for part in parts_of(outcome) if part.verdict is not Verdict.SHIP]
+    return bool(doubts) and all(isinstance(p, GateCheck) and p.gate == JUST_PINNED for p in doubts)
+
+
+def announce(
+    workspace: Workspace,
+    suite: str,
+    channels: Sequence[Channel],
+    verdict: Verdict,
+    send: Callable[[Channel, Verdict], None],
+) -> None:
+    """Calls `send` with each channel that last heard another verdict, and with that verdict.
+
+    A channel that has heard nothing assumes Ship. One that fails is tried again next time.
+    """
+    problems = []
+    sent = NOTICES.scan(workspace, suite=suite).sort("sent_at").select("channel", "verdict")
+    heard = dict(sent.collect().iter_rows())
+    for channel in dict.fromkeys(channels):
+        if (previous := Verdict(heard.get(channel.label, Verdict.SHIP))) is verdict:
+            continue
+        try:
+            send(channel, previous)
+        except PrerequisiteFailed as error:
+            problems.append(str(error))
+            continue
+        row = {"suite": suite, "channel": channel.label, "verdict": verdict}
+        NOTICES.append(workspace, [row | {"sent_at": datetime.now(UTC)}])
+    if problems:
+        raise PrerequisiteFailed.listing(problems)

@@ -1,0 +1,36 @@
+"""What a user asks for when they run a suite."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from seatrial.core.settings import Limits
+from seatrial.core.spec.base import Names
+from seatrial.core.spec.marks import Bare, Hidden, Positional
+
+LATEST = "latest"
+
+
+class RunRequest(Limits):
+    suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite's name.")
+    models: Names = Field(
+        (), description="One run for each of these, by commas or lines. The first is the baseline."
+    )
+    targets: Names = Field((), description="Run only these targets, in this order.")
+    baseline: str | None = Field(
+        None, description="A run ID, an exported baseline file, or `pinned`."
+    )
+    margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
+    repeats: int | None = Field(None, ge=1, le=100, description="Overrides settings.repeats.")
+    early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
+    idempotency_key: str | None = Field(
+        None, min_length=1, description="The same key and request give the same run."
+    )
+    reuse: Annotated[str | None, Bare(LATEST)] = Field(
+        None, description="Take this run's answers for unchanged targets and cases."
+    )
+    retry_errors: Annotated[str | None, Bare(LATEST)] = Field(
+        None, description="Redo only the errors of this run, by default the suite's latest."
+    )
+    resume: Annotated[str | None, Hidden] = Field(None, description="A run to finish.")
+    regrade: Annotated[str | None, Hidden] = Field(None, description="A run to grade again.")

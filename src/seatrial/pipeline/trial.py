@@ -1,0 +1,101 @@
+"""A trial: the runs that one request makes, frozen with the seeded order of their cases."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from seatrial.clients.component import Scope
+from seatrial.core.case import Case, Dataset
+from seatrial.core.run import Look, Run
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import load_dataset
+from seatrial.stats.verdict import look_sizes
+from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.runs import list_runs, load_suite_definition
+from seatrial.suites.assignment import Grading
+from seatrial.suites.slices import unit_of
+from seatrial.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Order:
+    cases: list[Case]
+    looks: list[Look]
+
+
+def seeded_order(cases: Sequence[Case], seed: int, cluster: str | None) -> Order:
+    """Independent of the order of the file. A cluster's cases stay together."""
+    ordered = sorted(cases, key=lambda case: case.row_key)
+    if cluster is None:
+        random.Random(seed).shuffle(ordered)
+        ends: Sequence[int] = range(1, len(ordered) + 1)
+    else:
+        by_unit: dict[str, list[Case]] = {}
+        for case in ordered:
+            by_unit.setdefault(unit_of(case, cluster), []).append(case)
+        units = list(by_unit.values())
+        random.Random(seed).shuffle(units)
+        ordered, ends = [case for unit in units for case in unit], list(accumulate(map(len, units)))
+    return Order(ordered, [Look(ends[n - 1], n / len(ends)) for n in look_sizes(len(ends))])
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    workspace: Workspace
+    suite: Suite
+    dataset: Dataset
+    grading: Grading
+    runs: Sequence[Run]
+
+    @property
+    def id(self) -> str:
+        return self.runs[0].trial_id
+
+    @cached_property
+    def _order(self) -> Order:
+        return seeded_order(self.dataset.cases, self.suite.settings.seed, self.suite.gate.cluster)
+
+    @cached_property
+    def order(self) -> list[Case]:
+        return self._order.cases
+
+    @property
+    def looks(self) -> list[Look]:
+        return self._order.looks
+
+    @cached_property
+    def live(self) -> bool:
+        parts = (*self.suite.targets.values(), *self.grading.evaluators)
+        return any(part.live for part in parts)
+
+
+def stored_suite(workspace: Workspace, run: Run) -> tuple[Suite, Scope]:
+    definition = load_suite_definition(workspace, run.suite_fingerprint)
+    folder = Path(definition.pop("folder"))
+    suite = Suite.model_validate(definition)
+    return suite, Scope(workspace, folder, suite.judge)
+
+
+def load_trial(
+    workspace: Workspace,
+    trial_id: str,
+    limits: dict[str, Any] | None = None,
+    *,
+    graded: bool = True,
+) -> Trial:
+    """By default with the limits last asked for. If not `graded`, no user code is loaded."""
+    runs = list_runs(workspace, trial_id=trial_id)
+    suite, scope = stored_suite(workspace, runs[0])
+    if limits is None:
+        with Ledger(workspace) as ledger:
+            limits = msgspec.json.decode(ledger.entry(trial_id).settings or "{}")
+    suite = suite.replace(settings=suite.settings.replace(**limits or {}))
+    dataset = load_dataset(workspace, runs[0].dataset, runs[0].revision)
+    grading = Grading(suite, dataset.cases if graded else [], scope)
+    return Trial(workspace, suite, dataset, grading, runs)

@@ -1,0 +1,1 @@
+"""Deleting text on request. Start at `delete.delete_payloads`."""

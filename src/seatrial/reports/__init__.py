@@ -1,0 +1,1 @@
+"""Renders an Outcome, and decides nothing. `export` writes every format."""

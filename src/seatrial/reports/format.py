@@ -1,0 +1,54 @@
+"""How figures are written, the same in every report."""
+
+from datetime import datetime
+
+from seatrial.core.cost import UNKNOWN, dollars
+from seatrial.core.qualification import Interval
+from seatrial.core.run import Run
+
+SCORECARD_COLUMNS = ("target", "passed", "errors", "rate (95%)", "cost", "p50", "p95")
+
+
+def points(fraction: float) -> str:
+    return f"{fraction * 100:+.1f}"
+
+
+def percent(fraction: float | None) -> str:
+    """Only exactly none and exactly all read 0% and 100%."""
+    if fraction is None:
+        return UNKNOWN
+    if fraction in {0, 1}:
+        return f"{fraction:.0%}"
+    return f"{min(max(fraction, 0.001), 0.999):.1%}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:.1f} s" if value >= 1 else f"{value * 1000:.0f} ms"
+
+
+def rate(run: Run) -> str:
+    return with_interval(run.metrics.get("pass"), run.interval)
+
+
+def scorecard_row(run: Run, name: str) -> tuple[str, ...]:
+    return (
+        name,
+        f"{run.passed:,} / {run.cases - run.unanswered:,}",
+        f"{run.errors:,}",
+        rate(run),
+        dollars(run.cost_usd),
+        seconds(run.latency_p50_s),
+        seconds(run.latency_p95_s),
+    )
+
+
+def with_interval(value: float | None, interval: Interval | None) -> str:
+    if value is None or interval is None:
+        return percent(None)
+    return f"{percent(value)} ({percent(interval[0])} to {percent(interval[1])})"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"

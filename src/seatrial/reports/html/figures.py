@@ -1,0 +1,203 @@
+"""The report's tables and charts. Each is None if there is nothing to show."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlencode
+
+from seatrial.core.cost import UNKNOWN, dollars
+from seatrial.core.outcome import Comparison, Outcome, Slice
+from seatrial.core.run import Criterion, Run, RunStatus
+from seatrial.core.util.text import counted, some
+from seatrial.reports.format import percent, points, seconds, with_interval
+from seatrial.reports.html.charts import ACCENT, COLOURS, MUTED, Scale, cost_chart, strip
+from seatrial.reports.html.page import Html, badge, join, section, table, tag
+from seatrial.reports.outcome_text import candidates_of
+
+SLICES_SHOWN = 12
+MOST_SLICES = 300
+
+Names = dict[str, str]
+
+
+def scorecard(outcome: Outcome, names: Names) -> Html:
+    judged = any(run.judge_models for run in outcome.runs)
+    candidates = {run.id for run in candidates_of(outcome)}
+
+    def row(run: Run) -> Iterator[Any]:
+        is_baseline = run.id not in candidates
+        unfinished = run.status is not RunStatus.COMPLETE
+        yield join(
+            names[run.id],
+            is_baseline and join(" ", tag("span.badge.plain", "baseline")),
+            run.target == outcome.cheapest and join(" ", badge("ship", "cheapest that may ship")),
+            unfinished and join(" ", badge(run.status, run.status.replace("_", " "))),
+        )
+        yield from _rate(run, MUTED if is_baseline else ACCENT)
+        yield f"{run.passed:,} / {run.cases - run.unanswered:,}"
+        yield tag("b.toned.unsure", f"{run.errors:,}") if run.errors else "0"
+        yield _figure(dollars(run.cost_usd))
+        if judged:
+            yield _figure(dollars(run.judge_cost_usd))
+        yield from (_figure(seconds(value)) for value in (run.latency_p50_s, run.latency_p95_s))
+
+    columns = [
+        "Target",
+        "Pass rate (95% interval)",
+        tag("span.unseen", "Chart"),
+        "Passed",
+        "Errors",
+    ]
+    columns += ["Cost", *(["Judging"] if judged else []), "Median", "95th percentile"]
+    rows = [list(row(run)) for run in outcome.scorecard]
+    return section("Scorecard", tag("div.figures", table(columns, rows)))
+
+
+def _figure(text: str) -> str:
+    return tag("span.muted", text) if text == UNKNOWN else text
+
+
+def _rate(run: Run, colour: str) -> tuple[str, str]:
+    value = run.metrics.get("pass")
+    if value is None or run.interval is None:
+        return _figure(UNKNOWN), ""
+    ends = " to ".join(map(percent, run.interval))
+    figure = join(tag("b", percent(value)), " ", tag("span.muted", ends))
+    return figure, strip(Scale(0, 1, 4, 96), value, run.interval, colour, ends)
+
+
+def criteria(outcome: Outcome, names: Names) -> Html | None:
+    by_run = [{criterion.name: criterion for criterion in run.criteria} for run in outcome.runs]
+
+    def cell(criterion: Criterion | None) -> Html:
+        if criterion is None:
+            return tag("span.muted", "not graded")
+        errors = f", {counted(criterion.errors, 'error')}" if criterion.errors else ""
+        tally = f"{criterion.passed:,} / {criterion.cases:,} passed{errors}"
+        meter = tag("div.meter", tag("i", style=f"width:{(criterion.score or 0):.1%}"))
+        return join(tag("b", percent(criterion.score)), " ", tag("span.muted", tally), meter)
+
+    rows = [
+        (_link(name, show="all", criterion=name), *(cell(run.get(name)) for run in by_run))
+        for name in dict.fromkeys(name for run in by_run for name in run)
+    ]
+    if not rows:
+        return None
+    content = table(["Mean score", *(names[run.id] for run in outcome.runs)], rows)
+    return section("Criteria", content)
+
+
+def slices(outcome: Outcome) -> Html | None:
+    found = [(comparison, part) for comparison in outcome.comparisons for part in comparison.slices]
+    several = sum(bool(comparison.slices) for comparison in outcome.comparisons) > 1
+    if not found:
+        return None
+    found.sort(key=lambda pair: (not pair[1].flagged, pair[1].difference))
+    ends = [end for _, part in found for end in part.interval]
+    scale = Scale(min(*ends, -0.01), max(*ends, 0.01), 8, 92)
+
+    def row(comparison: Comparison, part: Slice) -> tuple[Any, ...]:
+        whose = f"{comparison.candidate}, {comparison.metric}".removesuffix(", pass")
+        name = join(
+            tag("span.muted", part.column, " "),
+            _link(part.value, show="all", slice=f"{part.column}={part.value}"),
+            part.flagged and join(" ", badge("fail", "worse")),
+            several and tag("div.muted", whose),
+        )
+        interval = " to ".join(map(points, part.interval))
+        colour = COLOURS["bad"] if part.flagged else ACCENT
+        scores = f"{percent(part.baseline_score)} → {percent(part.candidate_score)}"
+        figure = join(tag("b", points(part.difference)), " ", tag("span.muted.aside", scores))
+        return (
+            name,
+            f"{part.pairs:,}",
+            figure,
+            strip(scale, part.difference, part.interval, colour, interval),
+        )
+
+    columns = ("Worst first", "Cases", "Points", "Interval")
+    rows = [row(*pair) for pair in found[:MOST_SLICES]]
+    rest, unlisted = rows[SLICES_SHOWN:], len(found) - len(rows)
+    more = tag("details", tag("summary", f"{len(rest):,} more"), table(columns, rest))
+    return section(
+        "Slices",
+        table(columns, rows[:SLICES_SHOWN]),
+        more if rest else None,
+        tag("p.muted", f"{unlisted:,} better slices are only in --json.") if unlisted else None,
+    )
+
+
+def cost(outcome: Outcome, names: Names) -> Html | None:
+    if (chart := cost_chart(outcome.runs, names)) is None:
+        return None
+    unknown = [names[run.id] for run in outcome.runs if run.cost_usd is None]
+    absent = f" The cost of {some(unknown)} is unknown." if unknown else ""
+    hint = tag("p.muted", f"Higher and further left is better.{absent}")
+    return section("Quality against cost", chart, hint)
+
+
+def latency(outcome: Outcome, names: Names) -> Html | None:
+    timed = [
+        (names[run.id], run.latency_p50_s, run.latency_p95_s)
+        for run in outcome.runs
+        if run.latency_p50_s is not None and run.latency_p95_s is not None
+    ]
+    slowest = max((p95 for *_, p95 in timed), default=0)
+    if slowest < 0.001:  # every figure would read "0 ms"
+        return None
+    scale = Scale(0, slowest, 4, 96)
+    rows = (
+        (name, seconds(p50), seconds(p95), strip(scale, p50, (p50, p95), ACCENT, "Latency"))
+        for name, p50, p95 in timed
+    )
+    return section("Latency", table(("Target", "Median", "95th", "Median to 95th"), rows))
+
+
+def judges(outcome: Outcome) -> Html | None:
+    """How far the graders can be trusted, and what labels say where there are any."""
+    standings = [
+        (each.judge, badge(each.state, each.state), each.reason) for each in outcome.judges
+    ]
+    corrections = [
+        (
+            f"{each.target}, {each.metric}",
+            percent(each.judged),
+            with_interval(each.value, each.interval),
+            f"{counted(each.labelled, 'case')}, {each.label_source}",
+        )
+        for each in outcome.corrected_rates
+    ]
+    if not (standings or corrections):
+        return None
+    columns = ("Target", "By the judge", "Corrected by labels", "Labels")
+    return section(
+        "Judges",
+        table(("Judge", "Standing", "Why"), standings) if standings else None,
+        table(columns, corrections) if corrections else None,
+    )
+
+
+def provenance(outcome: Outcome, names: Names) -> Html:
+    def tokens(count: int | None) -> str:
+        return _figure(UNKNOWN if count is None else f"{count:,}")
+
+    rows = (
+        (
+            names[run.id],
+            tag("code", run.id),
+            f"{run.started_at:%Y-%m-%d %H:%M}",
+            f"{run.dataset}@{run.revision}",
+            run.repeats,
+            some(run.models),
+            some(run.judge_models),
+            *map(tokens, (run.input_tokens, run.cached_tokens, run.output_tokens)),
+            _figure(run.cost_basis.replace("_", " ")),
+        )
+        for run in outcome.runs
+    )
+    columns = ["Target", "Run", "Started (UTC)", "Cases", "Repeats", "Model", "Judge"]
+    columns += ["Tokens in", "Cached", "Tokens out", "Cost from"]
+    return tag("details.card.figures", tag("summary", "What was run"), table(columns, rows))
+
+
+def _link(text: str, **state: str) -> Html:
+    return tag("a", text, href=f"#{urlencode(state)}")

@@ -1,0 +1,79 @@
+"""A verdict in words, the same in every format."""
+
+from collections.abc import Iterator
+
+from seatrial.core.outcome import Comparison, GateCheck, Outcome
+from seatrial.core.run import Run
+from seatrial.core.util.text import counted, some
+from seatrial.reports.format import percent, points
+
+EVIDENCE_ONLY = "This is evidence about these cases, not approval to roll out."
+
+
+def tally(run: Run) -> str:
+    counts = f"{run.passed:,} passed, {run.failed:,} failed, {counted(run.errors, 'error')}"
+    waiting = f", {run.unanswered:,} not run" if run.unanswered else ""
+    return f"{counts}{waiting} of {run.cases:,}"
+
+
+def names_of(comparison: Comparison) -> tuple[str, str]:
+    """The baseline's name and the candidate's, told apart if they are the same target."""
+    same = comparison.baseline == comparison.candidate
+    return (
+        f"its baseline {comparison.baseline_id}" if same else comparison.baseline,
+        comparison.candidate,
+    )
+
+
+def run_names(outcome: Outcome) -> dict[str, str]:
+    """By run ID."""
+    targets = [run.target for run in outcome.runs]
+    return {
+        run.id: run.target if targets.count(run.target) == 1 else f"{run.target} ({run.id})"
+        for run in outcome.runs
+    }
+
+
+def details(comparison: Comparison) -> Iterator[str]:
+    """What changed, a line each."""
+    if comparison.broke:
+        yield f"{comparison.losses:,} broke: {some(comparison.broke)}"
+    if comparison.fixed:
+        yield f"{comparison.gains:,} fixed: {some(comparison.fixed)}"
+    if comparison.exclusions:
+        kinds = {"unknown": comparison.unknown, "not in the baseline": comparison.added}
+        why = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        yield f"{counted(comparison.exclusions, 'exclusion')} ({why}): {some(comparison.excluded)}"
+    for part in comparison.slices:
+        if part.column == "synthetic":
+            scores = f"{percent(part.baseline_score)} to {percent(part.candidate_score)}"
+            interval = f"{points(part.interval[0])} to {points(part.interval[1])} points"
+            yield f"On {counted(part.pairs, part.value + ' case')}: {scores} ({interval})"
+        if part.flagged:
+            size = f"{points(part.difference)} points on {counted(part.pairs, 'case')}"
+            yield f"Worse where {part.column} is {part.value}: {size}"
+
+
+def parts_of(outcome: Outcome) -> list[Comparison | GateCheck]:
+    """A check that only repeats a comparison is left out."""
+    said = {comparison.reason for comparison in outcome.comparisons}
+    return [*outcome.comparisons, *(check for check in outcome.checks if check.reason not in said)]
+
+
+def reason_of(outcome: Outcome) -> str:
+    """The summary, less the verdict that it starts with."""
+    return outcome.summary.removeprefix(f"{outcome.verdict.label}: ")
+
+
+def candidates_of(outcome: Outcome) -> list[Run]:
+    """The runs that the verdict is about."""
+    baselines = {comparison.baseline_id for comparison in outcome.comparisons}
+    return [run for run in outcome.runs if run.id not in baselines] or [outcome.runs[-1]]
+
+
+def remarks(outcome: Outcome) -> Iterator[str]:
+    names = run_names(outcome)
+    for run in outcome.runs:
+        if run.first_error:
+            yield f"First error of {names[run.id]}: {run.first_error}"
+    yield from outcome.notes

@@ -1,0 +1,1 @@
+"""Results on a terminal. Start at `console`."""

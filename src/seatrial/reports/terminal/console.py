@@ -1,0 +1,106 @@
+"""Results and progress on a terminal. `line` and `table` keep text as text."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from seatrial.core.cost import dollars, total_usd
+from seatrial.core.outcome import Comparison, Outcome
+from seatrial.core.progress import Progress, watching
+from seatrial.core.util.text import as_text, counted, excerpt, printable
+from seatrial.reports.format import SCORECARD_COLUMNS, scorecard_row
+from seatrial.reports.outcome_text import details, parts_of, run_names, tally
+
+COLOURS = {
+    "ship": "green", "dont_ship": "red", "need_more_data": "yellow",
+    "pass": "green", "fail": "red", "error": "yellow",
+}  # fmt: skip
+SETBACKS_SHOWN = 200
+
+
+def line(console: Console, text: str = "", style: str = "") -> None:
+    console.print(Text(printable(text), style), soft_wrap=True)
+
+
+def table(console: Console, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    grid = Table(box=None, padding=(0, 0, 0, 2), header_style="bold")
+    for column in columns:
+        grid.add_column(Text(printable(column)), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(printable(as_text(cell))) for cell in row))
+    console.print(grid)
+
+
+def show_outcome(console: Console, outcome: Outcome) -> None:
+    line(console, outcome.summary, f"bold {COLOURS[outcome.verdict]}")
+    if outcome.next_step:
+        line(console, outcome.next_step)
+    line(console)
+    names = run_names(outcome)
+    rows = ((*scorecard_row(run, names[run.id]), run.id) for run in outcome.scorecard)
+    table(console, (*SCORECARD_COLUMNS, "run"), rows)
+    line(console)
+    parts = parts_of(outcome)
+    for part in parts:
+        if len(parts) > 1:
+            line(console, f"  {part.verdict.label}: {part.reason}", COLOURS[part.verdict])
+        for detail in details(part) if isinstance(part, Comparison) else ():
+            line(console, f"  {'  ' * (len(parts) > 1)}{detail}")
+    for run in outcome.runs:
+        if run.errors and outcome.comparisons:
+            line(console, f"  {names[run.id]}: {tally(run)}", "yellow")
+        if run.first_error:
+            line(console, f"  First error of {names[run.id]}: {run.first_error}", "yellow")
+    if any(run.judge_models for run in outcome.runs):
+        total = total_usd(run.judge_cost_usd for run in outcome.runs)
+        line(console, f"  Cost of judging: {dollars(total)}")
+    for note in outcome.notes:
+        line(console, f"  {note}")
+    if outcome.report:
+        line(console, f"  Report: {outcome.report}")
+
+
+def progress_line(progress: Progress) -> str:
+    parts = [
+        f"{progress.done:,} / {progress.total:,}",
+        f"{progress.passed:,} passed",
+        f"{progress.failed:,} failed",
+        counted(progress.errors, "error"),
+    ]
+    if progress.retries:
+        parts.append(counted(progress.retries, "retry", "retries"))
+    if (wait := progress.retry_at - time.time()) > 0:
+        parts.append(f"(waiting {math.ceil(wait)} s after {progress.retry_cause})")
+    if not progress.unknown_costs:
+        parts.append(dollars(progress.known_cost_usd))
+    else:
+        known = progress.known_cost_usd
+        parts.append(f"at least {dollars(known)}" if known else "cost unknown")
+    return "  ".join(parts)
+
+
+@contextmanager
+def live_progress(console: Console) -> Iterator[None]:
+    if not console.is_terminal:
+        yield
+        return
+    shown = 0
+    with Live(console=console, transient=True, redirect_stdout=False) as live:
+
+        def update(progress: Progress) -> None:
+            nonlocal shown
+            while progress.setbacks and shown < SETBACKS_SHOWN:
+                setback, shown = progress.setbacks.popleft(), shown + 1
+                text = f"{setback.status} {setback.target} {setback.row_key}: {setback.reason}"
+                line(console, excerpt(text, console.width), COLOURS[setback.status])
+            live.update(Text(progress_line(progress)))
+
+        with watching(update):
+            yield

@@ -1,0 +1,1 @@
+"""Collections, their indexes and search. Start at `saved` and `search`."""

@@ -1,0 +1,1 @@
+"""The record, in Delta: `runs`, `results`, `outcomes`, `baselines` and `library`."""

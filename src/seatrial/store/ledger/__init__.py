@@ -1,0 +1,1 @@
+"""The live state, in SQLite or PostgreSQL. Start at `ledger.Ledger`."""

@@ -1,0 +1,82 @@
+"""Verdicts in Delta. An outcome's comparisons are nested in its row."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+import polars as pl
+
+from seatrial.core.outcome import Outcome
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.store.table import TIMESTAMP, Overtaken, Table
+
+COMPARISON = pl.Struct(
+    {
+        "baseline_id": pl.String,
+        "candidate_id": pl.String,
+        "baseline": pl.String,
+        "candidate": pl.String,
+        "metric": pl.String,
+        "verdict": pl.String,
+        "reason": pl.String,
+        "pairs": pl.Int64,
+        "gains": pl.Int64,
+        "losses": pl.Int64,
+        "unknown": pl.Int64,
+        "difference": pl.Float64,
+        "interval": pl.List(pl.Float64),
+        "margin": pl.Float64,
+    }
+)
+
+OUTCOMES = Table(
+    "outcomes",
+    {
+        "id": pl.String,
+        "suite": pl.String,
+        "verdict": pl.String,
+        "summary": pl.String,
+        "created_at": TIMESTAMP,
+        "comparisons": pl.List(COMPARISON),
+        "record": pl.String,  # the whole outcome as JSON
+    },
+    keys=("id", "suite"),
+    compacted=True,
+)
+
+
+def save_outcome(workspace: Workspace, outcome: Outcome) -> None:
+    row = {name: getattr(outcome, name, None) for name in OUTCOMES.schema}
+    row["comparisons"] = [
+        {field.name: getattr(comparison, field.name) for field in COMPARISON.fields}
+        for comparison in outcome.comparisons
+    ]
+    # The process that ran a trial and any that waited for it may all publish the same verdict.
+    stream = f"{outcome.id}:{fingerprint([run.finished_at for run in outcome.runs])}"
+    with suppress(Overtaken):
+        OUTCOMES.append_step(workspace, [row | {"record": as_text(outcome)}], stream, 1)
+
+
+def list_outcomes(
+    workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
+) -> list[Outcome]:
+    """Newest first. A trial that was resumed counts once, with its last outcome."""
+    return _decoded(_newest_first(OUTCOMES.scan(workspace, **wanted)).slice(0, limit))
+
+
+def last_of_each_suite(workspace: Workspace, most: int) -> list[Outcome]:
+    """Newest first."""
+    rows = OUTCOMES.scan(workspace)
+    ids = _newest_first(rows).select("id", "suite").group_by("suite").head(most).collect()["id"]
+    return _decoded(_newest_first(rows.filter(pl.col("id").is_in(ids.implode()))))
+
+
+def _newest_first(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.sort("created_at", descending=True).unique("id", keep="first", maintain_order=True)
+
+
+def _decoded(rows: pl.LazyFrame) -> list[Outcome]:
+    records = rows.select("record").collect().to_series()
+    return [msgspec.json.decode(text, type=Outcome) for text in records]

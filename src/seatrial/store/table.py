@@ -1,0 +1,179 @@
+"""An append-only Delta table in the workspace, of plain rows or of structs."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import polars as pl
+from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+
+from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import as_text, excerpt, to_json
+from seatrial.core.workspace import Workspace
+
+FORMAT_VERSION = 1
+TIMESTAMP = pl.Datetime("us", "UTC")
+ROWS_PER_CHUNK = 20_000
+CHUNKS_IN_MEMORY = 4
+COMMIT_RETRIES = 1000
+COMPACT_EVERY = 40
+SMALL_FILE_BYTES = 2**19
+_FILES = WriterProperties(max_row_group_size=ROWS_PER_CHUNK, compression="SNAPPY")
+T = TypeVar("T", bound=msgspec.Struct)
+
+
+class Overtaken(Exception):
+    """Another writer took this step of the stream first. Nothing was written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    schema: Mapping[str, Any]
+    keys: tuple[str, ...]  # the only columns whose values reach the Delta log, as file statistics
+    compacted: bool = False  # for a table that every run or tick adds to; its readers must sort
+
+    def location(self, workspace: Workspace) -> str:
+        return f"{workspace.home}/tables/{self.name}"
+
+    def open(self, workspace: Workspace) -> DeltaTable | None:
+        try:
+            table = DeltaTable(self.location(workspace))
+        except TableNotFoundError:
+            return None
+        except (OSError, DeltaError) as error:
+            cause = excerpt(redact(str(error)), 400)
+            raise PrerequisiteFailed(f"Cannot read {self.location(workspace)}: {cause}") from None
+        if int((table.metadata().description or "1").split()[-1]) > FORMAT_VERSION:
+            raise PrerequisiteFailed(f"A newer Seatrial wrote {workspace.home}. Upgrade to use it.")
+        return table
+
+    def open_or_create(self, workspace: Workspace) -> DeltaTable:
+        if (table := self.open(workspace)) is not None:
+            return table
+        workspace.folder("tables")
+        configuration = {
+            # Delta's defaults make versions older than 30 days unreadable.
+            "delta.enableExpiredLogCleanup": "false",
+            "delta.deletedFileRetentionDuration": "interval 36500 days",
+            "delta.dataSkippingStatsColumns": ",".join(self.keys),
+        }
+        try:
+            write_deltalake(
+                self.location(workspace),
+                pl.DataFrame(schema=self.schema),
+                description=f"Seatrial format {FORMAT_VERSION}",
+                configuration=configuration,
+                commit_properties=CommitProperties(max_commit_retries=0),
+            )
+        except (OSError, DeltaError) as error:
+            if self.open(workspace) is None:  # or else another process has just created it
+                cause = excerpt(redact(str(error)), 300)
+                raise PrerequisiteFailed(f"Cannot write to {workspace.home}: {cause}") from None
+        return DeltaTable(self.location(workspace))
+
+    def frames(self, rows: Iterable[Any]) -> Iterator[pl.DataFrame]:
+        """Rows are dicts or structs, for which JSON is the quickest way to columns, or frames."""
+        remaining = iter(rows)
+        for first in remaining:
+            if isinstance(first, pl.DataFrame):
+                yield first
+            else:
+                lines = map(to_json, chain([first], islice(remaining, ROWS_PER_CHUNK - 1)))
+                yield pl.read_ndjson(b"\n".join(lines), schema=self.schema)
+
+    def frame(self, rows: Iterable[Any]) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=self.schema), *self.frames(rows)], rechunk=False)
+
+    def append(self, workspace: Workspace, rows: Iterable[Any]) -> None:
+        self._write(self.open_or_create(workspace), rows, [])
+
+    def steps_taken(self, workspace: Workspace, stream: str) -> int:
+        table = self.open(workspace)
+        return (table.transaction_version(stream) or 0) if table is not None else 0
+
+    def append_step(
+        self, workspace: Workspace, rows: Iterable[Any], stream: str, step: int
+    ) -> None:
+        """Commits step 1, 2, 3... of a named stream exactly once, whoever else is trying."""
+        table = self.open_or_create(workspace)
+        if (table.transaction_version(stream) or 0) != step - 1:
+            raise Overtaken(stream)
+        try:
+            self._write(table, rows, [Transaction(stream, step)])
+        except CommitFailedError:
+            if self.steps_taken(workspace, stream) >= step:
+                raise Overtaken(stream) from None
+            raise
+
+    def _write(self, table: DeltaTable, rows: Iterable[Any], steps: list[Transaction]) -> None:
+        frames = self.frames(rows)
+        first = list(islice(frames, CHUNKS_IN_MEMORY))
+        data = self.frame(first) if len(first) < CHUNKS_IN_MEMORY else _streamed(first, frames)
+        _commit(table, data, steps)
+        if self.compacted and table.version() % COMPACT_EVERY == 0:
+            # The old files stay, so every earlier version still opens.
+            with suppress(DeltaError, OSError):  # the next writer to get here will do it
+                table.optimize.compact(target_size=SMALL_FILE_BYTES)
+                table.create_checkpoint()
+
+    def scan(self, workspace: Workspace, **wanted: str | int | Sequence[str]) -> pl.LazyFrame:
+        """The rows whose key columns hold the wanted value, or one of the wanted values."""
+        choices = {k: [v] if isinstance(v, str | int) else list(v) for k, v in wanted.items()}
+        table = self.open(workspace)
+        if table is None or not all(choices.values()):
+            return pl.LazyFrame(schema=self.schema)
+        pruning = [(column, "in", values) for column, values in choices.items()]
+        files = table.file_uris(file_pruning_predicate=pruning or None)
+        if not files:
+            return pl.LazyFrame(schema=self.schema)
+        rows = pl.scan_parquet(
+            files, schema=dict(self.schema), glob=False, missing_columns="insert"
+        )
+        return rows.filter(True, *(pl.col(key).is_in(values) for key, values in choices.items()))
+
+
+def _streamed(first: list[pl.DataFrame], rest: Iterator[pl.DataFrame]) -> Any:
+    import pyarrow as pa  # 0.15 s, which only a large write repays
+
+    batches = (batch for frame in chain(first, rest) for batch in frame.to_arrow().to_batches())
+    return pa.RecordBatchReader.from_batches(first[0].to_arrow().schema, batches)
+
+
+def _commit(table: DeltaTable, frame: Any, transactions: list[Transaction]) -> None:
+    properties = CommitProperties(max_commit_retries=COMMIT_RETRIES, app_transactions=transactions)
+    try:
+        write_deltalake(
+            table, frame, mode="append", commit_properties=properties, writer_properties=_FILES
+        )
+    except CommitFailedError:
+        raise
+    except (OSError, DeltaError) as error:
+        cause = excerpt(str(error), 300)
+        raise PrerequisiteFailed(f"Cannot write to {table.table_uri}: {cause}") from None
+
+
+class Records(Generic[T]):
+    def __init__(
+        self, name: str, kind: type[T], keys: tuple[str, ...], more: Mapping[str, Any] = {}
+    ) -> None:
+        """`keys` are text fields. `more` are further fields, copied out for SQL."""
+        fields = {**dict.fromkeys(keys, pl.String), **more, "created_at": TIMESTAMP}
+        self.table = Table(name, {**fields, "record": pl.String}, keys)
+        self._fields = list(fields)
+        self._decoder = msgspec.json.Decoder(kind)
+
+    def save(self, workspace: Workspace, record: T) -> T:
+        row = {name: getattr(record, name) for name in self._fields}
+        self.table.append(workspace, [row | {"record": as_text(record)}])
+        return record
+
+    def load(self, workspace: Workspace, **wanted: str | Sequence[str]) -> list[T]:
+        """Oldest first."""
+        rows = self.table.scan(workspace, **wanted).sort("created_at").select("record")
+        return [self._decoder.decode(text) for text in rows.collect().to_series()]

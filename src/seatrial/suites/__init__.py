@@ -1,0 +1,1 @@
+"""From YAML to a checked Suite: `read`, `suite`, then `validate`. Nothing is run here."""

@@ -1,0 +1,139 @@
+"""Which evaluators grade which case."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from operator import is_
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
+
+from seatrial.clients.component import Scope
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput
+from seatrial.core.scenario import missing_turn
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.text import quoted, to_json
+from seatrial.evaluators.base import Evaluator
+from seatrial.evaluators.registry import EVALUATORS, assertion_mistakes
+from seatrial.suites.suite import Suite
+
+DEFAULT_JUDGE = "default-judge"
+
+
+def named(evaluators: Sequence[Evaluator]) -> list[Evaluator]:
+    """Unnamed evaluators are named by type: contains, contains-2 and so on."""
+    names = _numbered(evaluator.type for evaluator in evaluators)
+    return [
+        e if e.name else e.replace(name=name) for e, name in zip(evaluators, names, strict=True)
+    ]
+
+
+def _numbered(kinds: Iterable[str]) -> Iterator[str]:
+    seen: dict[str, int] = {}
+    for kind in kinds:
+        seen[kind] = seen.get(kind, 0) + 1
+        yield kind if seen[kind] == 1 else f"{kind}-{seen[kind]}"
+
+
+class Grading:
+    """Holds each case's evaluators, and whatever is wrong with them."""
+
+    def __init__(self, suite: Suite, cases: Sequence[Case], scope: Scope) -> None:
+        self._scope = scope
+        self._assertions: dict[tuple[str, bytes], Evaluator] = {}
+        self._default_judge: Evaluator | None = None
+        self._judges_by_default = any(t.judged_by_default for t in suite.targets.values())
+        self._of_suite = suite.evaluators
+        self.problems: list[str] = []
+        self.skipped: dict[str, list[Case]] = {}  # by evaluator: cases it would silently miss
+        self.unread_references = 0
+        self.assertion_versions: dict[str, str] = {}
+        self._misfits: dict[str, list[Case]] = {}
+        chosen = ((case.row_key, self._choose(case)) for case in cases)
+        self._unusual = {key: each for key, each in chosen if each is not self._of_suite}
+        for problem, affected in self._misfits.items():
+            if len(affected) == len(cases) > 1:
+                self.problems.append(f"On every case, {problem}")
+            else:
+                self.problems += [f"{case.source}: {problem}" for case in affected]
+
+    @property
+    def shared(self) -> tuple[Evaluator, ...]:
+        """The evaluators that are not one case's own."""
+        return (*self._of_suite, *filter(None, [self._default_judge]))
+
+    @property
+    def evaluators(self) -> tuple[Evaluator, ...]:
+        return (*self.shared, *self._assertions.values())
+
+    def of(self, case: Case) -> tuple[Evaluator, ...]:
+        return self._unusual.get(case.row_key, self._of_suite)
+
+    def _choose(self, case: Case) -> tuple[Evaluator, ...]:
+        known_problems = len(self.problems)
+        chosen, skipping = [], False
+        for evaluator in self._of_suite:
+            if not evaluator.is_meant_for(case):
+                continue
+            if case.expected is not None or not evaluator.reads_expected:
+                chosen.append(evaluator)
+            elif not case.assertions:
+                self.skipped.setdefault(evaluator.criterion, []).append(case)
+                skipping = True
+        if case.assertions:
+            chosen += self._own(case)
+        if case.expected is not None and not any(e.may_read_expected for e in chosen):
+            if self._judges_by_default:
+                chosen.append(self._judge())
+            else:
+                self.unread_references += 1
+        for evaluator in chosen:
+            if problem := evaluator.problem_with(case) or missing_turn(case, evaluator.turn):
+                self._misfits.setdefault(f"{evaluator.criterion}: {problem}", []).append(case)
+        if not chosen and not skipping and len(self.problems) == known_problems:
+            self.problems.append(
+                f"{case.source}: nothing checks this case. Add an evaluator to the suite, "
+                "or assertions to the case."
+            )
+        # Most cases have the suite's evaluators and no others, and then share its tuple.
+        is_usual = len(chosen) == len(self._of_suite) and all(map(is_, chosen, self._of_suite))
+        return self._of_suite if is_usual else tuple(chosen)
+
+    def _own(self, case: Case) -> list[Evaluator]:
+        own = []
+        names = _numbered(f"case.{spec.get('type')}" for spec in case.assertions)
+        for spec, name in zip(case.assertions, names, strict=True):
+            try:
+                evaluator = self._assertion(spec, name)
+            except (ValidationError, PydanticCustomError, BadInput) as error:
+                self.problems += [f"{case.source}: {why}" for why in assertion_mistakes(error)]
+            else:
+                own.append(evaluator)
+                if problem := self._misfit(evaluator, case, own):
+                    self.problems.append(f"{case.source}: {problem}")
+        return own
+
+    def _misfit(self, assertion: Evaluator, case: Case, own: list[Evaluator]) -> str | None:
+        if assertion.when is not None:
+            return "`when` is for the suite's evaluators; an assertion always applies to its case."
+        if case.expected is None and assertion.reads_expected:
+            hint = " Or set reference_free: true." if assertion.type == "judge" else ""
+            return f"the {assertion.type} assertion needs an `expected` value.{hint}"
+        if [e.criterion for e in (*self._of_suite, *own)].count(assertion.criterion) > 1:
+            return f"the name {quoted(assertion.criterion)} is used twice."
+        return None
+
+    def _assertion(self, spec: dict[str, Any], name: str) -> Evaluator:
+        key = (name, to_json(spec))
+        if key not in self._assertions:
+            written = EVALUATORS.parse({"name": name, **spec})
+            bound = self._assertions[key] = written.bind(self._scope)
+            if bound.live or bound is not written:  # so the spec alone does not fix its grades
+                self.assertion_versions[f"{bound.type} {fingerprint(spec)}"] = bound.fingerprint
+        return self._assertions[key]
+
+    def _judge(self) -> Evaluator:
+        if self._default_judge is None:
+            judge = EVALUATORS.parse({"type": "judge", "name": DEFAULT_JUDGE})
+            self._default_judge = judge.bind(self._scope)
+        return self._default_judge

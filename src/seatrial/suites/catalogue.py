@@ -1,0 +1,82 @@
+"""Finding suites and their schedules, without reading their cases."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import as_typed
+from seatrial.core.spec.schedule import NightlySchedule
+from seatrial.core.workspace import Workspace
+from seatrial.store.library import list_specs
+from seatrial.suites.detect import is_suite_file
+from seatrial.suites.read import read_suite
+
+DEEPEST_FOLDER = 3
+SKIPPED_FOLDERS = {"node_modules", "site-packages", "venv", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Listed:
+    reference: str  # a path, or a saved suite's name
+    name: str
+    schedule: NightlySchedule | None
+
+
+def read_schedule(workspace: Workspace, reference: str) -> tuple[str, NightlySchedule | None]:
+    """The suite's name, and its schedule."""
+    document, _ = read_suite(workspace, reference)
+    if not isinstance(document.data, dict) or document.data.get("name") is None:
+        raise BadInput(f"{document.name}: a suite has the keys name, cases and targets.")
+    name, written = str(as_typed(document.data["name"])), document.data.get("schedule")
+    return name, document.parse(NightlySchedule, written, ("schedule",)) if written else None
+
+
+@dataclass
+class Catalogue:
+    """The suites that were named, or else those below this folder and the saved ones."""
+
+    workspace: Workspace
+    named: Sequence[str] = ()
+    _versions: dict[str, int | None] = field(default_factory=dict)
+    _listed: dict[str, Listed] = field(default_factory=dict)
+
+    def refresh(self) -> tuple[list[Listed], list[str]]:
+        """The suites, and what is newly wrong. One that is broken keeps its last good schedule."""
+        saved = {suite.name: suite.version for suite in list_specs(self.workspace, "suites")}
+        references = self.named or [*_yaml_files(), *saved]
+        problems = []
+        for reference in references:
+            path = Path(reference)
+            try:
+                version = path.stat().st_mtime_ns if path.is_file() else saved.get(reference)
+                if self._versions.get(reference, -1) == version:
+                    continue
+                self._versions[reference] = version
+                known = self.named or reference in saved or reference in self._listed
+                if known or is_suite_file(path):
+                    schedule = read_schedule(self.workspace, reference)
+                    self._listed[reference] = Listed(reference, *schedule)
+            except (BadInput, OSError) as error:
+                problems.append(str(error))
+        found = [self._listed[reference] for reference in references if reference in self._listed]
+        return found, problems
+
+
+def scheduled(suites: Sequence[Listed]) -> list[Listed]:
+    """One for each name, since baselines go by name: a file and its saved copy run once."""
+    by_name: dict[str, Listed] = {}
+    for suite in suites:
+        if suite.schedule:
+            by_name.setdefault(suite.name, suite)
+    return list(by_name.values())
+
+
+def _yaml_files() -> Iterator[str]:
+    for folder, children, files in os.walk("."):
+        is_deepest = len(Path(folder).parts) >= DEEPEST_FOLDER
+        wanted = (name for name in children if name[0] != "." and name not in SKIPPED_FOLDERS)
+        children[:] = [] if is_deepest else sorted(wanted)
+        names = (name for name in sorted(files) if name.endswith((".yaml", ".yml")))
+        yield from (str(Path(folder, name)) for name in names)

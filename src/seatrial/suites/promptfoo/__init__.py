@@ -1,0 +1,1 @@
+"""Converting a promptfoo config. Start at `config.import_promptfoo`."""

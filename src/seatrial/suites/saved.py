@@ -1,0 +1,137 @@
+"""Pushing and pulling the manifests of evaluators, suites, agents and tools."""
+
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from msgspec import Struct
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
+
+from seatrial.clients.user_code.load import locate
+from seatrial.core.errors import BadInput
+from seatrial.core.spec.base import Definition, SpelledNumber, as_typed, mistakes
+from seatrial.core.spec.yaml import Document
+from seatrial.core.util.json import with_leaves
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.manifests import manifest_in
+from seatrial.datasets.revisions import find_revision
+from seatrial.evaluators.registry import assertion_problems
+from seatrial.store.library import (
+    Kind,
+    Saved,
+    latest_version,
+    names_files,
+    save_spec,
+    split_reference,
+)
+from seatrial.suites.read import resolved
+from seatrial.suites.suite import Suite
+
+# What reads each kind's spec. Imported only when needed, as tools need an HTTP client.
+PARSERS = {
+    "evaluators": "seatrial.evaluators.registry:EVALUATORS.parse",
+    "tools": "seatrial.targets.tools.registry:TOOLS.parse",
+    "agents": "seatrial.targets.agent:SavedAgent.model_validate",
+}
+
+
+class Stored(Struct, frozen=True):
+    kind: str
+    name: str
+    version: int
+    written: bool  # false if the latest version already held it
+
+
+def push_manifest(
+    workspace: Workspace,
+    kind: Kind,
+    document: Document,
+    folder: Path,
+    *,
+    name: str | None = None,
+    base: int | None = None,
+    force: bool = False,
+) -> Stored:
+    """A suite needs no manifest around it. Raises Conflict if it was pulled from an old version."""
+    if kind != "suites" or "spec" in (document.data if isinstance(document.data, dict) else ()):
+        manifest = manifest_in(document, kind)
+        document, folder = document.within("spec"), folder / manifest.folder
+        if base is None and not force and name in {None, document.data.get("name")}:
+            base = manifest.base
+    if name is not None and isinstance(document.data, dict):
+        document.data = document.data | {"name": name}
+    return save_checked(workspace, kind, document, folder, base)
+
+
+def save_checked(
+    workspace: Workspace, kind: Kind, document: Document, folder: Path, base: int | None = None
+) -> Stored:
+    if kind == "suites":
+        parsed: Definition = _checked_suite(workspace, document, folder)
+    else:
+        parsed = _checked_part(kind, document, folder)
+    spec = _as_meant(document.data, as_text(parsed.spec()))
+    name = spec["name"] = as_text(as_typed(document.data["name"]))
+    before = latest_version(workspace, kind, name)
+    saved = save_spec(workspace, kind, name, spec, folder, base)
+    return Stored(kind, name, saved.version, saved.version != before)
+
+
+def _checked_part(kind: Kind, document: Document, folder: Path) -> Definition:
+    if document.data.get("name") is None:
+        raise BadInput(f'{document.where()}: the key "name" is missing.')
+    try:
+        part: Definition = resolve_name(PARSERS[kind])(document.data)
+        if isinstance(function := document.data.get("function"), str):
+            locate(function, folder)
+    except ValidationError as error:
+        problems = [f"{document.where(*at)}: {why}" for at, why in mistakes(error)]
+        raise BadInput.listing(problems, "Nothing was saved.") from None
+    except PydanticCustomError as error:
+        raise BadInput(f"{document.where('type')}: {error}") from None
+    except BadInput as error:
+        raise BadInput(f"{document.where('function')}: {error}") from None
+    return part
+
+
+def _checked_suite(workspace: Workspace, document: Document, folder: Path) -> Suite:
+    whole = resolved(workspace, document)
+    suite = whole.parse(Suite, whole.data)
+    if suite.schedule and any(channel.webhook for channel in suite.schedule.notify):
+        raise BadInput(
+            f"{whole.where('schedule', 'notify')}: a webhook's address is a secret, and would be "
+            "stored. Put it in an environment variable, and write {webhook_env: NAME}."
+        )
+    if suite.cases.dataset is not None:
+        find_revision(workspace, *split_reference(suite.cases.dataset))
+        return suite
+    imported = suite.cases.read(whole, folder, suite.output_columns)
+    wrong = (
+        f"{c.source}: {why}" for c in imported.cases for why in assertion_problems(c.assertions)
+    )
+    if problems := [*imported.problems, *wrong]:
+        raise BadInput.listing(problems, "Nothing was saved.")
+    return suite
+
+
+def _as_meant(written: Any, understood: str) -> Any:
+    """The spec as it was written, with 1.10 as text wherever it was understood as text."""
+
+    def meant(leaf: Any) -> Any:
+        if not isinstance(leaf, SpelledNumber):
+            return leaf
+        return leaf.spelling if f'"{leaf.spelling}"' in understood else float(leaf)
+
+    return with_leaves(written, meant)
+
+
+def manifest_of(saved: Saved, beside: Path | None) -> dict[str, Any]:
+    """`beside` is the folder that the manifest is written to, if that is known."""
+    manifest: dict[str, Any] = {"schema_version": 1, "kind": saved.kind, "version": saved.version}
+    folder = os.path.relpath(saved.folder, beside.resolve()) if beside else saved.folder
+    if names_files(saved.spec) and folder != ".":
+        manifest["folder"] = folder
+    return manifest | {"spec": saved.spec}

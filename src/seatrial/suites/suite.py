@@ -1,0 +1,70 @@
+"""A suite, as the user writes it."""
+
+import os
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from seatrial.clients.llm.model import Model
+from seatrial.core.settings import Settings
+from seatrial.core.spec.base import Definition, Text, as_list
+from seatrial.core.spec.schedule import NightlySchedule
+from seatrial.evaluators.registry import AnyEvaluator
+from seatrial.retrieval.source import CollectionSource
+from seatrial.suites.cases import CaseSource
+from seatrial.suites.gate import Gate
+from seatrial.targets.registry import AnyTarget
+
+DEFAULT_JUDGE_MODEL = "openai/gpt-5.4-mini"
+
+
+def default_judge() -> Model:
+    return Model(model=os.environ.get("SEATRIAL_JUDGE_MODEL") or DEFAULT_JUDGE_MODEL)
+
+
+class Suite(Definition):
+    name: Text = Field(
+        min_length=1, max_length=100, description="Groups the suite's runs and verdicts."
+    )
+    description: Text = Field("", description="What the suite is for.")
+    cases: CaseSource = Field(description="A path, the cases themselves, or where they come from.")
+    collections: dict[str, CollectionSource] = Field({}, description="Documents, by name.")
+    targets: dict[str, AnyTarget] = Field(
+        min_length=1,
+        description="By name. The first is the baseline, and the others are candidates.",
+    )
+    evaluators: Annotated[tuple[AnyEvaluator, ...], BeforeValidator(as_list)] = Field(
+        (), description="They grade every case. A saved one is NAME or NAME@VERSION."
+    )
+    judge: Model = Field(
+        default_factory=default_judge, description="The model of each judge that names none."
+    )
+    gate: Gate = Field(Gate(), description="What a candidate must do to ship.")
+    settings: Settings = Field(Settings(), description="How calls are made.")
+    schedule: NightlySchedule | None = Field(
+        None, description="When it runs against its pinned baseline."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections_are_absent(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("a suite has the keys name, cases and targets. Try: seatrial init")
+        return {key: value for key, value in given.items() if value is not None}
+
+    @field_validator("name")
+    @classmethod
+    def _one_line(cls, name: str) -> str:
+        if not name.isprintable():
+            raise ValueError("should be one line of ordinary text.")
+        return name
+
+    @property
+    def output_columns(self) -> tuple[str, ...]:
+        parts = (*self.targets.values(), *self.evaluators)
+        return tuple(dict.fromkeys(column for part in parts for column in part.output_columns()))
+
+    def frozen(self, dataset: str, revision: int) -> Self:
+        """A schedule is left out: it may hold a webhook's address, and decides no result."""
+        cases = {"dataset": f"{dataset}@{revision}"}
+        return self.replace(cases=cases, judge=self.judge, schedule=None)

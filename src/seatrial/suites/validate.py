@@ -1,0 +1,185 @@
+"""All that can be found wrong with a suite before its first call."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+
+from seatrial.clients.component import Part
+from seatrial.clients.user_code.load import files_of
+from seatrial.clients.user_code.modules import refuse_shared_names
+from seatrial.core.case import Case
+from seatrial.core.errors import CaseError, PrerequisiteFailed
+from seatrial.core.spec.yaml import Document
+from seatrial.core.util.process import log
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import counted, did_you_mean, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.evaluators.base import Evaluator
+from seatrial.suites.assignment import DEFAULT_JUDGE, Grading
+from seatrial.suites.gate import PASS
+from seatrial.suites.slices import gated_slices, selected
+from seatrial.suites.suite import Suite
+from seatrial.targets.base import Target
+
+# A name that is further from every tool may be one that the model must not make up.
+NEARLY_THE_SAME = 0.88
+
+
+def misspelt_tools(
+    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+) -> Iterator[str]:
+    if not (offered := _offered(suite)):
+        return
+    from seatrial.targets.tools.toolbox import canned_results
+
+    @cache
+    def is_slip(name: str) -> bool:
+        near = difflib.get_close_matches(name.lower(), map(str.lower, offered), 1, NEARLY_THE_SAME)
+        return bool(near) and name not in offered and "*" not in name
+
+    def unknown(where: str, names: Collection[str]) -> Iterator[str]:
+        for name in names:
+            yield f"{where}: no target has a tool {quoted(name)}.{did_you_mean(name, offered)}"
+
+    for name, target in suite.targets.items():
+        canned = set(target.canned_tools())
+        yield from unknown(document.where("targets", name, "tool_results"), canned - offered)
+    for index, evaluator in enumerate(suite.evaluators):
+        slips = list(filter(is_slip, evaluator.named_tools))
+        yield from unknown(document.where("evaluators", index), slips)
+    shared = set(map(id, suite.evaluators))
+    for case in cases:
+        own = (e for e in grading.of(case) if id(e) not in shared)
+        slips = [name for e in own for name in e.named_tools if is_slip(name)]
+        with suppress(CaseError):  # the target reports it
+            slips += filter(is_slip, canned_results(case))
+        yield from unknown(case.source, slips)
+
+
+def _offered(suite: Suite) -> set[str]:
+    """Empty unless every target's tools are known."""
+    each = [target.tool_names() for target in suite.targets.values()]
+    return set() if None in each else {name for names in each for name in names or ()}
+
+
+def check_suite(
+    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document, *, asks: bool
+) -> Iterator[str]:
+    """`asks` is false where stored answers are graded again, and no target is used."""
+    parts = (*(suite.targets.values() if asks else ()), *grading.evaluators)
+    tools = [tool for p in parts for tool in p.components()]
+    refuse_shared_names(files_of(part.code for part in (*parts, *tools) if part.code))
+    yield from grading.problems
+    if cases:
+        yield from _check_targets(suite, cases, document) if asks else ()
+        yield from misspelt_tools(suite, cases, grading, document) if asks else ()
+        yield from _check_evaluators(suite, cases, grading, document)
+        yield from _check_gate(suite, cases, grading, document)
+
+
+def check_prerequisites(
+    workspace: Workspace, targets: Mapping[str, Target], grading: Grading
+) -> None:
+    problems = []
+    parts: list[tuple[str, Part]] = [(f"Target {quoted(n)}", t) for n, t in targets.items()]
+    # Thousands of assertions may name one judge model, which is checked once.
+    callers = {e.calls: e for e in grading.evaluators if e.live}
+    parts += [(f"Evaluator {quoted(e.criterion)}", e) for e in callers.values()]
+    for label, part in parts:
+        try:
+            part.check_prerequisites(workspace)
+        except PrerequisiteFailed as error:
+            problems.append(redact(f"{label}: {error}"))
+            if isinstance(part, Evaluator) and part.name == DEFAULT_JUDGE:
+                problems.append(
+                    "It grades each case whose `expected` no evaluator reads. To do without it, "
+                    "add an evaluator that does, such as {type: contains}, or rename that column."
+                )
+    if problems:
+        raise PrerequisiteFailed.listing(problems, "Nothing was run.")
+    for name, target in targets.items():
+        if target.warning:
+            log.warning(f"Target {quoted(name)}: {target.warning}")
+
+
+def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -> Iterator[str]:
+    for column in columns:
+        if not any(case.has(column) for case in cases):
+            hint = did_you_mean(column, cases[0].names)
+            yield f"{where}: the cases have no column {quoted(column)}.{hint}"
+
+
+def _check_targets(suite: Suite, cases: Sequence[Case], document: Document) -> Iterator[str]:
+    for name, target in suite.targets.items():
+        where = document.where("targets", name)
+        yield from missing_columns(target.output_columns(), cases, where)
+        yield from _unused_input(name, target, cases, where)
+        found: dict[str, list[Case]] = {}
+        for case in cases:
+            if problem := target.problem_with(case):
+                found.setdefault(problem, []).append(case)
+        for problem, affected in found.items():
+            others = f" and {len(affected) - 1:,} more" if len(affected) > 1 else ""
+            yield f"{where}: for the case at {affected[0].source}{others}, {problem}"
+
+
+def _unused_input(name: str, target: Target, cases: Sequence[Case], where: str) -> Iterator[str]:
+    """A target that asks every case the same thing is a broken side, which the other would beat."""
+    prompt, system = target.templates()
+    if not prompt or any("{{" in text or "{%" in text for text in (prompt, system or "")):
+        return
+    if meant := next((n for n in re.findall(r"\{(\w+)\}", prompt) if cases[0].has(n)), None):
+        yield f"{where}: {{{meant}}} would be sent as it is. Did you mean {{{{ {meant} }}}}?"
+    elif len(cases) > 1:
+        warning = f"The prompt of {quoted(name)} has no {{{{ input }}}}: every case sends the same."
+        log.warning(warning)
+
+
+def _check_evaluators(
+    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+) -> Iterator[str]:
+    names = [PASS]
+    for index, evaluator in enumerate(suite.evaluators):
+        where = document.where("evaluators", index)
+        if evaluator.criterion in names:
+            yield f"{where}: the name {quoted(evaluator.criterion)} is taken."
+        names.append(evaluator.criterion)
+        yield from missing_columns(evaluator.output_columns(), cases, where)
+        if problem := evaluator.problem_with_targets(list(suite.targets)):
+            yield f"{where}: {problem}"
+        if skipped := grading.skipped.get(evaluator.criterion):
+            hint = ", or reference_free: true" if evaluator.type == "judge" else ""
+            yield (
+                f"{where}: {evaluator.criterion} would skip {counted(len(skipped), 'case')} with "
+                f"no `expected` and no assertions, the first at {skipped[0].source}. "
+                f"Fill them in, or say when: expected{hint}."
+            )
+        elif not any(map(evaluator.is_meant_for, cases)):
+            columns = [n for c in evaluator.when or () for n in ([c] if isinstance(c, str) else c)]
+            unknown = list(missing_columns(columns, cases, where))
+            yield from unknown or [f"{where}: `when` matches no case, so this would check nothing."]
+
+
+def _check_gate(
+    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+) -> Iterator[str]:
+    gate = suite.gate
+    yield from missing_columns(gate.slices, cases, document.where("gate", "slices"))
+    yield from missing_columns(
+        filter(None, [gate.cluster]), cases, document.where("gate", "cluster")
+    )
+    for key in ("no_new_failures", "critical"):
+        selection = getattr(gate, key)
+        if key in gate.model_fields_set and selection and not selected(cases, selection):
+            yield f"{document.where('gate', key)}: {key}: no case is tagged {quoted(selection)}."
+    for entry in gate.gated_slices:
+        slices = gated_slices(cases, gate.replace(gated_slices=[entry]))
+        if not (slices and all(slices.values())):
+            yield f"{document.where('gate', 'gated_slices')}: no case is in {quoted(entry)}."
+    metrics = [PASS, *dict.fromkeys(evaluator.criterion for evaluator in grading.evaluators)]
+    for metric in suite.gate.metrics:
+        if metric not in metrics:
+            where, hint = document.where("gate", "metrics"), did_you_mean(metric, metrics)
+            yield f"{where}: no evaluator is named {quoted(metric)}.{hint}"

@@ -1,0 +1,1 @@
+"""What is tested. `base.Target` is the interface, and `registry` lists the types."""

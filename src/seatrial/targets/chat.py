@@ -1,0 +1,204 @@
+"""A prompt and a model, with or without tools."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from msgspec.structs import replace
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from seatrial.clients.calls import Attempt, Caller
+from seatrial.clients.component import Scope
+from seatrial.clients.llm.model import Model, Price
+from seatrial.clients.llm.reply import WEB_SEARCH, Reply, parse_reply
+from seatrial.clients.user_code.call import Function
+from seatrial.clients.user_code.load import (
+    load_function,
+    locate,
+    source_fingerprint,
+    valid_reference,
+)
+from seatrial.core.case import Case
+from seatrial.core.cost import NO_COST
+from seatrial.core.errors import BadInput, case_problem
+from seatrial.core.spec.base import Definition, Json, Text
+from seatrial.core.spec.templates import template, valid_template
+from seatrial.core.trace import ToolCall, Trace
+from seatrial.core.workspace import Workspace
+from seatrial.targets.conversation import Conversational, Dialogue, opening
+from seatrial.targets.grounding import Context
+from seatrial.targets.tools.base import Tool
+from seatrial.targets.tools.loop import ToolLoop
+from seatrial.targets.tools.toolbox import Equipment, Equipped, canned_results
+
+Prompt = Annotated[Text, AfterValidator(valid_template)]
+FREE = Price(input=0, output=0)
+
+
+class WebSearch(Definition):
+    search_context_size: Literal["low", "medium", "high"] | None = Field(
+        None, description="How much the search may read."
+    )
+    user_location: dict[str, Json] | None = Field(
+        None, description="Where the user is, in the provider's format."
+    )
+
+
+def _switch(given: Any) -> Any:
+    return {} if given is True else None if given is False else given
+
+
+class Instructions(Equipment):
+    """All of a chat target that does not depend on its model."""
+
+    system: Prompt | None = Field(None, description="A template for the system message.")
+    prompt: Prompt | None = Field(None, description="A template; by default the case's input.")
+    web_search: Annotated[WebSearch | None, BeforeValidator(_switch)] = Field(
+        None, description="true for the provider's own search, which no sandbox can capture."
+    )
+    max_steps: int = Field(10, ge=1, le=200, description="Requests to the model in one turn.")
+    tool_results: dict[str, Json] = Field({}, description="Canned results, by tool.")
+
+
+class Chat(Conversational, Equipped, Instructions, Model):
+    """Sends each case to a chat model, and answers the tool calls that it makes."""
+
+    type: Literal["chat"]
+    sandbox: bool = Field(True, description="false makes every tool call for real.")
+    script: Annotated[str, AfterValidator(valid_reference)] | None = Field(
+        None, description="FILE.py:NAME of a function that stands in for the model, at no cost."
+    )
+
+    judged_by_default: ClassVar[bool] = True
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model
+
+    @property
+    def takes_model(self) -> bool:
+        return True
+
+    def with_model(self, model: str) -> Self:
+        if model == self.model:
+            return self
+        # A price belongs to one model, and a key to one provider.
+        same_provider = self.endpoint or model.split("/")[0] == self.model.split("/")[0]
+        key = self.api_key_env if same_provider else None
+        return self.replace(model=model, price=None, api_key_env=key, script=None)
+
+    def bind(self, scope: Scope) -> Self:
+        if self.script and (script := locate(self.script, scope.folder)) != self.script:
+            return self.replace(script=script).bind(scope)
+        if self.script and self.endpoint:
+            raise BadInput('give either "script" or "endpoint".')
+        bound = super().bind(scope)
+        if self.web_search and any(tool.name == WEB_SEARCH for tool in bound.tools):
+            raise BadInput(f"the provider's search is named {WEB_SEARCH}, and so is a tool.")
+        if self.script:
+            bound = bound.replace(price=FREE)
+            _ = bound._script, bound.fingerprint  # both as the file is now
+        return bound
+
+    def identity(self) -> Any:
+        script = {"script": source_fingerprint(self.script)} if self.script else {}
+        return super().identity() | script
+
+    def templates(self) -> tuple[str | None, str | None]:
+        return self.prompt, self.system
+
+    def tool_names(self) -> set[str] | None:
+        names = super().tool_names()
+        return names | {WEB_SEARCH} if names is not None and self.web_search else names
+
+    def canned_tools(self) -> Collection[str]:
+        return self.tool_results.keys()
+
+    def runs(self, tool: Tool) -> bool:
+        return tool.runs_in_sandbox or not self.sandbox
+
+    def problem_with_turn(self, case: Case) -> str | None:
+        if case.input is None and (not self.prompt or "input" in template(self.prompt).names):
+            return "the case has no input."
+        return case_problem(lambda: self.first_request(case))
+
+    def check_prerequisites(self, workspace: Workspace) -> None:
+        if not self.script:
+            self.check_model(**self._search_options)
+        super().check_prerequisites(workspace)
+
+    async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
+        context = await self.context(case, attempt, dialogue.step)
+        passages, cost = (context.passages, context.cost) if context else (None, NO_COST)
+        system = self._system(case, context)
+        dialogue.context += self._words(case)
+        if not (self.all_tools or self.web_search):
+            reply = await self.complete(attempt, dialogue.step, system + dialogue.context)
+            dialogue.context.append({"role": "assistant", "content": reply.text})
+            calls = reply.provider_calls + tuple(
+                ToolCall(r.tool, r.arguments, error="there are no tools", executed=False)
+                for r in reply.requests
+            )
+            cost = reply.cost + cost if context else reply.cost
+            return Trace(
+                reply.text, reply.latency_s, reply.usage, cost, reply.model, calls, passages
+            )
+
+        toolbox = await self.toolbox(attempt.caller)
+        options = self._search_options | ({"tools": toolbox.declarations} if toolbox.tools else {})
+
+        async def ask(number: int, messages: list[dict[str, Any]]) -> Reply:
+            model = self if number == 1 else self._unforced
+            step = f"{dialogue.step}:{number}"
+            return await model.complete(attempt, step, system + messages, **options)
+
+        canned = self.tool_results | canned_results(case)
+        state = self.first_state(case) if dialogue.state is None else dialogue.state
+        loop = ToolLoop(
+            toolbox, self.sandbox, canned, case, attempt, dialogue.step, state, passages, cost
+        )
+        return await loop.run(ask, dialogue.context, self.max_steps)
+
+    async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
+        if not self.script:
+            return await super()._send(caller, body)
+        said = await self._script(Case(""), {"tools": [], **body})
+        message = said if isinstance(said, dict) else {"content": said}
+        reply = parse_reply({"model": self.model, "choices": [{"message": message}]})
+        return replace(reply, cost=FREE.of(reply.usage))
+
+    @cached_property
+    def _script(self) -> Function:
+        function = Function(load_function(self.script or ""), "messages", ["tools"])
+        if function.problem_with(Case("")):
+            raise BadInput('a script takes "messages" and, if it likes, "tools".')
+        return function
+
+    def first_request(self, case: Case) -> list[dict[str, Any]]:
+        """What the first request holds, apart from tools and documents."""
+        if case.input is None:
+            case = opening(case)
+        return self._system(case, None) + self._words(case)
+
+    def _system(self, case: Case, context: Context | None) -> list[dict[str, Any]]:
+        parts = [template(self.system).text(case, {})] if self.system else []
+        parts += [context.text] if context and context.text else []
+        return [{"role": "system", "content": "\n\n".join(parts)}] if parts else []
+
+    def _words(self, case: Case) -> list[dict[str, Any]]:
+        if self.prompt:
+            return [{"role": "user", "content": template(self.prompt).text(case, {})}]
+        return case.messages
+
+    @cached_property
+    def _search_options(self) -> dict[str, Any]:
+        # litellm takes empty options for none.
+        default = {"search_context_size": "medium"}
+        return {"web_search_options": default | self.web_search.spec()} if self.web_search else {}
+
+    @cached_property
+    def _unforced(self) -> Self:
+        """A model that must call a tool at every step could never answer."""
+        if self.params.get("tool_choice") in (None, "none", "auto"):
+            return self
+        return self.replace(params=self.params | {"tool_choice": "auto"})

@@ -1,0 +1,144 @@
+"""The user's own service."""
+
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from seatrial.clients import sse
+from seatrial.clients.calls import Attempt
+from seatrial.clients.http import Response, request
+from seatrial.clients.llm.model import Price
+from seatrial.clients.llm.reply import parse_usage, reported_cost
+from seatrial.core.case import Case
+from seatrial.core.errors import CallFailed, case_problem
+from seatrial.core.spec.base import Text, as_list
+from seatrial.core.spec.json_paths import JsonPath, at
+from seatrial.core.spec.templates import template
+from seatrial.core.trace import Trace
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import as_text, excerpt
+from seatrial.core.workspace import Workspace
+from seatrial.targets.conversation import Conversational, Dialogue
+from seatrial.targets.request_template import RequestTemplate
+
+_STREAM_TYPES = {
+    "text/event-stream": "sse",
+    "application/x-ndjson": "ndjson",
+    "application/ndjson": "ndjson",
+    "application/jsonl": "ndjson",
+}
+
+
+class HttpTarget(Conversational, RequestTemplate):
+    """Sends one request for each case. With no `body`, a POST sends {"input": ...}."""
+
+    type: Literal["http"]
+    model: Text | None = Field(None, description="What {{ model }} stands for.")
+    output: JsonPath | None = Field(
+        None, description="Where the answer is in the reply, or in each streamed event."
+    )
+    usage: JsonPath | None = Field(None, description="Where the token counts are.")
+    cost: JsonPath | None = Field(None, description="Where the cost in US dollars is.")
+    tool_calls: JsonPath | None = Field(None, description="Where the calls, or messages, are.")
+    passages: JsonPath | None = Field(None, description="Where the retrieved passages are.")
+    state: JsonPath | None = Field(None, description="Where the state after the answer is.")
+    price: Price | None = Field(None, description="Gives a cost from the token counts.")
+    stream: Literal["sse", "ndjson"] | None = Field(
+        None, description="Needed only if the reply's content type does not say."
+    )
+    done: Text | None = Field(
+        None,
+        description="What marks a stream's last event: its name, its data, or a path that is true "
+        'in it. "close" accepts a stream that has no such event.',
+    )
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model
+
+    @property
+    def takes_model(self) -> bool:
+        return any("model" in template(source).names for source in self.sources)
+
+    def problem_with_turn(self, case: Case) -> str | None:
+        return case_problem(
+            lambda: self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""))
+        )
+
+    def check_prerequisites(self, workspace: Workspace) -> None:
+        super().check_prerequisites(workspace)
+        self.check_origin({"model": self.model})
+
+    async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
+        url, headers, body = self._request(case, dialogue, attempt.session_id, self.environment())
+
+        async def send() -> Trace:
+            response = await request(attempt.caller, self.method, url, headers, body)
+            return self._trace(response, case, dialogue)
+
+        meter = self.meter(f"the target {attempt.target}")
+        return await attempt.pay(dialogue.step, send, Trace, meter)
+
+    def _request(
+        self, case: Case, dialogue: Dialogue, session_id: str, environment: dict[str, str]
+    ) -> tuple[str, dict[str, str], Any]:
+        extras = {"env": environment, "session_id": session_id, **dialogue.values(case)}
+        url, headers, body = self.render(
+            case, extras | ({"model": self.model} if self.model else {})
+        )
+        if body is None and self.method == "POST":
+            body = {"input": case.input}
+            if dialogue.step != Dialogue.step:  # or the service could not follow a conversation
+                body |= {"messages": extras["messages"], "session_id": session_id}
+        return url, headers, body
+
+    def _trace(self, response: Response, case: Case, dialogue: Dialogue) -> Trace:
+        paths = (self.output, self.usage, self.cost, self.tool_calls, self.passages, self.state)
+        if kind := self.stream or _STREAM_TYPES.get(response.content_type):
+            events = self._events(kind, response.text)
+            documents = [event.data for event in events]
+            pieces = [at(e.data, self.output) if self.output else e.raw for e in events]
+            found = [as_text(piece) for piece in pieces if piece is not None]
+            output: Any = "".join(found) if found else None
+        elif any(paths) or response.content_type.endswith("json"):
+            documents = [response.json()]
+            output = at(documents[0], self.output or "$")
+        else:
+            documents, output = [], response.text
+        calls = [found for item in documents if (found := at(item, self.tool_calls)) is not None]
+        evidence = {
+            "tool_calls": [c for found in calls for c in as_list(found)]
+            if calls[1:]
+            else _last(documents, self.tool_calls),
+            "passages": _last(documents, self.passages),
+            "state": _last(documents, self.state),
+        }
+        trace = dialogue.reported(Trace("" if output is None else output), case, evidence)
+        if output is None and not trace.tool_calls:
+            reply = excerpt(redact(response.text), 200)
+            raise CallFailed(f'the reply has nothing at "{self.output}": {reply}', permanent=True)
+        usage = parse_usage(_last(documents, self.usage))
+        cost = reported_cost(_last(documents, self.cost))
+        if self.price and cost.usd is None:
+            cost = self.price.of(usage)
+        return replace(trace, usage=usage, cost=cost)
+
+    def _events(self, kind: str, body: str) -> list[sse.Event]:
+        """A server can close a stream cleanly in mid-answer, so its last event must be seen."""
+        events = sse.server_sent_events(body) if kind == "sse" else sse.json_lines(body)
+        if self.done != "close" and not any(map(self._is_last, events)):
+            raise CallFailed(
+                "the stream was cut off: it has no last event. If this server marks its end in "
+                'another way, say how with "done"'
+            )
+        return [e for e in events if isinstance(e.data, dict) or not self._is_last(e)]
+
+    def _is_last(self, event: sse.Event) -> bool:
+        if self.done in {None, "close"}:
+            return sse.ends_stream(event)
+        return self.done in {event.name, event.raw.strip()} or bool(at(event.data, self.done))
+
+
+def _last(documents: list[Any], path: str | None) -> Any:
+    return next((v for item in reversed(documents) if (v := at(item, path)) is not None), None)

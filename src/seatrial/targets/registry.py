@@ -1,0 +1,24 @@
+"""Every type of target."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from seatrial.core.spec.registry import Registry
+from seatrial.targets.base import Target
+
+TARGETS: Registry[Target] = Registry(
+    "target",
+    {
+        "recorded": "seatrial.targets.recorded:Recorded",
+        "python": "seatrial.targets.python:PythonTarget",
+        "http": "seatrial.targets.http:HttpTarget",
+        "echo": "seatrial.targets.echo:Echo",
+        "chat": "seatrial.targets.chat:Chat",
+        "agent": "seatrial.targets.agent:Agent",
+        "tool": "seatrial.targets.tool:ToolTarget",
+        "retrieval": "seatrial.targets.retrieval:Retrieval",
+    },
+)
+
+AnyTarget = Annotated[Target, BeforeValidator(TARGETS.parse)]

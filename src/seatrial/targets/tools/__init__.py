@@ -1,0 +1,1 @@
+"""An agent's tools: `base.Tool`, the `toolbox`, the `loop` and the `sandbox`."""

@@ -1,0 +1,168 @@
+"""The tools that a target is given, and the one place where a call to one is made."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, ValidationError
+
+from seatrial.clients.calls import Caller
+from seatrial.clients.component import Scope
+from seatrial.core.case import Case
+from seatrial.core.errors import BadInput, CallFailed, CaseError
+from seatrial.core.spec.base import Definition, Json, mistakes
+from seatrial.core.util.json import decoded
+from seatrial.core.util.text import did_you_mean, quoted, some
+from seatrial.core.workspace import Workspace
+from seatrial.targets.grounding import Grounded
+from seatrial.targets.tools.base import Tool, ToolResult, Use
+from seatrial.targets.tools.registry import SEARCH_DOCUMENTS, Tools
+from seatrial.traces.messages import read_state
+
+DEFAULT_RESULT = {"status": "ok"}
+# These say that the tool is down or misconfigured. Any other 4xx is about the arguments.
+_OUTAGES = {401, 403, 407, 408, 429}
+
+
+class Toolbox:
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self.tools = tools
+        self.declarations = [
+            {"type": "function", "function": tool.declaration()} for tool in tools.values()
+        ]
+
+    def problem_with(self, name: str, arguments: Any) -> str | None:
+        if name not in self.tools:
+            return f"there is no tool {quoted(name)}.{did_you_mean(name, self.tools)}"
+        if not isinstance(arguments, dict):
+            return f"the arguments are not a JSON object: {quoted(arguments)}"
+        if misfit := self.tools[name].problem_with_arguments(arguments):
+            return f"the arguments do not fit: {misfit}"
+        return None
+
+    async def execute(
+        self, name: str, arguments: dict[str, Any], use: Use, step: str
+    ) -> ToolResult:
+        tool = self.tools[name]
+
+        async def send() -> ToolResult:
+            try:
+                return await tool.run(arguments, use)
+            except CallFailed as failure:
+                if (failure.status or 0) // 100 == 4 and failure.status not in _OUTAGES:
+                    return ToolResult(error=str(failure))
+                raise
+
+        await tool.prepare(use.attempt.caller)
+        journalled = use.attempt.pay if tool.harmless else use.attempt.once
+        try:
+            return await journalled(step, send, ToolResult)
+        except CaseError as error:
+            raise CaseError(f"the tool {name}: {error}") from None
+
+
+class Equipment(Definition):
+    tools: Tools = Field((), description="Tools, or the names of built-in and saved ones.")
+    state: dict[str, Json] | None = Field(
+        None, description="What tools find in the state, under the case's own `state`."
+    )
+
+
+class Equipped(Grounded, Equipment):
+    """A target with tools."""
+
+    def runs(self, tool: Tool) -> bool:
+        """Whether a call to it may really be made."""
+        raise NotImplementedError
+
+    def bind(self, scope: Scope) -> Self:
+        bound = super().bind(scope)
+        if self.tools:
+            bound = bound.replace(tools=resolved(self.tools, scope))
+            _by_name([tool for tool in bound.all_tools if tool.name])
+            if any(tool.name == SEARCH_DOCUMENTS for tool in bound.tools) and not any(
+                tool.name == SEARCH_DOCUMENTS for tool in bound.all_tools
+            ):
+                raise BadInput(f"{SEARCH_DOCUMENTS} needs the target to have `collections`.")
+            _ = bound.fingerprint  # of the tools' files as they are now
+        return bound
+
+    def identity(self) -> Any:
+        tools = {"tools": [tool.identity() for tool in self.tools]} if self.tools else {}
+        return super().identity() | tools
+
+    @cached_property
+    def all_tools(self) -> tuple[Tool, ...]:
+        own = (t for t in self.tools if (t.type, t.name) != ("builtin", SEARCH_DOCUMENTS))
+        return (*own, *self.grounding_tools())
+
+    def components(self) -> tuple[Tool, ...]:
+        return self.tools
+
+    def tool_names(self) -> set[str] | None:
+        names = {tool.name for tool in self.all_tools}
+        return names if all(names) else None
+
+    def unsandboxed_tools(self) -> list[Tool]:
+        return [t for t in self.all_tools if self.runs(t) and not t.runs_in_sandbox]
+
+    @property
+    def is_opaque(self) -> bool:
+        remote = (tool for tool in self.all_tools if tool.type in {"http", "mcp"})
+        asks_a_server = any(self.runs(tool) or not tool.is_declared for tool in remote)
+        return asks_a_server and not (self.version or self.depends_on)
+
+    def problem_with(self, case: Case) -> str | None:
+        if self.all_tools:
+            try:
+                self.first_state(case), canned_results(case)
+            except CaseError as error:
+                return str(error)
+        problems = (tool.problem_with(case) for tool in self.all_tools)
+        return super().problem_with(case) or next(filter(None, problems), None)
+
+    def check_prerequisites(self, workspace: Workspace) -> None:
+        super().check_prerequisites(workspace)
+        for tool in self.all_tools:
+            if self.runs(tool) or not tool.is_declared:
+                tool.check_prerequisites(workspace)
+
+    @property
+    def warning(self) -> str | None:
+        names = [tool.name or "an MCP server's tools" for tool in self.unsandboxed_tools()]
+        return f"no sandbox: {some(names, 20)} will be called for real." if names else None
+
+    def first_state(self, case: Case) -> dict[str, Any] | None:
+        if self.state is None and not any(tool.takes_state for tool in self.all_tools):
+            return None
+        return (self.state or {}) | (read_state(case.get("state")) or {})
+
+    async def toolbox(self, caller: Caller) -> Toolbox:
+        @asynccontextmanager
+        async def opened() -> AsyncIterator[Toolbox]:
+            yield Toolbox(_by_name([t for own in self.all_tools for t in await own.offers(caller)]))
+
+        return await caller.shared(("toolbox", id(self)), opened)
+
+
+def resolved(tools: tuple[Tool, ...], scope: Scope) -> list[Tool]:
+    try:
+        return [tool.resolved(scope) for tool in tools]
+    except ValidationError as error:
+        raise BadInput.listing([why for _, why in mistakes(error)]) from None
+
+
+def canned_results(case: Case) -> dict[str, Any]:
+    results = decoded(case.get("tool_results"))
+    if not isinstance(results, dict | None):
+        raise CaseError('tool_results should map tools to results, as in {"get_order": "shipped"}.')
+    return results or {}
+
+
+def _by_name(tools: list[Tool]) -> dict[str, Tool]:
+    by_name: dict[str, Tool] = {}
+    for tool in tools:
+        if by_name.setdefault(tool.name, tool) is not tool:
+            raise BadInput(f"two tools are named {quoted(tool.name)}.")
+    return by_name

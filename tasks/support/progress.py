@@ -1,0 +1,77 @@
+"""Keeping a flow run and its trial in step: the name and progress one way, a cancel the other."""
+
+import contextvars
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+from uuid import UUID
+
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.context import FlowRunContext
+
+from seatrial.core.progress import Progress, watching
+from seatrial.pipeline.liveness import cancel
+from seatrial.pipeline.trial import Trial
+from seatrial.reports.markdown import escaped
+from seatrial.reports.terminal.console import progress_line
+from seatrial.tasks.support.artifacts import best_effort, slug
+
+EVERY_S = 0.5
+
+
+class Follower:
+    """Talks to Prefect on a thread of its own, so that a slow server holds up no call."""
+
+    def __init__(self, trial: Trial) -> None:
+        context = FlowRunContext.get()
+        assert context and context.flow_run
+        self._trial, self._flow_run = trial, context.flow_run.id
+        self._client = cast(SyncPrefectClient, context.client)
+        self._progress: Progress | None = None
+        self._shown = ""
+        self.done = threading.Event()
+
+    def watch(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def run(self) -> None:
+        name, artifact = self._trial.suite.name, None
+        with best_effort("the progress"):
+            self._client.set_flow_run_name(self._flow_run, name)
+            artifact = cast(UUID, create_progress_artifact(0, f"{slug(name)}-progress", "Starting"))
+        while not self.done.wait(EVERY_S):
+            self._pass_on_cancel()
+            self._show(artifact)
+        self._show(artifact)
+
+    def _pass_on_cancel(self) -> None:
+        """Prefect itself takes seconds to deliver one, and never does outside a deployment."""
+        with best_effort("a question"):
+            state = self._client.read_flow_run(self._flow_run).state
+            if state and (state.is_cancelling() or state.is_cancelled()):
+                cancel(self._trial.workspace, self._trial.id)
+
+    def _show(self, artifact: UUID | None) -> None:
+        progress = self._progress
+        if artifact and progress and (text := progress_line(progress)) != self._shown:
+            with best_effort("the progress"):
+                share = min(100 * progress.done / max(progress.total, 1), 100)
+                update_progress_artifact(artifact, share, escaped(text.replace("  ", " · ")))
+                self._shown = text
+
+
+@contextmanager
+def following(trial: Trial) -> Iterator[None]:
+    follower = Follower(trial)
+    thread = threading.Thread(
+        target=contextvars.copy_context().run, args=[follower.run], daemon=True
+    )
+    thread.start()
+    try:
+        with watching(follower.watch):
+            yield
+    finally:
+        follower.done.set()
+    thread.join()

@@ -1,0 +1,94 @@
+"""A flow run's name, task runner and final state. Only Ship completes, as only Ship exits 0."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from prefect import State
+from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+
+from seatrial.core.errors import PrerequisiteFailed, SeatrialError
+from seatrial.core.outcome import Outcome, Verdict
+from seatrial.core.util.process import collecting_seldom
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import excerpt, printable
+
+P = ParamSpec("P")
+REFUSALS = {2: "Bad input", 3: "Prerequisite failed", 4: "Conflict", 6: "Need more data"}
+
+
+class NotShipped(Exception):
+    """The result of a failed flow run must be an exception. This one carries the outcome."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.summary)
+        self.outcome = outcome
+
+
+def run_name() -> str:
+    """The suite as it was asked for. Once it is read, the run takes the suite's own name."""
+    parameters = flow_run.parameters
+    reference = getattr(parameters.get("request"), "suite", None) or parameters.get("suite")
+    return excerpt(printable(Path(str(reference or "")).name)) or "suite"
+
+
+def verdict_state(outcome: Outcome) -> State[Any]:
+    message = printable(outcome.summary)
+    if outcome.verdict is Verdict.SHIP:
+        return Completed(name=outcome.verdict.label, message=message, data=outcome)
+    return Failed(name=outcome.verdict.label, message=message, data=NotShipped(outcome))
+
+
+def plain_refusals(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
+    """Ends a flow with our own error as its state's message, where Prefect would wrap it."""
+
+    @wraps(body)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
+        try:
+            with collecting_seldom():
+                return body(*args, **kwargs)
+        except SeatrialError as error:
+            name = REFUSALS.get(error.exit_code, "Failed")
+            return Failed(name=name, message=printable(redact(str(error))), data=error)
+        finally:
+            _let_deployment_end()
+
+    return guarded
+
+
+def _let_deployment_end() -> None:
+    """Its process now only reports and exits. Ctrl-C on `serve` would cut that with a traceback."""
+    context = FlowRunContext.get()
+    is_deployed = context and context.flow_run and context.flow_run.deployment_id
+    if is_deployed and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def outcome_of(flow: Callable[..., Any], *parameters: Any) -> Outcome:
+    """Runs a flow that ends in a verdict, and returns its outcome whatever the verdict is."""
+    try:
+        result = flow(*parameters)
+    except NotShipped as failure:
+        return failure.outcome
+    outcome: Outcome = result.result() if isinstance(result, State) else result
+    return outcome
+
+
+def shard_runner() -> TaskRunner[Any]:
+    if not (address := os.environ.get("SEATRIAL_DASK", "").strip()):
+        return ThreadPoolTaskRunner()
+    try:
+        from prefect_dask.task_runners import DaskTaskRunner
+    except ImportError:
+        raise PrerequisiteFailed(
+            'SEATRIAL_DASK needs the "dask" extra: pip install ".[dask]"'
+        ) from None
+    runner: TaskRunner[Any] = DaskTaskRunner(address=address)
+    return runner

@@ -1,0 +1,246 @@
+import asyncio
+import gzip
+import json
+import random
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from seatrial.core.errors import PrerequisiteFailed
+from seatrial.monitors import tick as ticking
+from seatrial.monitors.tables import SAMPLES, find_monitor
+from seatrial.stats.detection import Detector
+from seatrial.stats.rates import wilson
+from seatrial.store import table
+from support.bucket import bucket
+from support.judges import material, qualified_judge, sound
+from support.processes import wait_until
+from support.project import lines, recorded
+from support.saved import push_evaluator
+from support.server import completion, failure, grade
+from support.traffic import BAD, GOOD, NO_APOLOGY, export, push_monitor, requests, status, tick
+
+
+def append(project, name, data):
+    with (project.folder / "traces" / name).open("ab") as file:
+        file.write(data)
+
+
+def test_ticks_feed_the_detector_as_one_stream_through_a_pause(project):
+    chance = random.Random(3)
+    fails = [chance.random() < (0.1 if i < 600 else 0.2) for i in range(1200)]
+    detector = Detector(0.1)
+    fired = [i for i, failed in enumerate(fails) if detector.observe(failed)]
+    due = [f"r{next(same_tick):05}" for _, same_tick in groupby(fired, lambda i: i // 300)]
+    assert push_monitor(project).json["state"] == "unknown"
+    for start in range(0, 1200, 300):
+        append(project, "log.jsonl", lines(requests(start, start + 300, fails.__getitem__)))
+        if start == 600:
+            assert status(project)["state"] == "ok"
+            project.cli("monitors", "pause", "live")
+            assert (tick(project)["skipped"], status(project)["state"]) == (
+                "it is paused",
+                "paused",
+            )
+            project.cli("monitors", "resume", "live")
+        assert tick(project)["new"]["seen"] == 300
+    alerted = SAMPLES.scan(project.workspace).drop_nulls("alert").sort("tick", "place").collect()
+    assert due and alerted["row_key"].to_list() == due
+    found = status(project)
+    assert (found["state"], found["total"]["failed"]) == ("alerting", sum(fails))
+    assert found["evidence"] == pytest.approx(detector.evidence)
+
+
+def test_a_trace_is_graded_once_whenever_and_however_it_arrives(project):
+    push_monitor(project, where={"service.name": "shop"})
+    call = {"openinference_span_kind": "LLM", "input_value": "q", "output_value": BAD}
+    root = lines([export(1, 1, input_value="q", output_value=GOOD)])
+    append(project, "traces.json", lines([export(1, 2, parent=1, **call)]))
+    append(project, "traces.json", lines([export(2, 1, service="other", output_value=BAD)]))
+    append(project, "later.json", root[:40])
+    first = tick(project)
+    assert (first["new"]["seen"], first["new"]["population"], first["waiting"]) == (1, 0, 1)
+
+    append(project, "later.json", root[40:])
+    crash = export(3, 1, input_value="q", status={"code": 2, "message": "boom"})
+    append(project, "traces.json", b"not json\n" + lines([{"what": "else"}, crash]))
+    second = tick(project)
+    assert (second["new"]["passed"], second["new"]["failed"], second["waiting"]) == (1, 1, 0)
+    assert second["unreadable"] == [
+        "traces.json, line 3: this is not JSON.",
+        "traces.json, line 4: this is not a trace.",
+    ]
+
+    folder = project.folder / "traces"
+    (folder / "traces.json").rename(folder / "traces-1.json")
+    old = requests(0, 3, service={"name": "x"}, timestamp="2020-01-01T00:00:00Z")
+    old = [row | {"service.name": "shop"} for row in old]
+    append(project, "traces.json", lines(old[:2]))
+    append(project, "old.jsonl.gz", gzip.compress(lines(old)))
+    assert tick(project)["new"]["seen"] == 3
+    for bookmark in (project.workspace.root / "monitors").iterdir():
+        bookmark.unlink()
+    assert tick(project)["new"]["seen"] == 0
+    found = status(project)
+    assert (found["total"]["sampled"], found["recent"]["sampled"]) == (5, 2)
+
+
+def test_many_ticks_leave_few_files_and_the_same_evidence(project, monkeypatch):
+    monkeypatch.setattr(table, "COMPACT_EVERY", 4)
+    push_monitor(project)
+    detector = Detector(0.1)
+    for number in range(8):
+        project.write(
+            f"traces/{number}.jsonl", lines(requests(number, number + 1, lambda i: i % 2))
+        )
+        tick(project)
+        detector.observe(number % 2)
+    assert len(SAMPLES.open(project.workspace).file_uris()) < 4
+    assert status(project)["evidence"] == pytest.approx(detector.evidence)
+
+
+def test_old_traffic_and_missing_answers_leave_it_unknown(project):
+    push_monitor(project, wait_minutes=0, sample=0.5)
+    old = requests(0, 200, timestamp="2020-01-01T00:00:00Z")
+    append(
+        project, "log.jsonl", lines(old + [row | {"output": None} for row in requests(200, 400)])
+    )
+    new = tick(project)["new"]
+    assert 80 < new["passed"] < 120 and 80 < new["exclusions"]["no answer"] < 120
+    assert project.cli("monitors", "list").out.startswith("Unknown: live has 0 graded samples")
+
+
+@pytest.mark.parametrize("store", ["delta", "s3", "delta in s3"])
+def test_other_sources(project, serve, monkeypatch, store):
+    def write(rows):
+        if store == "s3":
+            project.write(f"bucket/logs/day=1/{rows[0]['id']}.jsonl", lines(rows))
+        else:
+            options = {"partition_by": ["app"]}
+            frame = pl.DataFrame(rows)
+            frame.write_delta(
+                project.folder / "bucket/logs", mode="append", delta_write_options=options
+            )
+
+    source = "bucket/logs"
+    if "s3" in store:
+        server = serve(bucket(project.folder / "bucket"))
+        source = f"s3://bucket/logs?region=us-east-1&endpoint_override={server.url}"
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "made-up")
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    write(requests(0, 5, app="shop") + requests(5, 7, app="other"))
+    pushed = push_monitor(project, source, where={"app": "shop"})
+    assert pushed.code == 0, pushed.err
+    assert tick(project)["new"]["passed"] == 5
+    write(requests(4, 10, lambda i: True, app="shop"))
+    new = tick(project)["new"]
+    assert (new["seen"], new["failed"]) == (3, 3)
+
+
+def test_each_channel_gets_an_alert_once_and_a_failure_is_retried(project):
+    push_monitor(project, notify=[{"webhook_env": "UP"}, {"webhook_env": "DOWN"}])
+    append(project, "log.jsonl", lines(requests(0, 100, lambda i: True)))
+    monitor, got, down = find_monitor(project.workspace, "live"), [], {"DOWN"}
+
+    def deliver(channel, subject, body, data):
+        if channel.label in down:
+            raise PrerequisiteFailed("it answered HTTP 500.")
+        got.append((channel.label, data["id"]))
+
+    first = ticking.tick(project.workspace, monitor, deliver)
+    [alert] = first.alerts
+    assert (alert.delivered, "HTTP 500" in first.problem) == (False, True)
+    down.clear()
+    assert [ticking.tick(project.workspace, monitor, deliver).problem for _ in "12"] == [None, None]
+    assert got == [("UP", alert.id), ("DOWN", alert.id)]
+    assert status(project)["alerts"][0]["delivered"]
+
+
+def test_failing_traces_become_drafts_once(project):
+    push_monitor(project)
+    rows = requests(0, 5, lambda i: i > 2)
+    rows[4]["id"] = "<script>"
+    append(project, "log.jsonl", lines(rows))
+    tick(project)
+    command = ("monitors", "drafts", "live", "--dataset", "drafts", "--json")
+    assert project.cli(*command).json["added"] == ["r00003", "<script>"]
+    assert project.cli(*command).json["added"] == []
+    [row] = project.sql("select input, expected, columns from cases where row_key = 'r00003'")
+    assert (row["input"], row["expected"], json.loads(row["columns"])["output"]) == (
+        "q3",
+        None,
+        BAD,
+    )
+    assert "&lt;script&gt;" in Path(status(project)["report"]).read_text()
+
+
+def test_a_threshold_from_a_baseline_is_its_upper_limit(project):
+    cases = requests(0, 200, lambda i: i < 20)
+    run = project.run(cases, recorded("output"), [NO_APOLOGY]).run["id"]
+    pushed = push_monitor(project, threshold=None, baseline=run)
+    assert pushed.json["threshold"] == pytest.approx(wilson(20, 200)[1])
+
+
+@pytest.mark.parametrize(
+    ("spec", "code", "words"),
+    [
+        ({"treshold": 1}, 2, 'Did you mean "threshold"?'),
+        ({"threshold": 10}, 2, "should be less than 1"),
+        ({"evaluator": {"type": "contain"}}, 2, 'Did you mean "contains"?'),
+        ({"source": "nowhere"}, 3, "There is nothing at"),
+    ],
+)
+def test_a_bad_monitor_is_refused(project, spec, code, words):
+    ran = push_monitor(project, **spec)
+    assert (ran.code, words in ran.err) == (code, True), ran.err
+
+
+def test_a_judge_needs_a_qualification_and_keeps_to_its_budget(project, serve):
+    server = serve(sound)
+    spec = {"evaluator": "checker", "budget": {"max_calls": 8}}
+    push_evaluator(project, "checker", type="judge", rubric="Old.", **server.chat())
+    assert "current, active qualification" in push_monitor(project, **spec).err
+    qualified_judge(project, server, price={"input": 1, "output": 0})
+    assert "daily budget" in push_monitor(project, evaluator="checker").err
+    assert push_monitor(project, **spec).code == 0
+    server.seen.clear()
+    replies = {"q0": lambda: failure(400), "q1": lambda: completion(grade("pass"), model="mock-2")}
+    server.reply = lambda seen: replies.get(material(seen)["input"], lambda: sound(seen))()
+    append(project, "log.jsonl", lines(requests(0, 5, expected=GOOD) + requests(5, 6)))
+
+    project.cli("judges", "deactivate", "checker")
+    assert project.cli("monitors", "tick").code == 3
+    assert (status(project)["state"], server.seen) == ("blocked", [])
+    project.cli("judges", "activate", "checker")
+    new = tick(project)["new"]
+    assert (new["passed"], new["errors"], new["exclusions"]) == (3, 2, {"no reference": 1})
+    append(project, "log.jsonl", lines(requests(6, 16, expected=GOOD)))
+    new = tick(project)["new"]
+    assert (new["passed"], new["exclusions"], len(server.seen)) == (3, {"over budget": 7}, 8)
+    assert new["cost_usd"] == pytest.approx(0.003)
+
+
+def test_a_kill_during_a_tick_loses_and_doubles_nothing(project, serve):
+    server = serve(sound)
+    qualified_judge(project, server)
+    push_monitor(project, evaluator="checker", budget={"max_calls": 1000})
+    append(project, "log.jsonl", lines(requests(0, 100, lambda i: i % 10 == 0, expected=GOOD)))
+
+    async def hanging(seen):
+        if len(server.seen) > 40:
+            await asyncio.sleep(600)
+        return sound(seen)
+
+    server.seen.clear()
+    server.reply = hanging
+    with project.started("monitors", "tick") as child:
+        wait_until(lambda: len(server.seen) == 40 + 16, 120)
+        assert tick(project)["skipped"] == "another tick is under way"
+        child.kill()
+    server.reply = sound
+    new = tick(project)["new"]
+    assert (new["passed"], new["failed"], len(server.seen)) == (90, 10, 100 + 16)
+    assert (tick(project)["new"]["seen"], status(project)["total"]["seen"]) == (0, 100)

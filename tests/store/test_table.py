@@ -1,0 +1,61 @@
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+from deltalake import DeltaTable
+
+from seatrial.core.case import Case
+from seatrial.datasets.revisions import CASES, freeze_cases, load_dataset
+from seatrial.pipeline.compare.compare import conclude_trial
+from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.execute import result_writer
+from seatrial.store.results import RESULTS
+from seatrial.store.runs import RUNS, list_runs
+from support.project import paired_rows, recorded
+
+
+def test_revisions_keep_their_content_and_types(project):
+    first = [Case("007", {"a": 1}, "1.10"), Case("7", '{"a":1}', 0, columns={"tags": ["x"]})]
+    assert freeze_cases(project.workspace, "d", first).revision == 1
+    assert freeze_cases(project.workspace, "d", first).revision == 1
+    assert freeze_cases(project.workspace, "d", first[:1]).revision == 2
+    assert load_dataset(project.workspace, "d", 1).cases == first
+
+
+def test_racing_writers_make_one_revision(project):
+    with ThreadPoolExecutor(6) as pool:
+        frozen = pool.map(lambda _: freeze_cases(project.workspace, "d", [Case("k")]), range(6))
+    assert {dataset.revision for dataset in frozen} == {1}
+    assert project.sql("select count(*) as n from cases") == [{"n": 1}]
+
+
+def test_old_revisions_and_runs_open_after_a_year_and_200_commits(project):
+    run_id = project.run(paired_rows(2, 1, 5), recorded("old", "new"), [{"type": "score"}]).run[
+        "id"
+    ]
+    tables = {table: table.open(project.workspace).version() for table in (CASES, RESULTS, RUNS)}
+    a_year_ago = time.time() - 366 * 86400
+    for path in (project.workspace.root / "tables").rglob("*"):
+        os.utime(path, (a_year_ago, a_year_ago))
+    for table, version in tables.items():
+        for _ in range(200):
+            table.append(project.workspace, [dict.fromkeys(table.keys[:1], "filler")])
+        assert DeltaTable(table.location(project.workspace), version=version).file_uris()
+    assert len(load_dataset(project.workspace, "demo.cases", 1).cases) == 5
+    assert len(project.cli("runs", "show", run_id, "--json").json["results"]) == 5
+
+
+def test_a_large_run_is_stored_in_batches_and_compared_without_its_text(project, monkeypatch):
+    monkeypatch.setattr(result_writer, "MOST_CHARACTERS", 1_000_000)
+    cases = [{"row_key": str(i), "old": "x" * 500, "new": "x" * 500} for i in range(5000)]
+    ran = project.run(cases, recorded("old", "new"), [{"type": "contains", "text": "x"}])
+    files = RESULTS.open(project.workspace).file_uris()
+    assert len(files) >= 3
+    for file in files:  # a column of the wrong type cannot be read
+        pl.read_parquet(file).with_columns(output=0).write_parquet(file + ".new")
+        Path(file + ".new").replace(file)
+    runs = summarise(project.workspace, list_runs(project.workspace))
+    assert [run.passed for run in runs] == [5000, 5000]
+    assert conclude_trial(project.workspace, ran.json["id"]).verdict == "ship"
