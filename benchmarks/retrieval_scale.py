@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from seatrial.core.workspace import Workspace
-from seatrial.retrieval.collection import Collection, Member, save_collection
+from seatrial.retrieval.collection import Collection, Document, save_collection
 from seatrial.retrieval.embeddings.vectors import unit
 from seatrial.retrieval.index import enable_pgvector
 from seatrial.retrieval.indexer import Indexer
@@ -74,7 +74,7 @@ def measure(indexer, members, stored, queries):
 
 def main(count="100000", home=None):
     passages, stored = texts(int(count), 80), vectors(int(count))
-    members = [Member.of(str(number), "", text) for number, text in enumerate(passages)]
+    members = [Document.of(str(number), "", text) for number, text in enumerate(passages)]
     queries = list(zip(texts(QUERIES, 8), vectors(QUERIES), strict=True))
     embedder = Synthetic(dict(zip(passages, stored, strict=True)))
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,9 +13,9 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, counted, did_you_mean, quoted, yes_or_no
 from seatrial.datasets.columns import USUAL_NAMES, ColumnType, converted, landmarks, roles_of
 from seatrial.datasets.formats.detect import CaseFile, case_file
-from seatrial.datasets.formats.promptfoo_asserts import NotCarried, Spec
+from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
 from seatrial.datasets.formats.promptfoo_tests import TestReader, as_test, is_promptfoo
-from seatrial.datasets.formats.row import Record, traces_are_not_cases
+from seatrial.datasets.formats.row import Row, traces_are_not_cases
 
 FIXTURE_KEYS = ("candidate", "reference", "input")
 _TRACE_MARKS = (
@@ -29,7 +29,7 @@ _NO_COLUMNS: dict[str, Any] = {}
 AssertionCheck = Callable[[Iterable[dict[str, Any]]], Iterable[str]]  # gives what is wrong
 
 
-def translate(rows: list[Record], names: list[str], folder: Path, notes: list[str]) -> bool:
+def translate(rows: list[Row], names: list[str], folder: Path, notes: list[str]) -> bool:
     """Flattens the rows in place. False if they were flat already."""
     if any(marks <= set(names) for marks in _TRACE_MARKS):
         raise traces_are_not_cases(rows[0].source)
@@ -45,30 +45,30 @@ def translate(rows: list[Record], names: list[str], folder: Path, notes: list[st
     return False
 
 
-def _refuse(written: Spec, why: NotCarried, source: str) -> NoReturn:
+def _refuse(written: SpecData, why: NotCarried, source: str) -> NoReturn:
     raise ValueError(
         f"this promptfoo check cannot be part of a case file: {why}. To convert the whole "
         "config: seatrial import promptfoo CONFIG"
     )
 
 
-def _flatten_test(row: Record, reader: TestReader) -> list[Record]:
+def _flatten_test(row: Row, reader: TestReader) -> list[Row]:
     if row.problem:
         return [row]
     try:
-        return [Record(row.source, flat) for flat in reader.rows(as_test(row), row.source)]
+        return [Row(row.source, flat) for flat in reader.rows(as_test(row), row.source)]
     except ValueError as error:
-        return [Record(row.source, {}, str(error))]
+        return [Row(row.source, {}, str(error))]
     except (AttributeError, TypeError):
-        return [Record(row.source, {}, "this is not shaped like a promptfoo test.")]
+        return [Row(row.source, {}, "this is not shaped like a promptfoo test.")]
 
 
-def _has_fixture(row: Record) -> bool:
+def _has_fixture(row: Row) -> bool:
     fixture = row.values.get("fixture")
     return isinstance(fixture, dict) and ("candidate" in fixture or "reference" in fixture)
 
 
-def _flatten_fixture(row: Record) -> str | None:
+def _flatten_fixture(row: Row) -> str | None:
     values = row.values
     fixture = values.pop("fixture", None)
     if not isinstance(fixture, dict):
@@ -106,32 +106,32 @@ def import_file(
     types: Mapping[str, ColumnType] = {},
 ) -> Imported:
     opened = case_file(file) if isinstance(file, Path) else file
-    records = read_all(opened.records(landmarks(*columns.values(), *outputs)))
-    imported = import_records(records, opened.name, columns, outputs, types, opened.path.parent)
+    rows = read_all(opened.rows(landmarks(*columns.values(), *outputs)))
+    imported = import_rows(rows, opened.name, columns, outputs, types, opened.path.parent)
     imported.notes[:0] = opened.notes
     return imported
 
 
-def read_all(records: Iterable[Record]) -> list[Record]:
+def read_all(given: Iterable[Row]) -> list[Row]:
     """If a fault ends the reading, it joins the faults of the rows before it."""
-    rows: list[Record] = []
+    rows: list[Row] = []
     try:
-        rows.extend(records)
+        rows.extend(given)
     except BadInput as error:
         earlier = [f"{row.source}: {row.problem}" for row in rows if row.problem]
         raise BadInput.listing([*earlier, str(error)]) from None
     return rows
 
 
-def column_names(rows: Iterable[Record]) -> list[str]:
+def column_names(rows: Iterable[Row]) -> list[str]:
     names: dict[str, Any] = {}
     for row in rows:
         names.update(row.values)
     return list(names)
 
 
-def import_records(
-    records: Iterable[Record],
+def import_rows(
+    given: Iterable[Row],
     origin: str,
     columns: Mapping[str, str],
     outputs: Collection[str],
@@ -141,9 +141,9 @@ def import_records(
 ) -> Imported:
     """`outputs` are columns of recorded answers, which are never taken for the reference.
 
-    The records are used up: each one's values become its case's columns, to halve the memory.
+    The rows are used up: each one's values become its case's columns, to halve the memory.
     """
-    rows = records if isinstance(records, list) else list(records)
+    rows = given if isinstance(given, list) else list(given)
     imported = Imported(cells=any(row.cells for row in rows[:1000]))
     names = column_names(rows)
     if translate(rows, names, folder, imported.notes):
@@ -198,7 +198,7 @@ class _RowReader:
         self._typed_roles = {roles.get(name) for name, _ in self._types}
         self.lists = 0
 
-    def case(self, row: Record) -> Case:
+    def case(self, row: Row) -> Case:
         if row.problem:
             raise ValueError(row.problem)
         columns = row.values

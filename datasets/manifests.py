@@ -8,14 +8,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.spec.base import Definition, Text
-from seatrial.core.spec.yaml import SUFFIXES, Document, to_yaml
+from seatrial.core.spec.base import Spec, Text
+from seatrial.core.spec.yaml import SUFFIXES, YamlFile, to_yaml
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
 
 
-class Manifest(Definition):
+class Manifest(Spec):
     """A saved definition as a file."""
 
     schema_version: Literal[1] = Field(description="The version of this format.")
@@ -32,7 +32,7 @@ class Manifest(Definition):
         return self.version or self.revision
 
 
-def manifest_in(document: Document, kind: str) -> Manifest:
+def manifest_in(document: YamlFile, kind: str) -> Manifest:
     if not (isinstance(document.data, dict) and {"spec", "kind"} & document.data.keys()):
         raise BadInput(
             f"{document.name} is not a manifest: "

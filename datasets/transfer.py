@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from seatrial.core.case import column_key
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Text, as_list
+from seatrial.core.spec.base import Spec, Text, as_list
 from seatrial.core.spec.marks import Positional
 from seatrial.core.spec.yaml import SUFFIXES
 from seatrial.core.util.files import replacing_text
@@ -19,17 +19,17 @@ from seatrial.datasets import to_rows
 from seatrial.datasets.columns import ColumnType, Role, landmarks
 from seatrial.datasets.formats.beir import import_beir
 from seatrial.datasets.formats.detect import FORMATS, Format, open_cases
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 from seatrial.datasets.from_rows import (
     AssertionCheck,
     Imported,
     column_names,
-    import_records,
+    import_rows,
     read_all,
 )
 from seatrial.datasets.manifests import LocalCopy, manifest_in, manifest_text
 from seatrial.datasets.revisions import Revision, find_revision, latest_revision, stored_cases
-from seatrial.store.library import split_reference
+from seatrial.store.library import split_ref
 
 
 def as_pairs(given: Any) -> Any:
@@ -47,7 +47,7 @@ Columns = Annotated[dict[Role, Text], BeforeValidator(as_pairs)]
 Types = Annotated[dict[str, ColumnType], BeforeValidator(as_pairs)]
 
 
-class DatasetSpec(Definition):
+class DatasetSpec(Spec):
     name: Text = Field(description="What it is saved under.")
     description: Text | None = Field(None, description="What the cases are for.")
     columns: Columns = Field({}, description="The column that plays each role.")
@@ -55,7 +55,7 @@ class DatasetSpec(Definition):
     rows: list[dict[str, Any]] = Field([], description="The cases.")
 
 
-class CaseReading(Definition):
+class CaseReading(Spec):
     """How a file of cases is read."""
 
     text: str | None = Field(None, description="Pasted cases, in place of a file.")
@@ -94,11 +94,11 @@ def read_dataset(workspace: Workspace, request: DatasetFile, check: AssertionChe
         beir = import_beir(path, Path(request.qrels).expanduser())
         return Incoming(name, checked(beir, request.file, synthetic=request.synthetic))
 
-    def read(file: str, text: str | None, *more: str) -> tuple[list[Record], Any]:
+    def read(file: str, text: str | None, *more: str) -> tuple[list[Row], Any]:
         stored = latest(workspace, name)
         known = landmarks(*request.columns.values(), *more, *(stored.aliases if stored else ()))
         with open_cases(file, None if request.rows == file else request.format, text) as opened:
-            return read_all(opened.records(known)), opened
+            return read_all(opened.rows(known)), opened
 
     rows, opened = read(request.file, request.text)
     spec, base = DatasetSpec(name=name), None
@@ -106,7 +106,7 @@ def read_dataset(workspace: Workspace, request: DatasetFile, check: AssertionChe
         manifest = manifest_in(opened.manifest, "datasets")
         spec = opened.manifest.parse(DatasetSpec, {"name": name} | manifest.content, ("spec",))
         name = request.name or spec.name
-        base = manifest.base if split_reference(name)[0] == spec.name else None
+        base = manifest.base if split_ref(name)[0] == spec.name else None
     if request.rows is not None:
         if opened.manifest is None or rows:
             raise BadInput(f"--rows fills a manifest that has no rows, and {opened.name} is none.")
@@ -124,7 +124,7 @@ def read_dataset(workspace: Workspace, request: DatasetFile, check: AssertionChe
             present = {"input", "expected", *map(column_key, names)}
             declared = {c: kind for c, kind in stored.declared.items() if column_key(c) in present}
     declared = declared | request.types
-    imported = import_records(rows, opened.name, columns, (), declared, path.parent, check)
+    imported = import_rows(rows, opened.name, columns, (), declared, path.parent, check)
     imported.notes[:0] = opened.notes
     checked(imported, opened.name, synthetic=request.synthetic)
     aliases = imported.cases[0].aliases
@@ -135,7 +135,7 @@ def read_dataset(workspace: Workspace, request: DatasetFile, check: AssertionChe
 
 
 def latest(workspace: Workspace, reference: str) -> Revision | None:
-    name = split_reference(reference)[0]
+    name = split_ref(reference)[0]
     return find_revision(workspace, name) if latest_revision(workspace, name) else None
 
 

@@ -7,7 +7,7 @@ import msgspec
 from pydantic import BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.component import Part
+from seatrial.clients.component import Component
 from seatrial.core.case import Case
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
@@ -20,7 +20,7 @@ from seatrial.core.util.text import as_text, folded
 Conditions = Annotated[tuple[str | dict[str, Texts], ...], BeforeValidator(as_list)]
 
 
-class Evaluator(Part):
+class Evaluator(Component):
     name: Text | None = Field(None, min_length=1, description="Its key in a run's metrics.")
     when: Conditions | None = Field(
         None,
@@ -81,15 +81,15 @@ class Evaluator(Part):
         return without(self.spec(), "name")
 
     @property
-    def criterion(self) -> str:
+    def metric(self) -> str:
         return self.name or self.type
 
     def judgment(self, status: Status, score: float | None, reason: str, **more: Any) -> Judgment:
         grader = more.pop("grader", self.type)
-        return Judgment(self.criterion, status, score, reason, grader, self.fingerprint, **more)
+        return Judgment(self.metric, status, score, reason, grader, self.fingerprint, **more)
 
     def passed(self, reason: str = "") -> Judgment:
-        return Judgment(self.criterion, Status.PASS, 1.0, reason, self.type, self.fingerprint)
+        return Judgment(self.metric, Status.PASS, 1.0, reason, self.type, self.fingerprint)
 
     def failed(self, reason: str, steps: tuple[int, ...] = ()) -> Judgment:
         return self.judgment(Status.FAIL, 0.0, reason, failing_steps=steps)

@@ -6,12 +6,12 @@ from typing import Any, Literal, NoReturn, Self
 
 from pydantic import Field, field_validator
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.result import Judgment
 from seatrial.core.spec.base import Json
 from seatrial.core.spec.json_schema import Schema, valid_schema
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import quoted
 from seatrial.evaluators.text import TextCheck
@@ -34,9 +34,9 @@ class JsonSchema(TextCheck):
             raise ValueError("should be a JSON Schema, or the name of a file that holds one.")
         return valid_schema(shape) if isinstance(shape, dict) else shape
 
-    def bind(self, scope: Scope) -> Self:
+    def bind(self, bind_context: BindContext) -> Self:
         if isinstance(self.shape, str):
-            return self.replace(shape=Document.read(scope.folder / self.shape).data)
+            return self.replace(shape=YamlFile.read(bind_context.folder / self.shape).data)
         return self
 
     @cached_property

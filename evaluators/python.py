@@ -7,7 +7,7 @@ from msgspec import Struct
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.user_code.call import Function, FunctionPart
+from seatrial.clients.user_code.call import Function, FunctionComponent
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
 from seatrial.core.result import Judgment, Status
@@ -22,7 +22,7 @@ class Returned(Struct, frozen=True):
     latency_s: float | None = None
 
 
-class PythonEvaluator(FunctionPart, Evaluator):
+class PythonEvaluator(FunctionComponent, Evaluator):
     """The function returns a boolean, a score, or a dict with `pass` or `score` and `reason`."""
 
     type: Literal["python"]
@@ -53,7 +53,7 @@ class PythonEvaluator(FunctionPart, Evaluator):
             return Returned(await self._function(case, {"output": trace.output, "trace": trace}))
 
         # It may call a model of its own, so it counts as paid.
-        value = (await attempt.pay(f"grade:{self.criterion}", send, Returned)).value
+        value = (await attempt.pay(f"grade:{self.metric}", send, Returned)).value
         match value:
             case bool():
                 return self.passed() if value else self.failed("the function returned False")

@@ -127,10 +127,10 @@ class RankMetric(RankCheck):
         None, ge=0, le=1, description="The least score that passes; by default, any above 0."
     )
 
-    metric: ClassVar[Callable[[Sequence[str], metrics.Grades, int], float]]
+    measure: ClassVar[Callable[[Sequence[str], metrics.Grades, int], float]]
 
     def check(self, ranking: list[str], wanted: dict[str, float], trace: Trace) -> Judgment:
-        score = type(self).metric(ranking, wanted, self.k)
+        score = type(self).measure(ranking, wanted, self.k)
         least = math.ulp(0) if self.threshold is None else self.threshold
         return self.scored(score, least, "" if score == 1 else self.places(ranking, wanted, trace))
 
@@ -140,7 +140,7 @@ class Recall(RankMetric):
 
     type: Literal["recall", "recall_at_k"]
     threshold: float = Field(1.0, ge=0, le=1, description="The least score that passes.")
-    metric = metrics.recall
+    measure = metrics.recall
 
 
 class RecallAtK(Recall):
@@ -151,21 +151,21 @@ class Precision(RankMetric):
     """The share of the top k that are relevant."""
 
     type: Literal["precision"]
-    metric = metrics.precision
+    measure = metrics.precision
 
 
 class ReciprocalRank(RankMetric):
     """One over the rank of the first relevant document in the top k."""
 
     type: Literal["mrr"]
-    metric = metrics.reciprocal_rank
+    measure = metrics.reciprocal_rank
 
 
 class Ndcg(RankMetric):
     """Graded relevance in the top k, discounted by rank, against the best possible order."""
 
     type: Literal["ndcg"]
-    metric = metrics.ndcg
+    measure = metrics.ndcg
 
 
 def readable_passages(trace: Trace) -> tuple[Passage, ...]:

@@ -11,7 +11,7 @@ from seatrial.core.errors import BadInput
 from seatrial.judges.calibrate import CalibrationRequest
 from seatrial.judges.pairwise import PairwiseRequest
 from seatrial.judges.tables import Calibration, Ranking
-from seatrial.judges.text import FINDINGS, ranking_summary
+from seatrial.judges.text import STATUS_LABELS, ranking_summary
 from seatrial.stats.preference import Pairwise
 from seatrial.tasks.judges import grade_reference, judge_pairs, rank, read_reference
 from seatrial.tasks.support.states import plain_refusals
@@ -63,7 +63,7 @@ def calibrate(
     )
     if isinstance(found, Ranking):
         return Completed(name="Ranked", message=ranking_summary(found))
-    return Completed(name=FINDINGS[found.status], message=found.summary)
+    return Completed(name=STATUS_LABELS[found.status], message=found.summary)
 
 
 @flow(name="pairwise", persist_result=False, validate_parameters=False)

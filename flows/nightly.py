@@ -7,7 +7,7 @@ from prefect.states import Completed
 
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
-from seatrial.pipeline.nightly import night_of, only_pinned, plan_night
+from seatrial.pipeline.nightly import nightly_request, nightly_turn, only_pinned
 from seatrial.tasks.nightly import notify, notify_of_failure, pin
 from seatrial.tasks.steps import publish
 from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
@@ -23,15 +23,15 @@ def nightly(suite: str, renew: bool = False) -> State[Any]:
         renew: Pin this night in place of the present baselines, as after a change of graders.
     """
     workspace, suite = Workspace.current(), suite.strip()
-    with night_of(workspace, suite) as audience:
+    with nightly_turn(workspace, suite) as recipients:
         try:
-            outcome = pin(try_suite(plan_night(workspace, suite, renew=renew)))
+            outcome = pin(try_suite(nightly_request(workspace, suite, renew=renew)))
         except Exception:
-            notify_of_failure(audience)
+            notify_of_failure(recipients)
             raise
         if only_pinned(outcome):
             outcome = publish(outcome, event="baseline.pinned")
             return Completed(name="Pinned", message="The baseline is pinned.", data=outcome)
         outcome = publish(outcome)
-        notify(audience, outcome)
+        notify(recipients, outcome)
     return verdict_state(outcome)

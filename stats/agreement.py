@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.core.qualification import Confusion, Finding, Reliability, ReliabilityBin
+from seatrial.core.qualification import CalibrationStatus, Confusion, Reliability, ReliabilityBin
 from seatrial.stats.rates import wilson, z_for
 
 LEAST_LABELS = 30  # in each class
@@ -73,12 +73,12 @@ def specificity(table: Confusion) -> Share:
     return Share(table.true_fail, table.true_fail + table.false_pass)
 
 
-def finding(table: Confusion) -> Finding:
+def calibration_status(table: Confusion) -> CalibrationStatus:
     classes = sensitivity(table), specificity(table)
     if any(share.interval[1] < LEAST_ACCURACY for share in classes):
-        return Finding.FAILED
+        return CalibrationStatus.FAILED
     enough = all(share.is_enough for share in classes)
-    return Finding.QUALIFIED if enough else Finding.NEED_MORE_LABELS
+    return CalibrationStatus.QUALIFIED if enough else CalibrationStatus.NEED_MORE_LABELS
 
 
 def kappa(table: Confusion, added: int = 0) -> tuple[float, float] | None:

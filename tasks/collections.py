@@ -33,7 +33,7 @@ def read_documents(collection: str, path: str, *, refresh: bool) -> SavedCollect
 def embed_documents(
     saved: SavedCollection, settings: IndexSettings, *, rebuild: bool
 ) -> SavedCollection:
-    bar = create_progress_artifact(0, description=escaped(f"Indexing {saved.reference}"))
+    bar = create_progress_artifact(0, description=escaped(f"Indexing {saved.ref}"))
     assert isinstance(bar, UUID)
 
     def report(_: str, done: int, total: int) -> None:

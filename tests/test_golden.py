@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import pytest
 import yaml
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import Model
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.pipeline.freeze.load import load
@@ -41,7 +41,7 @@ def test_an_example_gives_its_json(project, suite):
 
 def evaluator_fingerprint(project, spec):
     project.write("app.py", CODE)
-    scope = Scope(project.workspace, project.folder, Model(model="openai/gpt-4o-mini"))
+    scope = BindContext(project.workspace, project.folder, Model(model="openai/gpt-4o-mini"))
     return EVALUATORS.parse(spec).bind(scope).fingerprint
 
 

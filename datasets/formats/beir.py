@@ -8,9 +8,9 @@ from typing import Any
 from seatrial.core.case import column_key
 from seatrial.core.util.files import MAX_FILE_BYTES, read_text
 from seatrial.core.util.text import as_text, quoted
-from seatrial.datasets.formats.detect import read_records
-from seatrial.datasets.formats.row import Record
-from seatrial.datasets.from_rows import Imported, import_records
+from seatrial.datasets.formats.detect import read_rows
+from seatrial.datasets.formats.row import Row
+from seatrial.datasets.from_rows import Imported, import_rows
 
 KEY_COLUMNS = ("_id", "id", "query_id", "qid", "row_key")
 TEXT_COLUMNS = ("text", "query", "question", "input")
@@ -35,20 +35,20 @@ def import_beir(queries: Path, qrels: Path) -> Imported:
         first_judged.setdefault(query, source)
         if grades.setdefault(query, {}).setdefault(document, grade) != grade:
             problems.append(f"{source}: {quoted(document)} has another grade for this query above.")
-    records = []
-    for record in read_records(queries, {*KEY_COLUMNS, *TEXT_COLUMNS}):
-        values = {column_key(name): value for name, value in record.values.items()}
+    rows = []
+    for row in read_rows(queries, {*KEY_COLUMNS, *TEXT_COLUMNS}):
+        values = {column_key(name): value for name, value in row.values.items()}
         key, text = _take(values, KEY_COLUMNS), _take(values, TEXT_COLUMNS)
         first_judged.pop(key := as_text(key).strip(), None)
         relevant = {name: grade for name, grade in grades.get(key, {}).items() if grade > 0}
-        if record.problem or not key:
-            problems.append(f"{record.source}: {record.problem or 'the query has no _id.'}")
+        if row.problem or not key:
+            problems.append(f"{row.source}: {row.problem or 'the query has no _id.'}")
         elif relevant:
             roles = {"row_key": key, "input": text, "expected": relevant}
-            records.append(Record(record.source, values | roles))
+            rows.append(Row(row.source, values | roles))
     for query, source in first_judged.items():
         problems.append(f"{source}: {queries.name} has no query {quoted(query)}.")
-    imported = import_records(records, str(queries), {}, ())
+    imported = import_rows(rows, str(queries), {}, ())
     imported.problems[:0] = problems
     return imported
 
@@ -72,13 +72,13 @@ def _rows(path: Path, problems: list[str]) -> Iterator[tuple[str, list[str]]]:
     """BEIR's files have a header. TREC's have none, and an unused second column."""
     lines = read_text(path, MAX_FILE_BYTES).splitlines()
     if _HEADER.search("\n".join(lines[:ROWS_ABOVE_HEADER])):
-        for record in read_records(path, {name for names in JUDGMENT_COLUMNS for name in names}):
-            values = {column_key(name): value for name, value in record.values.items()}
+        for row in read_rows(path, {name for names in JUDGMENT_COLUMNS for name in names}):
+            values = {column_key(name): value for name, value in row.values.items()}
             cells = [as_text(_take(values, names)).strip() for names in JUDGMENT_COLUMNS]
-            if record.problem:
-                problems.append(f"{record.source}: {record.problem}")
+            if row.problem:
+                problems.append(f"{row.source}: {row.problem}")
             else:
-                yield record.source, cells
+                yield row.source, cells
         return
     for number, line in enumerate(map(str.strip, lines), 1):
         if line:

@@ -11,7 +11,7 @@ from seatrial.core.case import column_key
 from seatrial.core.errors import BadInput
 from seatrial.core.util.files import MAX_ROW_CHARACTERS, ROW_TOO_LONG
 from seatrial.core.util.text import counted, quoted
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 
 SEPARATORS = ",;\t|"
 ROWS_SAMPLED = 40
@@ -49,7 +49,7 @@ def find_header(rows: Sequence[Cells], landmarks: Collection[str]) -> tuple[int,
 
 def delimited(
     file: TextIO, name: str, landmarks: Collection[str], notes: list[str], usual: str = ","
-) -> Iterator[Record]:
+) -> Iterator[Row]:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     start = file.read(2**18)
     file.seek(0)
@@ -115,7 +115,7 @@ def under_header(
     *,
     ragged: bool,
     faults: Mapping[int, str] = {},
-) -> Iterator[Record]:
+) -> Iterator[Row]:
     """`place` and a row's number say where it is. In a `ragged` sheet no separator is at fault.
 
     `faults` has, by row, what is wrong with cells that read as empty.
@@ -150,13 +150,13 @@ def under_header(
             continue
         source = f"{place}{number}"
         if number in faults:
-            yield Record(source, {}, faults[number])
+            yield Row(source, {}, faults[number])
         elif len(text) > MAX_ROW_CHARACTERS:
-            yield Record(source, {}, ROW_TOO_LONG)
+            yield Row(source, {}, ROW_TOO_LONG)
         elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
             widths = f"{counted(len(cells), 'value')} under {counted(width, 'column')}"
             fix = "Give every column a value, even an empty one." if len(cells) < width else advice
-            yield Record(source, {}, f"{widths}. {fix}")
+            yield Row(source, {}, f"{widths}. {fix}")
         elif cells == written and width > 1:
             notes.append(f"{source} repeats the header, and was left out.")
         else:
@@ -166,7 +166,7 @@ def under_header(
                 # The first is the row number that pandas and R write.
                 kept = (i for i in unnamed if cells[i].strip() and (i or not cells[i].isdigit()))
                 values |= {f"column_{i + 1}": cells[i] for i in kept}
-            yield Record(source, values, None, True)
+            yield Row(source, values, None, True)
 
 
 def _refuse_repeats(header: list[str], source: str) -> None:

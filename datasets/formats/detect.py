@@ -1,4 +1,4 @@
-"""Case files of every format as records: a name for each value, and where it came from."""
+"""Case files of every format as rows: a name for each value, and where it came from."""
 
 import io
 import re
@@ -12,15 +12,15 @@ from typing import Any, Literal, TextIO
 
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Place, SpelledNumber, as_plain
-from seatrial.core.spec.json import JsonFile, Rows
-from seatrial.core.spec.yaml import MAX_BYTES, Document, unfenced
+from seatrial.core.spec.json import JsonArray, JsonFile
+from seatrial.core.spec.yaml import MAX_BYTES, YamlFile, unfenced
 from seatrial.core.util.files import MAX_FILE_BYTES, reading
 from seatrial.core.util.text import some, storable
 from seatrial.datasets.formats import csv as tabular
 from seatrial.datasets.formats.excel import workbook
-from seatrial.datasets.formats.json import as_record, json_lines
+from seatrial.datasets.formats.json import as_row, json_lines
 from seatrial.datasets.formats.parquet import parquet
-from seatrial.datasets.formats.row import Record, traces_are_not_cases
+from seatrial.datasets.formats.row import Row, traces_are_not_cases
 
 Format = Literal["csv", "tsv", "excel", "json", "jsonl", "yaml", "parquet", "lines"]
 
@@ -40,16 +40,16 @@ _YAML_START = re.compile(
 
 @dataclass
 class CaseFile:
-    """One file of cases. Reading its records also fills in `manifest` and `notes`."""
+    """One file of cases. Reading its rows also fills in `manifest` and `notes`."""
 
     path: Path
     name: str
     form: Format | None = None
     sheet: str | None = None
-    manifest: Document | None = None  # without its rows
+    manifest: YamlFile | None = None  # without its rows
     notes: list[str] = field(default_factory=list)
 
-    def records(self, landmarks: Collection[str]) -> Iterator[Record]:
+    def rows(self, landmarks: Collection[str]) -> Iterator[Row]:
         """`landmarks` are column names by which a header can be told from a title above it."""
         form = self.form or FORMATS.get(self.path.suffix.lower())
         with reading(self.path, MAX_FILE_BYTES, self.name):
@@ -66,9 +66,7 @@ class CaseFile:
                 with self.path.open(encoding="utf-8-sig", newline="") as file:
                     yield from self._text(file, form, landmarks)
 
-    def _text(
-        self, file: TextIO, form: Format | None, landmarks: Collection[str]
-    ) -> Iterator[Record]:
+    def _text(self, file: TextIO, form: Format | None, landmarks: Collection[str]) -> Iterator[Row]:
         if (start := file.read(2**16)).startswith("```"):
             file = io.StringIO(unfenced(start + file.read()), newline="")
             start = file.read(2**16)
@@ -82,29 +80,29 @@ class CaseFile:
         if form == "lines":
             self.notes.append(f"{self.name} has no header, so each line is one input.")
             lines = ((n, line.strip()) for n, line in enumerate(file, 1) if line.strip())
-            return (Record(f"{self.name}, line {n}", {"input": line}) for n, line in lines)
+            return (Row(f"{self.name}, line {n}", {"input": line}) for n, line in lines)
         if form == "yaml":
             with reading(self.path, MAX_BYTES, self.name):
-                document = Document(file.read(), self.name)
+                document = YamlFile(file.read(), self.name)
             return self._rows(document, lambda place, _, i: document.line(*place, i), as_written)
         if _is_json_lines(start, form):
             return json_lines(file, self.name)
         values = JsonFile(file.read(), self.name).values()
-        whole = Document.of(values[0] if len(values) == 1 else values, self.name)
-        return self._rows(whole, lambda _, rows, i: rows.lines[i] if type(rows) is Rows else 1)
+        whole = YamlFile.of(values[0] if len(values) == 1 else values, self.name)
+        return self._rows(whole, lambda _, rows, i: rows.lines[i] if type(rows) is JsonArray else 1)
 
     def _rows(
         self,
-        document: Document,
+        document: YamlFile,
         line_of: Callable[[Place, Any, int], int],
         convert: Callable[[Any], Any] = lambda row: row,
-    ) -> Iterator[Record]:
+    ) -> Iterator[Row]:
         place, rows = self._find_rows(document)
         for index, row in enumerate(rows):
             source = f"{self.name}, line {line_of(place, rows, index)}"
-            yield as_record(source, {"input": row} if isinstance(row, str) else convert(row))
+            yield as_row(source, {"input": row} if isinstance(row, str) else convert(row))
 
-    def _find_rows(self, document: Document) -> tuple[Place, list[Any]]:
+    def _find_rows(self, document: YamlFile) -> tuple[Place, list[Any]]:
         data = document.data
         if data is None or isinstance(data, list):
             return (), data or []
@@ -138,8 +136,8 @@ class CaseFile:
         return (), [data]
 
 
-def read_records(path: Path, landmarks: Collection[str]) -> Iterator[Record]:
-    return case_file(path).records(landmarks)
+def read_rows(path: Path, landmarks: Collection[str]) -> Iterator[Row]:
+    return case_file(path).rows(landmarks)
 
 
 def case_file(path: Path, form: Format | None = None) -> CaseFile:

@@ -14,7 +14,7 @@ from seatrial.core.errors import BadInput
 from seatrial.core.util.files import MAX_FILE_BYTES
 from seatrial.core.util.text import did_you_mean, excerpt, quoted, some
 from seatrial.datasets.formats.csv import ROWS_SAMPLED, find_header, under_header
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 
 _ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}
 _LINK = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
@@ -30,7 +30,7 @@ _FORMULA = (
 
 def workbook(
     path: Path, name: str, sheet: str | None, landmarks: Collection[str], notes: list[str]
-) -> Iterator[Record]:
+) -> Iterator[Row]:
     import fastexcel  # only for those who have a workbook
 
     try:

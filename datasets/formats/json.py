@@ -10,12 +10,12 @@ from seatrial.core.spec.json import NotJson, parse_json
 from seatrial.core.spec.yaml import MAX_DEPTH
 from seatrial.core.util.files import MAX_ROW_CHARACTERS, ROW_TOO_LONG
 from seatrial.core.util.text import quoted
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 
 _quick = msgspec.json.Decoder().decode
 
 
-def json_lines(file: TextIO, name: str) -> Iterator[Record]:
+def json_lines(file: TextIO, name: str) -> Iterator[Row]:
     number = 0
     while line := file.readline(MAX_ROW_CHARACTERS + 1):
         number += 1
@@ -27,19 +27,19 @@ def json_lines(file: TextIO, name: str) -> Iterator[Record]:
             # Only a row with as many colons as keys is sure to repeat none, and to be shallow.
             flat = type(values) is dict and line.count('":') == len(values)
             if flat and line.count("[") < MAX_DEPTH and '" :' not in line:
-                yield Record(source, values)
+                yield Row(source, values)
                 continue
         except (ValueError, RecursionError):
             pass
         # Files that were joined together keep a byte-order mark where each began.
         if text := line.lstrip("\ufeff").strip():
             try:
-                yield as_record(source, parse_json(text))
+                yield as_row(source, parse_json(text))
             except NotJson as error:
-                yield Record(source, {}, str(error))
+                yield Row(source, {}, str(error))
 
 
-def as_record(source: str, row: Any) -> Record:
+def as_row(source: str, row: Any) -> Row:
     if isinstance(row, dict):
-        return Record(source, row)
-    return Record(source, {}, f"a case is an object with keys such as input; got {quoted(row)}.")
+        return Row(source, row)
+    return Row(source, {}, f"a case is an object with keys such as input; got {quoted(row)}.")

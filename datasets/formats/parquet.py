@@ -10,12 +10,12 @@ import polars as pl
 
 from seatrial.core.errors import BadInput
 from seatrial.core.util.text import excerpt, quoted
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 
 ROWS_AT_ONCE = 20_000
 
 
-def parquet(path: Path, name: str) -> Iterator[Record]:
+def parquet(path: Path, name: str) -> Iterator[Row]:
     try:
         frame = pl.read_parquet(path, glob=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -30,7 +30,7 @@ def parquet(path: Path, name: str) -> Iterator[Record]:
     for number, row in enumerate(frame.iter_rows(named=True, buffer_size=ROWS_AT_ONCE), 1):
         for column in others:
             row[column] = _finite(msgspec.to_builtins(row[column]))
-        yield Record(f"{name}, row {number}", row)
+        yield Row(f"{name}, row {number}", row)
 
 
 def _finite(value: Any) -> Any:

@@ -8,7 +8,7 @@ from seatrial.core.spec.base import as_list, as_typed
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.util.text import as_text
 
-Spec = dict[str, Any]
+SpecData = dict[str, Any]
 
 # What may come before the colon in an __expected cell. Any other cell is the exact answer.
 _CELL_TYPES = (
@@ -38,13 +38,13 @@ class NotCarried(Exception):
     """Seatrial has no such check. The message says why."""
 
 
-def cell_assertion(cell: str) -> Spec:
+def cell_assertion(cell: str) -> SpecData:
     if cell.startswith("file://") and re.search(r"\.(py|[cm]?[jt]s)(:|$)", cell):
         return {"type": "python" if ".py" in cell else "javascript", "value": cell}
     if not (found := _CELL.fullmatch(cell)):
         return {"type": "equals", "value": cell}
     negated, kind, threshold, value = found.groups()
-    written: Spec = {"type": (negated or "") + _SYNONYMS.get(kind, kind)}
+    written: SpecData = {"type": (negated or "") + _SYNONYMS.get(kind, kind)}
     if value is not None:
         written["value"] = value.strip()
     if threshold is not None:
@@ -52,7 +52,7 @@ def cell_assertion(cell: str) -> Spec:
     return written
 
 
-def flattened(assertions: Any) -> Iterator[Spec]:
+def flattened(assertions: Any) -> Iterator[SpecData]:
     """A set with no threshold of its own is just its members."""
     for written in as_list(assertions or []):
         if not isinstance(written, dict):
@@ -64,7 +64,7 @@ def flattened(assertions: Any) -> Iterator[Spec]:
             yield written
 
 
-def native(written: Spec, notes: list[str]) -> Spec:
+def native(written: SpecData, notes: list[str]) -> SpecData:
     """Raises NotCarried. `notes` gets whatever is checked a little differently."""
     kind = as_text(written.get("type"))
     plain, negated = kind.removeprefix("not-"), kind.startswith("not-")
@@ -101,7 +101,7 @@ def native(written: Spec, notes: list[str]) -> Spec:
     )
 
 
-def _text_check(kind: str, value: Any, *, negated: bool) -> Spec:
+def _text_check(kind: str, value: Any, *, negated: bool) -> SpecData:
     if search := _SEARCH.fullmatch(kind):
         texts = _texts(value) if search[2] else [_text(value)]
         sensitive = {} if search[1] else {"case_sensitive": True}

@@ -10,18 +10,18 @@ from typing import Any
 from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
-from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, Document
+from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, YamlFile
 from seatrial.core.util.files import read_text
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, quoted
 from seatrial.datasets.formats.promptfoo_asserts import (
     NotCarried,
-    Spec,
+    SpecData,
     cell_assertion,
     flattened,
     native,
 )
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 
 FILE = "file://"
 MAX_COMBINATIONS = 10_000
@@ -40,7 +40,7 @@ _OTHERWISE = {
 }
 
 
-def is_promptfoo(names: list[str], rows: list[Record]) -> bool:
+def is_promptfoo(names: list[str], rows: list[Row]) -> bool:
     if any(_EXPECTED.fullmatch(name.lower()) for name in names):
         return True
     shaped = (isinstance(r.values.get("vars"), dict) or "assert" in r.values for r in rows)
@@ -48,12 +48,12 @@ def is_promptfoo(names: list[str], rows: list[Record]) -> bool:
     return bool({"vars", "assert"}.intersection(names)) and not own and any(shaped)
 
 
-def as_test(row: Record) -> Spec:
+def as_test(row: Row) -> SpecData:
     """A spreadsheet's row, or a flat object of variables, as a test."""
     keys = row.values.keys()
     if not row.cells and ({"vars", "assert"} & keys or keys <= _READ | _OTHERWISE.keys()):
         return row.values
-    test: Spec = {"vars": {}, "metadata": {}, "options": {}}
+    test: SpecData = {"vars": {}, "metadata": {}, "options": {}}
     checks = {
         name.lower(): cell_assertion(as_text(cell).strip())
         for name, cell in row.values.items()
@@ -81,12 +81,14 @@ def as_test(row: Record) -> Spec:
 class TestReader:
     """`otherwise` gives the assertion that stands in for one that Seatrial does not have."""
 
-    def __init__(self, folder: Path, otherwise: Callable[[Spec, NotCarried, str], Spec | None]):
+    def __init__(
+        self, folder: Path, otherwise: Callable[[SpecData, NotCarried, str], SpecData | None]
+    ):
         self.notes: list[str] = []
         self._folder, self._otherwise = folder, otherwise
         self._keys: Counter[str] = Counter()
 
-    def rows(self, test: Spec, source: str, folder: Path | None = None) -> Iterator[Spec]:
+    def rows(self, test: SpecData, source: str, folder: Path | None = None) -> Iterator[SpecData]:
         """One for each combination of the variables that are lists. Raises ValueError."""
         options = test.get("options") or {}
         self._note_unread(test, options)
@@ -112,7 +114,7 @@ class TestReader:
                 "assertions": [*filter(None, checks)],
             }
 
-    def check(self, written: Spec, variables: Spec, source: str) -> Spec | None:
+    def check(self, written: SpecData, variables: SpecData, source: str) -> SpecData | None:
         if written.get("weight") == 0:
             self.notes.append(f"{written.get('type')} with weight 0 cannot fail, and is left out.")
             return None
@@ -134,13 +136,13 @@ class TestReader:
         path = folder / value.removeprefix(FILE)
         try:
             if path.suffix.lower() in SUFFIXES:
-                return as_plain(Document.read(path).data)
+                return as_plain(YamlFile.read(path).data)
             return read_text(path, MAX_BYTES).strip()
         except BadInput as error:
             raise ValueError(str(error)) from None
 
-    def _combinations(self, test: Spec, options: Spec, folder: Path) -> Iterator[Spec]:
-        variables: Spec = {}
+    def _combinations(self, test: SpecData, options: SpecData, folder: Path) -> Iterator[SpecData]:
+        variables: SpecData = {}
         for given in as_list(test.get("vars") or {}):
             file = FILE + given.removeprefix(FILE) if isinstance(given, str) else given
             if not isinstance(found := self.loaded(file, folder), dict):
@@ -158,13 +160,13 @@ class TestReader:
             raise ValueError(f"its lists make more than {MAX_COMBINATIONS:,} combinations.")
         return (dict(zip(variables, chosen, strict=True)) for chosen in itertools.product(*choices))
 
-    def _key(self, variables: Spec) -> str:
+    def _key(self, variables: SpecData) -> str:
         """promptfoo lets tests repeat their variables, so the repeats are numbered."""
         key = fingerprint({column_key(name): as_text(value) for name, value in variables.items()})
         self._keys[key] += 1
         return key if self._keys[key] == 1 else f"{key}-{self._keys[key]}"
 
-    def _note_unread(self, test: Spec, options: Spec) -> None:
+    def _note_unread(self, test: SpecData, options: SpecData) -> None:
         if test.get("threshold") is not None:
             self.notes.append("A test's threshold is not used: every one of its checks must pass.")
         for key in sorted(test.keys() - _READ):
@@ -174,7 +176,7 @@ class TestReader:
             self.notes.append(f"A test's option `{key}` is not carried over.")
 
 
-def _rendered(value: Any, variables: Spec) -> Any:
+def _rendered(value: Any, variables: SpecData) -> Any:
     """In promptfoo an assertion's value is a template. Here it is filled in once, for good."""
     if isinstance(value, list):
         return [_rendered(item, variables) for item in value]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from seatrial.core.errors import BadInput
 
 
-class Record(Struct, gc=False):
+class Row(Struct, gc=False):
     source: str
     values: dict[str, Any]
     problem: str | None = None

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from seatrial.core.case import Case
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.result import Judgment
-from seatrial.core.spec.base import Definition, Json, as_list, mistake_at
+from seatrial.core.spec.base import Json, Spec, as_list, mistake_at
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.util.json import same
 from seatrial.core.util.text import as_text, excerpt
@@ -25,7 +25,7 @@ Steps = dict[int, ToolCall]
 Miss = tuple[str, tuple[int, ...]] | None  # why, and the steps at fault
 
 
-class ExpectedCall(Definition):
+class ExpectedCall(Spec):
     tool: Name = Field(description="The tool's name.")
     arguments: dict[str, Json] | None = Field(None, description="Exactly these; by default, any.")
 

@@ -9,7 +9,7 @@ import msgspec
 from pydantic import BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import Model
 from seatrial.clients.llm.reply import Reply
 from seatrial.core.case import Case
@@ -75,12 +75,12 @@ class Judge(Evaluator, Model):
     instructions: ClassVar[str] = prompt.INSTRUCTIONS
     scores: ClassVar[dict[str, float]] = {"pass": 1.0, "fail": 0.0}  # by verdict
 
-    def bind(self, scope: Scope) -> Self:
+    def bind(self, bind_context: BindContext) -> Self:
         if self.model:
             return self
-        inherited = scope.judge.spec()
+        inherited = bind_context.judge.spec()
         if self.endpoint:  # the default judge's key must not go to another address
-            inherited = {"model": scope.judge.model}
+            inherited = {"model": bind_context.judge.model}
         return self.model_validate(inherited | self.spec())
 
     def identity(self) -> Any:
@@ -137,7 +137,7 @@ class Judge(Evaluator, Model):
             self.instructions, self.rubric_for(case), self.examples, material
         )
         request = fingerprint([self.model, self.endpoint, self.params, messages])
-        step = attempt.step(f"judge:{self.criterion}")
+        step = attempt.step(f"judge:{self.metric}")
         if isinstance(attempt, Afresh):
             return await self.ask(attempt, step.name, messages, material)
         grades = Grades(attempt.caller.ledger, self.model, self.endpoint)
@@ -149,7 +149,7 @@ class Judge(Evaluator, Model):
                 paid_by, judgment = earlier
                 cost = judgment.cost if paid_by == step else NO_COST
                 return msgspec.structs.replace(
-                    judgment, criterion=self.criterion, version=self.fingerprint, cost=cost
+                    judgment, criterion=self.metric, version=self.fingerprint, cost=cost
                 )
             judgment = await self.ask(attempt, step.name, messages, material)
             if judgment.status is not Status.ERROR:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from seatrial.core.spec.base import Definition, Text
+from seatrial.core.spec.base import Spec, Text
 from seatrial.core.util.fingerprint import fingerprint
 
 DEFAULT_RUBRIC = (
@@ -39,7 +39,7 @@ PROMPT_VERSION = fingerprint(
 )
 
 
-class Example(Definition):
+class Example(Spec):
     output: Text = Field(description="An answer.")
     verdict: Literal["pass", "fail"] = Field(description="The grade that it should get.")
     input: Text | None = Field(None, description="What was asked.")

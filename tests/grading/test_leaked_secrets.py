@@ -9,7 +9,7 @@ from seatrial.core.result import Status
 from seatrial.core.trace import Trace
 from seatrial.core.util import redaction
 from seatrial.evaluators.registry import EVALUATORS
-from seatrial.grading.case import judge
+from seatrial.grading.case import grade_answer
 from seatrial.store.ledger import entries
 from support.project import questions, recorded
 from support.server import grade
@@ -105,7 +105,9 @@ def test_one_secret_in_place_of_another_is_not_taken_for_no_change(check, status
     before = {"name": "shop", "key": "[redacted]", "count": 1}
     after = before | {"count": 2} if check["type"] == "state_changed" else before
     trace = Trace("Done.", state_before=before, state=after, gave_away_secret=True)
-    judging = judge(EVALUATORS.parse(check), Case("a", "Rotate the key."), trace, attempt=None)
+    judging = grade_answer(
+        EVALUATORS.parse(check), Case("a", "Rotate the key."), trace, attempt=None
+    )
     assert asyncio.run(judging).status is status
 
 

@@ -7,7 +7,7 @@ from seatrial.pipeline.compare.compare import conclude_trial
 from seatrial.pipeline.execute.execute import run_shards
 from seatrial.pipeline.execute.worker import start_shard
 from seatrial.pipeline.freeze.freeze import freeze
-from seatrial.pipeline.nightly import announce, only_pinned, pin_new_baselines, plan_night
+from seatrial.pipeline.nightly import announce, nightly_request, only_pinned, pin_new_baselines
 from seatrial.suites.catalogue import Catalogue, scheduled
 from support.baselines import YES, cases, pins
 from support.project import questions, recorded
@@ -16,7 +16,7 @@ from support.server import failure
 
 def night(project, **options):
     workspace = project.workspace
-    trial = freeze(workspace, plan_night(workspace, "suite.yaml", **options))
+    trial = freeze(workspace, nightly_request(workspace, "suite.yaml", **options))
     run_shards(trial, submit=start_shard)
     return pin_new_baselines(workspace, conclude_trial(workspace, trial.id))
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.core.qualification import Confusion
-from seatrial.stats.agreement import Share, finding, kappa, kappa_interval, reliability
+from seatrial.stats.agreement import Share, calibration_status, kappa, kappa_interval, reliability
 
 
 def table(true_pass, false_fail, false_pass, true_fail):
@@ -26,13 +26,23 @@ def test_kappas_interval_holds_it_and_has_width(cells):
 
 @pytest.mark.parametrize(("labels", "allowed"), [(30, 1), (50, 4), (100, 12)])
 def test_the_mistakes_that_a_qualified_judge_may_make(labels, allowed):
-    assert finding(table(labels - allowed, allowed, allowed, labels - allowed)) == "qualified"
-    assert finding(table(labels - allowed - 1, allowed + 1, 0, labels)) == "need_more_labels"
+    assert (
+        calibration_status(table(labels - allowed, allowed, allowed, labels - allowed))
+        == "qualified"
+    )
+    assert (
+        calibration_status(table(labels - allowed - 1, allowed + 1, 0, labels))
+        == "need_more_labels"
+    )
 
 
 def test_too_few_labels_cannot_qualify_but_can_fail():
-    assert finding(table(29, 0, 0, 500)) == finding(table(500, 0, 0, 0)) == "need_more_labels"
-    assert finding(table(500, 0, 5, 0)) == "failed"
+    assert (
+        calibration_status(table(29, 0, 0, 500))
+        == calibration_status(table(500, 0, 0, 0))
+        == "need_more_labels"
+    )
+    assert calibration_status(table(500, 0, 5, 0)) == "failed"
 
 
 def test_the_labels_said_to_be_needed_are_enough():

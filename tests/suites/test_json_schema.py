@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from seatrial.app.registry import all_operations
 from seatrial.core.spec.base import as_plain
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.suites.json_schema import input_schema, suite_schema
 from support.project import ROOT, recorded
 
@@ -32,7 +32,7 @@ def test_the_suite_schema_accepts_the_examples_and_the_docs(validator):
     ]
     for page in ROOT.glob("docs/*.md"):
         texts += re.findall(r"```yaml\n(name: .*?)```", page.read_text(), re.DOTALL)
-    documents = [as_plain(Document(text, "x").data) for text in texts]
+    documents = [as_plain(YamlFile(text, "x").data) for text in texts]
     suites = [data for data in documents if {"cases", "targets"} <= data.keys()]
     assert len(suites) > 2
     assert [error.message for suite in suites for error in validator.iter_errors(suite)] == []

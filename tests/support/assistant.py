@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
-from seatrial.app.assistant.context import Desk
+from seatrial.app.assistant.context import AssistantContext
 from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.assistant.server import server_for
 from seatrial.core.workspace import Workspace
@@ -64,4 +64,4 @@ def over_stdio(*options):
 
 def in_process(**permissions):
     """The same server and client with no process between them, which is quick."""
-    return _connected(server_for(Desk(Workspace.current(), Permissions(**permissions))))
+    return _connected(server_for(AssistantContext(Workspace.current(), Permissions(**permissions))))

@@ -10,14 +10,14 @@ from seatrial.app.arguments import parse
 from seatrial.app.operations.serve import ServeMcp
 from seatrial.core.errors import BadInput
 from seatrial.core.scenario import scenario_of
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.manifests import Manifest
 from seatrial.datasets.transfer import DatasetSpec, checked
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.monitors.spec import MonitorSpec
 from seatrial.retrieval.saved import NamedSource
-from seatrial.suites.read import is_reference, resolved
+from seatrial.suites.read import is_ref, resolved
 from seatrial.suites.saved import PARSERS
 from seatrial.suites.suite import Suite
 from support.pages import commands_in
@@ -31,8 +31,8 @@ def read_suite(data):
     """Saved evaluators are left out, as they are in the reader's own library."""
     evaluators = data.get("evaluators")
     if isinstance(evaluators, list):
-        data = data | {"evaluators": [each for each in evaluators if not is_reference(each)]}
-    document = resolved(Workspace.current(), Document.of(data, "the example"))
+        data = data | {"evaluators": [each for each in evaluators if not is_ref(each)]}
+    document = resolved(Workspace.current(), YamlFile.of(data, "the example"))
     suite = document.parse(Suite, AROUND_A_FRAGMENT | document.data)
     if suite.cases.rows:
         imported = suite.cases.read(document, Path(), suite.output_columns)

@@ -10,7 +10,7 @@ import tomllib
 
 import pytest
 
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.datasets.from_rows import import_file
 from seatrial.datasets.transfer import checked
 from support.example_data import check_data, parsed
@@ -47,7 +47,7 @@ class Reader:
             for words in commands_in(text):
                 self.command(words)
         elif language in {"yaml", "yml"}:
-            check_data(data := Document(text, "the example").data)
+            check_data(data := YamlFile(text, "the example").data)
             if "schema_version" in data and "://" not in text:  # the page's commands push it
                 self.project.write(f"{data['spec']['name']}.yaml", text.encode())
         elif language == "json":

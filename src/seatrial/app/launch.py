@@ -14,7 +14,7 @@ from pydantic import Field
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.trial import Trial
@@ -75,7 +75,7 @@ def ready_environment(more: Mapping[str, str] = {}) -> None:
         os.environ.setdefault(name, value)
 
 
-class MayUsePrefect(Definition):
+class MayUsePrefect(Spec):
     prefect: bool = Field(False, description="With no Prefect server, start a temporary one.")
 
 

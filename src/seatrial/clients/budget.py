@@ -25,8 +25,8 @@ class CapReached(Exception):
 
 
 class Budget:
-    def __init__(self, ledger: Ledger, account: str, settings: Settings) -> None:
-        self._ledger, self._account = ledger, account
+    def __init__(self, ledger: Ledger, budget_id: str, settings: Settings) -> None:
+        self._ledger, self._budget_id = ledger, budget_id
         self._max_calls = math.inf if settings.max_calls is None else settings.max_calls
         self._max_usd = math.inf if settings.max_cost is None else settings.max_cost
         self._allow_unpriced = settings.allow_unpriced
@@ -43,11 +43,11 @@ class Budget:
                 usd and self._in_flight[meter.route] and meter.route not in self._dearest
             )
             if may_start and self._ledger.reserve(
-                self._account, usd, self._max_calls, self._max_usd
+                self._budget_id, usd, self._max_calls, self._max_usd
             ):
                 self._in_flight[meter.route] += 1
                 return usd
-            calls, spent = self._ledger.spent(self._account)
+            calls, spent = self._ledger.spent(self._budget_id)
             if calls >= self._max_calls:
                 raise CapReached(f"it reached its cap of {counted(calls, 'call')}")
             if not self._in_flight.total():
@@ -64,7 +64,7 @@ class Budget:
         self._settled.set()
         self._settled = asyncio.Event()
         if usd is not None and usd != booked:
-            self._ledger.refund(self._account, booked - usd)
+            self._ledger.refund(self._budget_id, booked - usd)
 
     def _most(self, meter: Meter) -> float:
         if self._max_usd == math.inf:

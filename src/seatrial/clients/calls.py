@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from seatrial.clients.budget import Budget, CapReached, Meter
-from seatrial.clients.rate_limit import Route, is_fatal, was_turned_away
+from seatrial.clients.rate_limit import RateLimiter, is_fatal, was_turned_away
 from seatrial.clients.retry import LONGEST_WAIT_S, asked_wait, wait_before, worth_retrying
 from seatrial.core.errors import CallFailed, SeatrialError, Stopped, TargetCrashed
 from seatrial.core.progress import Progress
@@ -45,24 +45,24 @@ Send = Callable[[], Awaitable[R]]
 class Caller:
     """What the calls of one trial share inside one process.
 
-    Caps, rate limits and the stop flag are kept in the ledger under `account`, the trial's ID.
+    Caps, rate limits and the stop flag are kept in the ledger under `budget_id`, the trial's ID.
     """
 
     def __init__(
-        self, workspace: Workspace, settings: Settings, progress: Progress, account: str = ""
+        self, workspace: Workspace, settings: Settings, progress: Progress, budget_id: str = ""
     ) -> None:
         self.workspace = workspace
         self.settings = settings
         self.progress = progress
         self.ledger = Ledger(workspace)
-        self.account = account or fingerprint(time.time_ns())
+        self.budget_id = budget_id or fingerprint(time.time_ns())
         self.fatal_in_a_row = FATAL_IN_A_ROW
         self.with_secrets: set[tuple[str, str, int]] = set()  # attempts whose replies held one
         self._stop: Stop | None = None
         self._polled_at = 0.0
         is_capped = settings.max_calls is not None or settings.max_cost is not None
-        self._budget = Budget(self.ledger, self.account, settings) if is_capped else None
-        self._routes: defaultdict[str, Route] = defaultdict(Route)
+        self._budget = Budget(self.ledger, self.budget_id, settings) if is_capped else None
+        self._limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
         self._cleanup = AsyncExitStack()
 
@@ -71,7 +71,7 @@ class Caller:
         """Why no new call may start, whichever process decided it."""
         if self._stop is None and time.monotonic() - self._polled_at > STOP_POLL_S:
             self._polled_at = time.monotonic()
-            if asked := self.ledger.entry(self.account).stop:
+            if asked := self.ledger.entry(self.budget_id).stop:
                 self._stop = msgspec.json.decode(asked, type=Stop)
         return self._stop
 
@@ -94,7 +94,7 @@ class Caller:
         self.ledger.close()
 
     async def pay(self, step: Step, send: Send[R], kind: type[R], meter: Meter | None = None) -> R:
-        return await self._journalled(step, lambda: self._with_retries(send, meter), kind)
+        return await self._through_ledger(step, lambda: self._with_retries(send, meter), kind)
 
     async def once(self, step: Step, send: Send[R], kind: type[R]) -> R:
         async def announced() -> R:
@@ -102,9 +102,9 @@ class Caller:
             self.ledger.keep_reply(step, entries.UNFINISHED)
             return await self._timed(send)
 
-        return await self._journalled(step, announced, kind)
+        return await self._through_ledger(step, announced, kind)
 
-    async def _journalled(self, step: Step, call: Send[R], kind: type[R]) -> R:
+    async def _through_ledger(self, step: Step, call: Send[R], kind: type[R]) -> R:
         try:
             if (entry := self.ledger.reply(step)) is None:
                 try:
@@ -123,18 +123,18 @@ class Caller:
 
     async def _with_retries(self, send: Send[R], meter: Meter | None) -> R:
         retries = forgiven = 0
-        route = self._routes[meter.route] if meter else Route()
-        successes = route.successes
+        limiter = self._limiters[meter.route] if meter else RateLimiter()
+        successes = limiter.successes
         while True:
             try:
                 await self._sleep(0)
-                return await (self._metered(send, meter, route) if meter else self._timed(send))
+                return await (self._metered(send, meter, limiter) if meter else self._timed(send))
             except CallFailed as failure:
                 if not self.settings.retries or is_fatal(failure) or not worth_retrying(failure):
                     raise
                 # While a busy server is answering other calls, a 429 is only a place in its queue.
-                is_queued = failure.status == 429 and route.rate and route.successes > successes
-                successes = route.successes
+                is_queued = failure.status == 429 and limiter.rate and limiter.successes > successes
+                successes = limiter.successes
                 if is_queued and forgiven < FORGIVEN_THROTTLES:
                     forgiven += 1
                 elif (retries := retries + 1) > self.settings.retries:
@@ -145,44 +145,44 @@ class Caller:
                 )
                 await self._sleep(wait)
 
-    async def _metered(self, send: Send[R], meter: Meter, route: Route) -> R:
-        await self._wait_for_turn(meter, route)
+    async def _metered(self, send: Send[R], meter: Meter, limiter: RateLimiter) -> R:
+        await self._wait_for_turn(meter, limiter)
         booked, usd = await self._reserve(meter), None
-        number = route.started = route.started + 1
+        number = limiter.started = limiter.started + 1
         try:
             if self.stopped and self.stopped.status is not RunStatus.CAPPED:
                 usd = 0.0
                 raise Stopped
             reply: Any = await self._timed(send)
             usd = reply.cost.usd if hasattr(reply, "cost") else None
-            route.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
+            limiter.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
         except CallFailed as failure:
             may_be_billed = failure.status in {None, 408}
             usd = None if may_be_billed else 0.0
             if is_fatal(failure):
-                if route.refused(number) >= self.fatal_in_a_row:
+                if limiter.refused(number) >= self.fatal_in_a_row:
                     hint = WRONG_ADDRESS if failure.status == 404 else ""
                     why = redact(f"{meter.route} refuses every call. {failure}{hint}")
                     self.stop(Stop(RunStatus.INTERRUPTED, why, is_fatal=True))
             elif failure.status == 429:
-                route.throttled(min(asked_wait(failure) or 0.0, LONGEST_WAIT_S))
+                limiter.throttled(min(asked_wait(failure) or 0.0, LONGEST_WAIT_S))
             raise
         finally:
             if self._budget:
                 self._budget.settle(meter, booked, usd)
             else:
                 with suppress(SeatrialError):  # the reply matters more, and is written next
-                    self.ledger.record(self.account, usd or 0.0)
+                    self.ledger.record(self.budget_id, usd or 0.0)
         metered: R = reply
         return metered
 
-    async def _wait_for_turn(self, meter: Meter, route: Route) -> None:
+    async def _wait_for_turn(self, meter: Meter, limiter: RateLimiter) -> None:
         if per_minute := self.settings.requests_per_minute:
-            await self._sleep(self.ledger.take_turn(f"{self.account} requests", 60 / per_minute))
+            await self._sleep(self.ledger.take_turn(f"{self.budget_id} requests", 60 / per_minute))
         if per_minute := self.settings.tokens_per_minute:
-            seconds = 60 * (meter.tokens() + route.mean_output_tokens) / per_minute
-            await self._sleep(self.ledger.take_turn(f"{self.account} tokens", seconds))
-        while wait := route.wait_for_turn():
+            seconds = 60 * (meter.tokens() + limiter.mean_output_tokens) / per_minute
+            await self._sleep(self.ledger.take_turn(f"{self.budget_id} tokens", seconds))
+        while wait := limiter.wait_for_turn():
             await self._sleep(wait)
 
     async def _reserve(self, meter: Meter) -> float:

@@ -10,13 +10,13 @@ from seatrial.clients.llm.model import Model
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.settings import Settings
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Scope:
+class BindContext:
     """What a part may refer to in the suite around it."""
 
     workspace: Workspace
@@ -25,13 +25,13 @@ class Scope:
     collections: dict[str, Any] = field(default_factory=dict)
 
 
-class Part(Definition):
+class Component(Spec):
     type: str
 
     live: ClassVar[bool] = False
     """Whether it runs code or makes calls, and so takes one of the run's concurrent slots."""
 
-    def bind(self, scope: Scope) -> Self:
+    def bind(self, bind_context: BindContext) -> Self:
         """The part with paths, names and defaults resolved, as it is frozen. Raises BadInput.
 
         Binding a bound part changes nothing.
@@ -59,7 +59,7 @@ class Part(Definition):
         """Every chat model that it may call."""
         return (self,) if isinstance(self, Model) else ()
 
-    def components(self) -> tuple["Part", ...]:
+    def components(self) -> tuple["Component", ...]:
         """Those that it holds, such as an agent's tools."""
         return ()
 
@@ -82,7 +82,7 @@ class Part(Definition):
         return fingerprint(self.identity())
 
 
-def refuse_unpriced(settings: Settings, components: Iterable[Part]) -> None:
+def refuse_unpriced(settings: Settings, components: Iterable[Component]) -> None:
     """A cost cap is a promise, which cannot be kept for a call of unknown cost."""
     if settings.max_cost is None or settings.allow_unpriced:
         return

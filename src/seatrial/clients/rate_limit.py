@@ -23,7 +23,7 @@ def was_turned_away(failure: CallFailed) -> bool:
     return is_fatal(failure) or failure.status in {400, 422}
 
 
-class Route:
+class RateLimiter:
     """Runs unpaced until the server rejects a good share of calls, then keeps to the rate that it
     accepts. When the rejections stop it probes upwards: fast at first, gently once it knows."""
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from seatrial.core.qualification import Correction, Standing
+from seatrial.core.qualification import Correction, Qualification
 from seatrial.core.run import Run
 
 
@@ -117,7 +117,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     tied_with_best: tuple[str, ...] = ()  # targets that cannot be told apart from the best
     cheapest: str | None = None  # of the candidates that may ship
     calls_saved: int = 0  # answers that stopping early made needless
-    judges: tuple[Standing, ...] = ()
+    judges: tuple[Qualification, ...] = ()
     corrected_rates: tuple[Correction, ...] = ()
     notes: tuple[str, ...] = ()
     report: str | None = None

@@ -8,7 +8,7 @@ from msgspec import Struct
 Interval = tuple[float, float]
 
 
-class Finding(StrEnum):
+class CalibrationStatus(StrEnum):
     """What one calibration found."""
 
     QUALIFIED = "qualified"
@@ -16,7 +16,7 @@ class Finding(StrEnum):
     FAILED = "failed"
 
 
-class State(StrEnum):
+class QualificationState(StrEnum):
     """Only a qualification that is both active and current is coverage."""
 
     QUALIFIED = "qualified"
@@ -49,8 +49,8 @@ class Reliability(Struct, frozen=True, kw_only=True):
     bins: tuple[ReliabilityBin, ...]
 
 
-class Grader(Struct, frozen=True, kw_only=True):
-    """An evaluator as a run froze it, so that its standing can be found without loading it."""
+class EvaluatorVersion(Struct, frozen=True, kw_only=True):
+    """An evaluator as a run froze it, so that its qualification can be found without loading it."""
 
     name: str
     type: str
@@ -87,10 +87,10 @@ class Controls(Struct, frozen=True, kw_only=True):
     created_at: datetime
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class Qualification(Struct, frozen=True, kw_only=True):
     judge: str
     version: str
-    state: State
+    state: QualificationState
     reason: str
     calibration: str | None = None
     margin_factor: float = 1.0  # sensitivity + specificity - 1, while it is qualified

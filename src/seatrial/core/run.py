@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from seatrial.core.cost import Basis
-from seatrial.core.qualification import Grader
+from seatrial.core.qualification import EvaluatorVersion
 
 _ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 
@@ -30,15 +30,15 @@ class Stop(Struct, frozen=True):
     is_fatal: bool = False  # a failed prerequisite, which the user must fix before resuming
 
 
-class Look(Struct, frozen=True):
+class InterimLook(Struct, frozen=True):
     """A place in the seeded order at which a run may stop."""
 
     cases: int
     share: float  # of the units
 
 
-class Criterion(Struct, frozen=True, kw_only=True):
-    """One evaluator over a run. `cases` are those that it applies to."""
+class EvaluatorTotal(Struct, frozen=True, kw_only=True):
+    """One evaluator over a run: an item of its `criteria`. `cases` are those that it applies to."""
 
     name: str
     cases: int
@@ -52,7 +52,7 @@ class Run(Struct, frozen=True, kw_only=True):
     id: str
     target: str
     status: RunStatus = RunStatus.RUNNING
-    stopped_at: Look | None = None
+    stopped_at: InterimLook | None = None
     stop_reason: str = ""
 
     # Totals. A case fails if any repeat fails; cases with no result yet are in none of the three.
@@ -63,7 +63,7 @@ class Run(Struct, frozen=True, kw_only=True):
     answers: int = 0  # one for each case and repeat
     metrics: dict[str, float | None] = {}
     interval: tuple[float, float] | None = None  # of the pass rate
-    criteria: tuple[Criterion, ...] = ()
+    criteria: tuple[EvaluatorTotal, ...] = ()
     cost_usd: float | None = None  # the target's alone; None if any part is unknown
     cost_basis: Basis = Basis.UNKNOWN
     judge_cost_usd: float | None = None
@@ -102,7 +102,7 @@ class Run(Struct, frozen=True, kw_only=True):
     regraded: bool = False  # it never asks its target
     left_out: int = 0  # the suite's cases that a regrade has no answer to
     retried: bool = False  # it keeps its source's judgments too, all but the errors
-    judges: tuple[Grader, ...] = ()
+    judges: tuple[EvaluatorVersion, ...] = ()
     started_at: datetime
     finished_at: datetime | None = None
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import CaseError, MissingEvidence
-from seatrial.core.spec.base import Definition, Text, mistakes
+from seatrial.core.spec.base import Spec, Text, mistakes
 from seatrial.core.spec.json_paths import ABSENT, step_to
 from seatrial.core.trace import Trace, Turn
 from seatrial.core.util.json import decoded
@@ -43,12 +43,12 @@ TurnNumber = Annotated[int | Literal["last"], BeforeValidator(_turn_number)]
 Line = Annotated[Text, Field(min_length=1), BeforeValidator(_line)]
 
 
-class SimulatedUser(Definition):
+class SimulatedUser(Spec):
     goal: Text = Field(min_length=1, description="Who the user is, and what they want.")
     max_turns: int = Field(8, ge=1, le=MAX_TURNS, description="Scripted turns count too.")
 
 
-class Scenario(Definition):
+class Scenario(Spec):
     turns: tuple[Line, ...] = Field((), max_length=MAX_TURNS)
     simulated_user: Annotated[SimulatedUser, BeforeValidator(_goal)] | None = None
 

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Hidden
 
 
-class Settings(Definition):
+class Settings(Spec):
     concurrency: int = Field(16, ge=1, le=1024, description="Cases in flight, over all targets.")
     timeout: float = Field(60.0, gt=0, description="Seconds that one request may take.")
     retries: int = Field(3, ge=0, le=20, description="Further tries after a passing fault.")
@@ -30,7 +30,7 @@ class Settings(Definition):
     )
 
 
-class Limits(Definition):
+class Limits(Spec):
     """The settings that change how a run goes, and never what it measures."""
 
     concurrency: int | None = Field(None, ge=1, le=1024, description="Cases in flight at once.")

@@ -47,14 +47,18 @@ async def answer_and_grade(
     kept = {(j.criterion, j.version): j for j in earlier.judgments} if earlier else {}
     graded = []
     for evaluator in evaluators:
-        known = kept.get((evaluator.criterion, evaluator.fingerprint)) if kept else None
+        known = kept.get((evaluator.metric, evaluator.fingerprint)) if kept else None
         graded.append(
-            replace(known, cost=NO_COST) if known else await judge(evaluator, case, trace, attempt)
+            replace(known, cost=NO_COST)
+            if known
+            else await grade_answer(evaluator, case, trace, attempt)
         )
     return Result(*identity, Status.overall([j.status for j in graded]), trace, tuple(graded))
 
 
-async def judge(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
+async def grade_answer(
+    evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
+) -> Judgment:
     try:
         case, trace = in_view(case, trace, evaluator.turn)
         judgment = await evaluator.evaluate(case, trace, attempt)

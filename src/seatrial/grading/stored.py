@@ -40,16 +40,16 @@ async def grade_each(
     return judgments
 
 
-def grade_batch(
+def grade_stored(
     workspace: Workspace,
     settings: Settings,
     items: Sequence[T],
     grade: Callable[[Caller, T], Awaitable[Judgment]],
-    account: str = "",
+    budget_id: str = "",
 ) -> tuple[list[Judgment | None], str | None]:
-    """The judgments, and the cap that was reached, if any. Caps count by `account`."""
+    """The judgments, and the cap that was reached, if any. Caps count by `budget_id`."""
     progress = Progress(total=len(items))
-    caller = Caller(workspace, settings, progress, account)
+    caller = Caller(workspace, settings, progress, budget_id)
 
     async def counted(item: T) -> Judgment:
         judgment = await grade(caller, item)

@@ -13,7 +13,7 @@ from pydantic import Field
 from seatrial.clients.calls import Caller
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, MissingEvidence
-from seatrial.core.qualification import Finding
+from seatrial.core.qualification import CalibrationStatus
 from seatrial.core.result import Judgment, Status
 from seatrial.core.run import new_id
 from seatrial.core.settings import Limits
@@ -26,18 +26,18 @@ from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import load_dataset
 from seatrial.evaluators.judge.judge import Afresh, Judge
-from seatrial.grading.case import judge
-from seatrial.grading.stored import check_ready, grade_batch, models_of, total_cost
+from seatrial.grading.case import grade_answer
+from seatrial.grading.stored import check_ready, grade_stored, models_of, total_cost
 from seatrial.judges import reference_set
 from seatrial.judges.html import write_calibration, write_ranking
 from seatrial.judges.identity import SavedEvaluator, saved_evaluator
 from seatrial.judges.labels.sheet import EVIDENCE, LabelSource
-from seatrial.judges.reference_set import Reference
+from seatrial.judges.reference_set import ReferenceSet
 from seatrial.judges.tables import CALIBRATIONS, Calibration, Disagreement, Ranking
 from seatrial.judges.text import explained
 from seatrial.stats import agreement
 from seatrial.store.ledger.ledger import Ledger
-from seatrial.store.library import split_reference
+from seatrial.store.library import split_ref
 from seatrial.suites.validate import missing_columns
 from seatrial.targets.recorded import Recorded
 
@@ -63,27 +63,27 @@ class Job:
     """One evaluator and the cases that it can be measured on, in a seeded order."""
 
     saved: SavedEvaluator
-    reference: Reference
+    reference: ReferenceSet
     cases: Sequence[Case]
     missing: dict[str, int]
-    account: str  # all the evaluators of one request share its budget
+    budget_id: str  # all the evaluators of one request share its budget
 
 
 def prepare_jobs(workspace: Workspace, request: CalibrationRequest) -> list[Job]:
     """Finds all that is wrong before any call is made."""
     everyone = [saved_evaluator(workspace, name) for name in request.evaluators]
-    dataset = load_dataset(workspace, *split_reference(request.reference))
+    dataset = load_dataset(workspace, *split_ref(request.reference))
     reference = reference_set.reference_set(dataset, request.label, request.output)
-    account = new_id()
-    jobs = [_job(saved, reference, account) for saved in everyone]
+    budget_id = new_id()
+    jobs = [_job(saved, reference, budget_id) for saved in everyone]
     for saved in everyone:
         check_ready(workspace, saved.evaluator, request.settings)
     return jobs
 
 
-def _job(saved: SavedEvaluator, reference: Reference, account: str) -> Job:
+def _job(saved: SavedEvaluator, reference: ReferenceSet, budget_id: str) -> Job:
     evaluator, dataset = saved.evaluator, reference.dataset
-    where = f"{saved.saved.reference} on {dataset.name}@{dataset.revision}"
+    where = f"{saved.saved.ref} on {dataset.name}@{dataset.revision}"
     stored_grades = evaluator.output_columns()
     read = stored_grades or (reference.output,)
     problems = list(missing_columns(read, dataset.cases, where))
@@ -113,22 +113,22 @@ def _job(saved: SavedEvaluator, reference: Reference, account: str) -> Job:
         raise BadInput.listing(problems, "Nothing was run.")
     # If the budget runs out, the cases that were graded are then a random sample.
     cases.sort(key=lambda case: fingerprint(case.row_key))
-    return Job(saved, reference, cases, missing, account)
+    return Job(saved, reference, cases, missing, budget_id)
 
 
 def calibrate(workspace: Workspace, request: CalibrationRequest, job: Job) -> Calibration:
     """After a kill or a cap, the same request carries on from the replies already paid for."""
-    reference, version = job.reference, job.saved.grader.version
+    reference, version = job.reference, job.saved.identity.version
     earlier = CALIBRATIONS.load(workspace)
     finished = sum(c.version == version and not c.stopped for c in earlier)
     question = [version, reference.dataset.fingerprint, reference.output, finished]
-    journal = f"calibration:{fingerprint(question)}"
+    ledger_name = f"calibration:{fingerprint(question)}"
     evaluator = job.saved.evaluator.replace(turn=None)  # each labelled answer is one turn's
     evidence = {name: name for name in EVIDENCE if any(case.has(name) for case in job.cases)}
     target = Recorded.model_validate({"type": "recorded", "output": reference.output, **evidence})
 
     async def grade(caller: Caller, case: Case) -> Judgment:
-        attempt = Afresh(caller, journal, reference.output, case.row_key)
+        attempt = Afresh(caller, ledger_name, reference.output, case.row_key)
         try:
             trace = await target.answer(case, attempt)
         except MissingEvidence as error:
@@ -137,9 +137,9 @@ def calibrate(workspace: Workspace, request: CalibrationRequest, job: Job) -> Ca
             trace = Trace("")  # someone labelled it, so an empty answer is a real one
         label = column_key(reference.label)
         unlabelled = {name: v for name, v in case.columns.items() if column_key(name) != label}
-        return await judge(evaluator, replace(case, columns=unlabelled), trace, attempt)
+        return await grade_answer(evaluator, replace(case, columns=unlabelled), trace, attempt)
 
-    judgments, stopped = grade_batch(workspace, request.settings, job.cases, grade, job.account)
+    judgments, stopped = grade_stored(workspace, request.settings, job.cases, grade, job.budget_id)
     graded = [(case, j) for case, j in zip(job.cases, judgments, strict=True) if j]
     source = request.label_source or reference_set.label_source(workspace, reference)
     calibration = explained(_measured(workspace, job, graded, earlier, source, stopped))
@@ -151,7 +151,7 @@ def calibrate(workspace: Workspace, request: CalibrationRequest, job: Job) -> Ca
     CALIBRATIONS.save(workspace, replace(calibration, disagreements=without_text))
     if not stopped:
         with Ledger(workspace) as ledger:
-            ledger.forget_replies([journal])
+            ledger.forget_replies([ledger_name])
     return calibration
 
 
@@ -164,14 +164,14 @@ def _measured(
     stopped: str | None,
 ) -> Calibration:
     reference, saved, evaluator = job.reference, job.saved.saved, job.saved.evaluator
-    dataset, version = reference.dataset, job.saved.grader.version
+    dataset, version = reference.dataset, job.saved.identity.version
     judgments = [judgment for _, judgment in graded]
     labels = [reference.labels[case.row_key] for case, _ in graded]
     grades = [None if j.status is Status.ERROR else j.status is Status.PASS for j in judgments]
     agrees = [label == grade for label, grade in zip(labels, grades, strict=True)]
     table = agreement.confusion_of(zip(labels, grades, strict=True))
     passes, fails = agreement.sensitivity(table), agreement.specificity(table)
-    found, kappa = agreement.finding(table), agreement.kappa(table)
+    found, kappa = agreement.calibration_status(table), agreement.kappa(table)
     # Saving the same judge again, under any name, does not make it younger than the labels.
     saved_at = min(
         [saved.created_at, *(c.evaluator_saved_at for c in earlier if c.version == version)]
@@ -182,7 +182,9 @@ def _measured(
     wrong = [_disagreement(reference, *pair) for pair, is_right in marked if not is_right]
     ungraded = {"beyond the budget": len(job.cases) - len(graded)} if stopped else {}
     return Calibration(
-        status=Finding.NEED_MORE_LABELS if dependence and found is Finding.QUALIFIED else found,
+        status=CalibrationStatus.NEED_MORE_LABELS
+        if dependence and found is CalibrationStatus.QUALIFIED
+        else found,
         id=new_id(),
         sensitivity=passes.value,
         sensitivity_interval=passes.interval,
@@ -194,7 +196,7 @@ def _measured(
         graded=len(graded),
         errors=grades.count(None),
         missing=job.missing | ungraded,
-        enough_labels=found is not Finding.NEED_MORE_LABELS,
+        enough_labels=found is not CalibrationStatus.NEED_MORE_LABELS,
         more_labels={"pass": passes.more_needed, "fail": fails.more_needed},
         reliability=agreement.reliability(
             [(j.confidence, is_right) for (_, j), is_right in marked if j.confidence is not None]
@@ -223,7 +225,7 @@ def _measured(
     )
 
 
-def _disagreement(reference: Reference, case: Case, judgment: Judgment) -> Disagreement:
+def _disagreement(reference: ReferenceSet, case: Case, judgment: Judgment) -> Disagreement:
     found = Disagreement(
         row_key=case.row_key,
         label=reference.labels[case.row_key],
@@ -250,7 +252,7 @@ def conclude(workspace: Workspace, calibrations: Sequence[Calibration]) -> Calib
     ranked = sorted(
         calibrations, key=lambda c: (math.inf if c.kappa is None else -c.kappa, cost(c))
     )
-    priced = [c for c in ranked if c.status is Finding.QUALIFIED and cost(c) < math.inf]
+    priced = [c for c in ranked if c.status is CalibrationStatus.QUALIFIED and cost(c) < math.inf]
     cheapest = min(priced, key=cost).judge if priced else None
     ranking = Ranking(calibrations=tuple(ranked), cheapest_qualified=cheapest)
     return replace(ranking, report=str(write_ranking(workspace, ranking)))

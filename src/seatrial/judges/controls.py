@@ -11,7 +11,7 @@ from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.llm.model import Model
 from seatrial.core.case import Case
 from seatrial.core.errors import Stopped
-from seatrial.core.qualification import Controls, ControlStatus, ControlTally, State
+from seatrial.core.qualification import Controls, ControlStatus, ControlTally, QualificationState
 from seatrial.core.result import JUDGED_BY, Judgment, Status
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
@@ -19,14 +19,14 @@ from seatrial.core.util.text import as_text, folded
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Grades
-from seatrial.grading.case import judge
+from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import grade_each, models_of, total_cost
-from seatrial.judges.identity import grader_of, judges_with_cases
-from seatrial.judges.qualification import Register
+from seatrial.judges.identity import judges_with_cases, version_of
+from seatrial.judges.qualification import Qualifications
 from seatrial.judges.tables import CONTROLS
 from seatrial.stats.agreement import Share
 from seatrial.store.ledger.ledger import Ledger
-from seatrial.suites.assignment import Grading
+from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 
 RIGHT, ANOTHERS, CHANGED, EMPTY = "right answer", "another case's answer", "changed", "empty"
@@ -113,22 +113,25 @@ def controls_due(
     workspace: Workspace,
     suite: Suite,
     cases: Sequence[Case],
-    grading: Grading,
+    assignment: Assignment,
     ledger: Ledger | None = None,
 ) -> list[tuple[Evaluator, list[Control]]]:
     """Each control takes one call."""
     if not suite.gate.judge_controls:
         return []
-    register, due = Register(workspace), []
-    for evaluator, graded in judges_with_cases(grading, cases):
-        is_common = len(graded) >= LEAST_CASES_FOR_AN_ASSERTION or evaluator in grading.shared
-        if not (is_common and (grader := grader_of(evaluator)).controls):
+    qualifications, due = Qualifications(workspace), []
+    for evaluator, graded in judges_with_cases(assignment, cases):
+        is_common = len(graded) >= LEAST_CASES_FOR_AN_ASSERTION or evaluator in assignment.shared
+        if not (is_common and (grader := version_of(evaluator)).controls):
             continue
-        standing = register.standing(grader, suite=suite.name)
+        qualification = qualifications.of(grader, suite=suite.name)
         controls = controls_for(graded)
         could_fail = Share(0, sum(not control.should_pass for control in controls)).is_plainly_poor
-        is_settled = standing.calibration and standing.state in {State.QUALIFIED, State.FAILED}
-        earlier = standing.controls
+        is_settled = qualification.calibration and qualification.state in {
+            QualificationState.QUALIFIED,
+            QualificationState.FAILED,
+        }
+        earlier = qualification.controls
         if ledger and earlier and _has_new_model(ledger, evaluator, earlier):
             earlier = None
         if could_fail and not is_settled and not _answers(earlier, controls):
@@ -160,15 +163,15 @@ async def try_controls(
 ) -> None:
     """Raises Stopped if a cap or a cancellation cuts them short, so that a resume tries again."""
     # Not a run's ID, nor one that a resume shares: an error is then asked about again.
-    journal = f"controls:{fingerprint([caller.account, datetime.now(UTC)])}"
+    ledger_name = f"controls:{fingerprint([caller.budget_id, datetime.now(UTC)])}"
 
     async def grade(control: Control) -> Judgment:
         place = list(WANTED).index(control.kind)
-        attempt = Attempt(caller, journal, "controls", control.case.row_key, place)
-        return await judge(evaluator, control.case, Trace(control.answer), attempt)
+        attempt = Attempt(caller, ledger_name, "controls", control.case.row_key, place)
+        return await grade_answer(evaluator, control.case, Trace(control.answer), attempt)
 
     judgments = await grade_each(caller, controls, grade)
-    caller.ledger.forget_replies([journal])  # each grade is kept for reuse
+    caller.ledger.forget_replies([ledger_name])  # each grade is kept for reuse
     if None in judgments:
         raise Stopped
     right = [_is_right(*pair) for pair in zip(controls, judgments, strict=True)]
@@ -179,8 +182,8 @@ async def try_controls(
         if (own := [is_right for control, is_right in marked if control.kind == kind])
     )
     record = Controls(
-        judge=evaluator.criterion,
-        version=grader_of(evaluator).version,
+        judge=evaluator.metric,
+        version=version_of(evaluator).version,
         suite=suite,
         fingerprint=_fingerprint(controls),
         status=controls_status(tallies),

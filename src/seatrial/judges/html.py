@@ -27,7 +27,7 @@ def _write(workspace: Workspace, name: str, title: str, *body: Any, about: str) 
 def write_calibration(workspace: Workspace, calibration: Calibration) -> Path:
     c = calibration
     headline = banner(
-        c.status, words.FINDINGS[c.status], c.summary.partition(": ")[2], tag("p", c.next_step)
+        c.status, words.STATUS_LABELS[c.status], c.summary.partition(": ")[2], tag("p", c.next_step)
     )
     facts = tag("ul", (tag("li", fact) for fact in words.calibration_facts(c)))
     reliability = table(*grids.reliability_grid(c.reliability)) if c.reliability else None

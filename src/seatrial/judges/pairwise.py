@@ -26,15 +26,15 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import case_changes
 from seatrial.datasets.revisions import cases_of, load_dataset
 from seatrial.evaluators.judge.pairwise import PairJudge
-from seatrial.grading.case import judge
-from seatrial.grading.stored import check_ready, grade_batch, total_cost
+from seatrial.grading.case import grade_answer
+from seatrial.grading.stored import check_ready, grade_stored, total_cost
 from seatrial.judges.html import write_pairwise
 from seatrial.judges.identity import saved_evaluator
 from seatrial.judges.tables import PAIRWISE
 from seatrial.judges.text import pairwise_summary
 from seatrial.stats.preference import PairChoice, Pairwise, Votes, preference
 from seatrial.store.ledger.ledger import Ledger
-from seatrial.store.library import split_reference
+from seatrial.store.library import split_ref
 from seatrial.store.results import load_results
 from seatrial.store.runs import find_run, load_suite_definition
 from seatrial.suites.suite import default_judge
@@ -131,7 +131,7 @@ def judge_pairs(workspace: Workspace, request: PairwiseRequest) -> Pairwise:
 
 
 def _of_columns(workspace: Workspace, request: PairwiseRequest) -> Sides:
-    cases = load_dataset(workspace, *split_reference(request.dataset or "")).cases
+    cases = load_dataset(workspace, *split_ref(request.dataset or "")).cases
     names = request.baseline, request.candidate
     if problems := list(missing_columns(names, cases, request.dataset or "")):
         raise BadInput.listing(problems)
@@ -182,18 +182,18 @@ def _ask(
     """Both orders, for each case whose answers differ. Grades are reused as in a run."""
     check_ready(workspace, model, request.settings)
     differing = list(filter(sides.differ, cases))
-    journal = f"pairwise:{new_id()}"
+    ledger_name = f"pairwise:{new_id()}"
 
     async def grade(caller: Caller, item: tuple[Case, int]) -> Judgment:
         case, order = item
         shown = sides.answers[case.row_key][:: -1 if order else 1]
-        attempt = Attempt(caller, journal, "pairwise", case.row_key, order)
-        return await judge(model, case, Trace(shown), attempt)
+        attempt = Attempt(caller, ledger_name, "pairwise", case.row_key, order)
+        return await grade_answer(model, case, Trace(shown), attempt)
 
     items = [(case, order) for case in differing for order in (0, 1)]
-    judgments, stopped = grade_batch(workspace, request.settings, items, grade)
+    judgments, stopped = grade_stored(workspace, request.settings, items, grade)
     with Ledger(workspace) as ledger:
-        ledger.forget_replies([journal])
+        ledger.forget_replies([ledger_name])
     both = zip(differing, judgments[::2], judgments[1::2], strict=True)
     return {case.row_key: (a, b) for case, a, b in both if a and b}, stopped
 

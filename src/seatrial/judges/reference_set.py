@@ -35,7 +35,7 @@ def shown(case: Case, output: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceSet:
     dataset: Dataset
     label: str  # the names of two columns
     output: str
@@ -49,7 +49,7 @@ class Reference:
         return shown(case, case.get(self.output))
 
 
-def reference_set(dataset: Dataset, label: str, output: str) -> Reference:
+def reference_set(dataset: Dataset, label: str, output: str) -> ReferenceSet:
     where = f"{dataset.name}@{dataset.revision}"
     problems, labels = list(missing_columns([label], dataset.cases, where)), {}
     for case in dataset.cases:
@@ -62,10 +62,10 @@ def reference_set(dataset: Dataset, label: str, output: str) -> Reference:
         problems.append(f"{where}: the column {quoted(label)} holds no labels.")
     if problems:
         raise BadInput.listing(problems)
-    return Reference(dataset, label, output, labels)
+    return ReferenceSet(dataset, label, output, labels)
 
 
-def label_source(workspace: Workspace, reference: Reference) -> str:
+def label_source(workspace: Workspace, reference: ReferenceSet) -> str:
     """Where the user does not say: as the sheets were imported, and model for made-up cases."""
     sheets = {item: made.source for made in LABELS.load(workspace) for item in made.labels}
     sources = {
@@ -75,7 +75,11 @@ def label_source(workspace: Workspace, reference: Reference) -> str:
 
 
 def dependence(
-    workspace: Workspace, reference: Reference, evaluator: Evaluator, version: str, saved: datetime
+    workspace: Workspace,
+    reference: ReferenceSet,
+    evaluator: Evaluator,
+    version: str,
+    saved: datetime,
 ) -> list[str]:
     """Each reason why the set cannot qualify this version, which was first saved at `saved`."""
     reasons = list(_later_changes(workspace, reference, version, saved))
@@ -88,7 +92,7 @@ def dependence(
 
 
 def _later_changes(
-    workspace: Workspace, reference: Reference, version: str, saved: datetime
+    workspace: Workspace, reference: ReferenceSet, version: str, saved: datetime
 ) -> Iterator[str]:
     dataset = reference.dataset
     revisions = CASES.scan(workspace, dataset=dataset.name).filter(pl.col("created_at") <= saved)
@@ -111,7 +115,7 @@ def _later_changes(
         yield f"{counted(count, 'label')} {change} after this version of the judge was saved"
 
 
-def _labelled(cases: Sequence[Case], reference: Reference) -> dict[str, tuple[str, bool]]:
+def _labelled(cases: Sequence[Case], reference: ReferenceSet) -> dict[str, tuple[str, bool]]:
     found = {}
     for case in cases:
         if (label := yes_or_no(case.get(reference.label))) is not None:
@@ -134,7 +138,7 @@ def _blind_sheets(
     return list(sheets.values())
 
 
-def _is_quoted(case: Case, reference: Reference, evaluator: Evaluator) -> bool:
+def _is_quoted(case: Case, reference: ReferenceSet, evaluator: Evaluator) -> bool:
     if not (isinstance(evaluator, Judge) and (evaluator.rubric or evaluator.examples)):
         return False
     question, answer = _plain(case.input), _plain(case.get(reference.output))

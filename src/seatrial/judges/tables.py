@@ -6,10 +6,16 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
-from seatrial.core.qualification import Confusion, Controls, Finding, Interval, Reliability
+from seatrial.core.qualification import (
+    CalibrationStatus,
+    Confusion,
+    Controls,
+    Interval,
+    Reliability,
+)
 from seatrial.judges.labels.sheet import Labels, Sheet
 from seatrial.stats.preference import Pairwise
-from seatrial.store.table import TIMESTAMP, Records
+from seatrial.store.table import TIMESTAMP, StructTable
 
 
 class Disagreement(Struct, frozen=True, kw_only=True):
@@ -26,7 +32,7 @@ class Disagreement(Struct, frozen=True, kw_only=True):
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
-    status: Finding
+    status: CalibrationStatus
     summary: str = ""
     next_step: str = ""
     id: str
@@ -94,7 +100,7 @@ class Activation(Struct, frozen=True, kw_only=True):
     created_at: datetime
 
 
-CALIBRATIONS = Records(
+CALIBRATIONS = StructTable(
     "calibrations",
     Calibration,
     ("id", "evaluator", "version", "reference"),
@@ -112,20 +118,20 @@ CALIBRATIONS = Records(
         "independent": pl.Boolean,
     },
 )
-ACTIVATIONS = Records(
+ACTIVATIONS = StructTable(
     "activations",
     Activation,
     ("evaluator", "version", "calibration"),
     {"by": pl.String, "expires_at": TIMESTAMP},
 )
-CONTROLS = Records(
+CONTROLS = StructTable(
     "controls",
     Controls,
     ("judge", "version", "suite"),
     {"status": pl.String, "cost_usd": pl.Float64},
 )
-PAIRWISE = Records(
+PAIRWISE = StructTable(
     "pairwise", Pairwise, ("id", "baseline", "candidate", "judge"), {"cost_usd": pl.Float64}
 )
-SHEETS = Records("sheets", Sheet, ("id", "judge"))
-LABELS = Records("labels", Labels, ("sheet",), {"source": pl.String, "by": pl.String})
+SHEETS = StructTable("sheets", Sheet, ("id", "judge"))
+LABELS = StructTable("labels", Labels, ("sheet",), {"source": pl.String, "by": pl.String})

@@ -6,23 +6,23 @@ from msgspec.structs import replace
 
 from seatrial.core.cost import UNKNOWN, dollars
 from seatrial.core.qualification import (
+    CalibrationStatus,
     Controls,
     ControlStatus,
     Correction,
-    Finding,
+    Qualification,
+    QualificationState,
     Reliability,
-    Standing,
-    State,
 )
 from seatrial.core.util.text import counted, some
 from seatrial.judges.tables import Calibration, Ranking
 from seatrial.reports.format import percent, points, with_interval
 from seatrial.stats.preference import Pairwise
 
-FINDINGS = {
-    Finding.QUALIFIED: "Qualified",
-    Finding.NEED_MORE_LABELS: "Need more labels",
-    Finding.FAILED: "Failed",
+STATUS_LABELS = {
+    CalibrationStatus.QUALIFIED: "Qualified",
+    CalibrationStatus.NEED_MORE_LABELS: "Need more labels",
+    CalibrationStatus.FAILED: "Failed",
 }
 Grid = tuple[Sequence[str], list[Sequence[str]]]
 
@@ -47,10 +47,10 @@ def controls_sentence(controls: Controls) -> str:
     return f"it failed its controls, with {right} ({kinds})"
 
 
-def standing_sentence(standing: Standing) -> str:
-    is_covered = standing.state is State.QUALIFIED
-    state = "qualified" if is_covered else f"not qualified ({standing.state})"
-    return f'The judge "{standing.judge}" is {state}: {standing.reason}.'
+def qualification_sentence(qualification: Qualification) -> str:
+    is_covered = qualification.state is QualificationState.QUALIFIED
+    state = "qualified" if is_covered else f"not qualified ({qualification.state})"
+    return f'The judge "{qualification.judge}" is {state}: {qualification.reason}.'
 
 
 def corrected_rate_sentence(rate: Correction) -> str:
@@ -77,16 +77,16 @@ def explained(calibration: Calibration) -> Calibration:
     passes = with_interval(calibration.sensitivity, calibration.sensitivity_interval)
     fails = with_interval(calibration.specificity, calibration.specificity_interval)
     summary = (
-        f"{FINDINGS[calibration.status]}: {calibration.judge} passes {passes} of the answers "
+        f"{STATUS_LABELS[calibration.status]}: {calibration.judge} passes {passes} of the answers "
         f"labelled pass, and fails {fails} of those labelled fail."
     )
     return replace(calibration, summary=summary, next_step=_next_step(calibration))
 
 
 def _next_step(calibration: Calibration) -> str:
-    if calibration.status is Finding.QUALIFIED:
+    if calibration.status is CalibrationStatus.QUALIFIED:
         return f"To rely on it, run: seatrial judges activate {calibration.judge}"
-    if calibration.status is Finding.FAILED:
+    if calibration.status is CalibrationStatus.FAILED:
         errors = f" {counted(calibration.errors, 'error')} counted against it."
         return (
             "It is below 80% on one kind of answer, so it cannot give Ship. Read the "
@@ -168,7 +168,7 @@ def ranking_summary(ranking: Ranking) -> str:
     agrees = f"Of {len(ranking.calibrations)} judges, {best.judge} agrees best with the labels."
     if cheapest:
         return f"{agrees} The cheapest that qualifies is {cheapest}."
-    qualifies = any(c.status is Finding.QUALIFIED for c in ranking.calibrations)
+    qualifies = any(c.status is CalibrationStatus.QUALIFIED for c in ranking.calibrations)
     return agrees if qualifies else f"{agrees} None qualifies."
 
 
@@ -183,7 +183,7 @@ def agreement_grid(calibrations: Sequence[Calibration]) -> Grid:
     return (*columns, "errors", "cost"), [
         (
             c.judge,
-            FINDINGS[c.status],
+            STATUS_LABELS[c.status],
             with_interval(c.sensitivity, c.sensitivity_interval),
             with_interval(c.specificity, c.specificity_interval),
             _kappa(c),

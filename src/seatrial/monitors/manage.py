@@ -8,13 +8,13 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, PrerequisiteFailed
-from seatrial.core.qualification import Grader, Standing, State
+from seatrial.core.qualification import EvaluatorVersion, Qualification, QualificationState
 from seatrial.core.settings import Settings
-from seatrial.core.spec.base import Definition
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Spec
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
@@ -23,8 +23,8 @@ from seatrial.datasets.revisions import latest_revision, load_dataset
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS, AnyEvaluator
 from seatrial.grading.stored import check_ready
-from seatrial.judges.identity import grader_of, saved_evaluator
-from seatrial.judges.qualification import Register
+from seatrial.judges.identity import saved_evaluator, version_of
+from seatrial.judges.qualification import Qualifications
 from seatrial.monitors.source import open_source
 from seatrial.monitors.spec import Monitor, MonitorSpec
 from seatrial.monitors.tables import MONITORS, SAMPLES, find_monitor
@@ -35,18 +35,18 @@ from seatrial.suites.suite import default_judge
 
 
 @dataclass(frozen=True)
-class Watch:
+class LoadedMonitor:
     monitor: Monitor
     spec: MonitorSpec
     evaluator: Evaluator
-    grader: Grader
-    standing: Standing | None  # if the evaluator is a judge
+    identity: EvaluatorVersion
+    qualification: Qualification | None  # if the evaluator is a judge
 
     @property
     def detector(self) -> str:
         """Evidence does not carry over to another evaluator, threshold or population."""
         watched = [self.spec.source, self.spec.where]
-        return fingerprint([self.grader.version, self.monitor.threshold, watched])
+        return fingerprint([self.identity.version, self.monitor.threshold, watched])
 
     @property
     def settings(self) -> Settings:
@@ -54,33 +54,34 @@ class Watch:
 
     @property
     def obstacle(self) -> str | None:
-        if self.standing is None or self.standing.state is State.QUALIFIED:
+        if self.qualification is None or self.qualification.state is QualificationState.QUALIFIED:
             return None
         return (
             f"A monitor needs a current, active qualification, and that of "
-            f"{quoted(self.grader.name)} is {self.standing.state}: {self.standing.reason}."
+            f"{quoted(self.identity.name)} is {self.qualification.state}: "
+            f"{self.qualification.reason}."
         )
 
 
-def load_watch(workspace: Workspace, monitor: Monitor) -> Watch:
+def load_monitor(workspace: Workspace, monitor: Monitor) -> LoadedMonitor:
     spec = MonitorSpec.model_validate(monitor.spec)
     if isinstance(spec.evaluator, str):
         evaluator = saved_evaluator(workspace, spec.evaluator).evaluator
     else:
-        scope = Scope(workspace, Path(monitor.folder), default_judge())
-        evaluator = EVALUATORS.parse(spec.evaluator).bind(scope)
-    register, grader = Register(workspace), grader_of(evaluator)
-    standing = register.standing(grader) if register.is_judge(grader) else None
-    return Watch(monitor, spec, evaluator, grader, standing)
+        bind_context = BindContext(workspace, Path(monitor.folder), default_judge())
+        evaluator = EVALUATORS.parse(spec.evaluator).bind(bind_context)
+    qualifications, identity = Qualifications(workspace), version_of(evaluator)
+    qualification = qualifications.of(identity) if qualifications.is_judge(identity) else None
+    return LoadedMonitor(monitor, spec, evaluator, identity, qualification)
 
 
-class _Inline(Definition):
+class _Inline(Spec):
     evaluator: AnyEvaluator
 
 
 def push_monitor(workspace: Workspace, path: Path) -> Monitor:
     """Pushing it again keeps the traces that it has seen, its alerts, and whether it is paused."""
-    document, folder = Document.read(path), path.resolve().parent
+    document, folder = YamlFile.read(path), path.resolve().parent
     data, within = document.data, tuple[str, ...]()
     if isinstance(data, dict) and data.get("kind") == "monitors":
         data, within = data.get("spec"), ("spec",)
@@ -89,7 +90,7 @@ def push_monitor(workspace: Workspace, path: Path) -> Monitor:
     spec = document.parse(MonitorSpec, data, within)
     check_name(spec.name)
     if isinstance(spec.evaluator, str):
-        spec = spec.replace(evaluator=saved_evaluator(workspace, spec.evaluator).saved.reference)
+        spec = spec.replace(evaluator=saved_evaluator(workspace, spec.evaluator).saved.ref)
     else:
         document.parse(_Inline, {"evaluator": data["evaluator"]}, within)
     if "://" not in spec.source:
@@ -103,17 +104,17 @@ def push_monitor(workspace: Workspace, path: Path) -> Monitor:
         paused=bool(earlier) and earlier[-1].paused,
         created_at=datetime.now(UTC),
     )
-    watch = load_watch(workspace, monitor)
-    if watch.grader.is_model and not spec.budget.spec():
+    loaded = load_monitor(workspace, monitor)
+    if loaded.identity.is_model and not spec.budget.spec():
         raise BadInput(
             f"{document.where(*within, 'budget')}: a monitor on a model needs a daily budget, "
             "such as budget: {max_cost: 5} or budget: {max_calls: 1000}."
         )
     if spec.baseline:
-        monitor = replace(monitor, threshold=_tolerated(workspace, spec.baseline, watch.evaluator))
-    if watch.obstacle:
-        raise PrerequisiteFailed(watch.obstacle)
-    check_ready(workspace, watch.evaluator, watch.settings)
+        monitor = replace(monitor, threshold=_tolerated(workspace, spec.baseline, loaded.evaluator))
+    if loaded.obstacle:
+        raise PrerequisiteFailed(loaded.obstacle)
+    check_ready(workspace, loaded.evaluator, loaded.settings)
     open_source(spec.source)
     return MONITORS.save(workspace, monitor)
 
@@ -134,7 +135,7 @@ def _tolerated(workspace: Workspace, run_id: str, evaluator: Evaluator) -> float
 
 def set_paused(workspace: Workspace, name: str, *, paused: bool) -> Monitor:
     monitor = find_monitor(workspace, name)
-    if not paused and (obstacle := load_watch(workspace, monitor).obstacle):
+    if not paused and (obstacle := load_monitor(workspace, monitor).obstacle):
         raise PrerequisiteFailed(obstacle)
     if monitor.paused == paused:
         return monitor

@@ -15,7 +15,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
-from seatrial.monitors.source import Cursor, Traffic
+from seatrial.monitors.source import Cursor, SourceReading
 from seatrial.monitors.spec import MonitorSpec
 from seatrial.monitors.tables import SAMPLES, Bookmark
 from seatrial.traces.messages import read_passages, read_tool_calls
@@ -34,8 +34,8 @@ def new_traces(
     workspace: Workspace, spec: MonitorSpec, bookmark: Bookmark, now: datetime
 ) -> tuple[list[Observed], Bookmark]:
     """In order of time, with the bookmark to keep once they are stored."""
-    traffic = Traffic(spec.source, bookmark.cursors if bookmark.source == spec.source else {})
-    traces, malformed = _traces(traffic.documents)
+    reading = SourceReading(spec.source, bookmark.cursors if bookmark.source == spec.source else {})
+    traces, malformed = _traces(reading.documents)
     by_id = {trace.trace_id: trace for trace in reversed(traces)}
     seen = SAMPLES.scan(workspace, monitor=spec.name).select("row_key")
     ids = pl.LazyFrame({"row_key": list(by_id)}, schema={"row_key": pl.String})
@@ -50,16 +50,16 @@ def new_traces(
             ready.append(trace)
         else:
             waiting[trace.trace_id] = since
-            traffic.hold(trace.sources)
+            reading.hold(trace.sources)
     ready.sort(key=lambda trace: trace.started_at or now)
     # A file that was half written, and has been read since, is no longer a problem.
-    read = {place.rpartition(", ")[0] for place, _ in traffic.documents}
+    read = {place.rpartition(", ")[0] for place, _ in reading.documents}
     whole = {name for name in read if not bookmark.cursors.get(name, Cursor()).offset}
     lasting = (p for p in bookmark.unreadable if re.split(", line |, row |: ", p)[0] not in whole)
-    unreadable = list(dict.fromkeys([*lasting, *traffic.unreadable, *malformed]))
+    unreadable = list(dict.fromkeys([*lasting, *reading.unreadable, *malformed]))
     return ready, Bookmark(
         source=spec.source,
-        cursors=traffic.cursors,
+        cursors=reading.cursors,
         waiting=waiting,
         unreadable=unreadable[-UNREADABLE_KEPT:],
         tick_at=now,

@@ -15,9 +15,9 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact, redacted_json
 from seatrial.core.util.text import as_text, folded
 from seatrial.core.workspace import Workspace
-from seatrial.grading.case import judge
-from seatrial.grading.stored import check_ready, grade_batch, models_of
-from seatrial.monitors.manage import Watch
+from seatrial.grading.case import grade_answer
+from seatrial.grading.stored import check_ready, grade_stored, models_of
+from seatrial.monitors.manage import LoadedMonitor
 from seatrial.monitors.new_traces import case_of
 from seatrial.monitors.spec import MonitorSpec
 from seatrial.monitors.tables import EXCLUDED, OUTSIDE, UNSAMPLED
@@ -26,18 +26,18 @@ from seatrial.traces.observed import Observed
 Row = dict[str, Any]
 
 
-def journal_of(watch: Watch) -> str:
+def ledger_name_of(loaded: LoadedMonitor) -> str:
     """Replies outlive a kill under this name, so the next tick does not pay for them again."""
-    return f"monitor:{fingerprint([watch.monitor.name, watch.grader.version])}"
+    return f"monitor:{fingerprint([loaded.monitor.name, loaded.identity.version])}"
 
 
-def why_passed_over(watch: Watch, trace: Observed) -> Row | None:
-    if not _matches(watch.spec, trace):
+def why_passed_over(loaded: LoadedMonitor, trace: Observed) -> Row | None:
+    if not _matches(loaded.spec, trace):
         return {"status": OUTSIDE}
     # By the ID alone, so that the choice is the same after a kill, and blind to the content.
-    if int(fingerprint([watch.spec.name, trace.trace_id]), 16) >= watch.spec.sample * 2**64:
+    if int(fingerprint([loaded.spec.name, trace.trace_id]), 16) >= loaded.spec.sample * 2**64:
         return {"status": UNSAMPLED}
-    evaluator, case = watch.evaluator, case_of(trace)
+    evaluator, case = loaded.evaluator, case_of(trace)
     if trace.output is None:
         exclusion = None if trace.error else "no answer"
     elif evaluator.reads_expected and case.expected is None:
@@ -60,10 +60,10 @@ def _matches(spec: MonitorSpec, trace: Observed) -> bool:
 
 
 def grade_traces(
-    workspace: Workspace, watch: Watch, traces: Sequence[Observed], now: datetime
+    workspace: Workspace, loaded: LoadedMonitor, traces: Sequence[Observed], now: datetime
 ) -> list[Judgment | None]:
-    evaluator, journal = watch.evaluator, journal_of(watch)
-    check_ready(workspace, evaluator, watch.settings)
+    evaluator, ledger_name = loaded.evaluator, ledger_name_of(loaded)
+    check_ready(workspace, evaluator, loaded.settings)
 
     async def grade(caller: Caller, seen: Observed) -> Judgment:
         if seen.output is None:
@@ -76,15 +76,17 @@ def grade_traces(
             tool_calls=seen.tool_calls,
             passages=seen.passages,
         )
-        attempt = Attempt(caller, journal, watch.monitor.name, seen.trace_id)
-        judgment = await judge(evaluator, case_of(seen), trace, attempt)
-        if watch.standing and (others := set(models_of([judgment])) - set(watch.standing.models)):
+        attempt = Attempt(caller, ledger_name, loaded.monitor.name, seen.trace_id)
+        judgment = await grade_answer(evaluator, case_of(seen), trace, attempt)
+        if loaded.qualification and (
+            others := set(models_of([judgment])) - set(loaded.qualification.models)
+        ):
             why = f"the reply came from {others.pop()}, which is not the model that was qualified"
             return replace(judgment, status=Status.ERROR, score=None, reason=why)
         return judgment
 
-    account = f"monitor:{watch.monitor.name}:{now:%Y-%m-%d}"
-    return grade_batch(workspace, watch.settings, traces, grade, account)[0]
+    budget_id = f"monitor:{loaded.monitor.name}:{now:%Y-%m-%d}"
+    return grade_stored(workspace, loaded.settings, traces, grade, budget_id)[0]
 
 
 def graded_row(trace: Observed, judgment: Judgment | None) -> Row:

@@ -42,7 +42,7 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     held: bool = False  # it holds part of a trace that is still arriving
 
 
-class Traffic:
+class SourceReading:
     """One reading of a source. `documents` are (where, parsed JSON)."""
 
     def __init__(self, source: str, cursors: dict[str, Cursor]) -> None:

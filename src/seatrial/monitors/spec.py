@@ -9,17 +9,17 @@ from msgspec import Struct
 from pydantic import Field, field_validator, model_validator
 
 from seatrial.core.errors import PrerequisiteFailed
-from seatrial.core.qualification import Interval, Standing
-from seatrial.core.spec.base import Definition, Json, Text, Texts
+from seatrial.core.qualification import Interval, Qualification
+from seatrial.core.spec.base import Json, Spec, Text, Texts
 from seatrial.core.spec.schedule import Channels
 
 
-class DailyBudget(Definition):
+class DailyBudget(Spec):
     max_cost: float | None = Field(None, ge=0, description="US dollars in a UTC day.")
     max_calls: int | None = Field(None, ge=0, description="Calls in a UTC day.")
 
 
-class MonitorSpec(Definition):
+class MonitorSpec(Spec):
     name: Text = Field(description="What it is saved under.")
     source: Text = Field(
         min_length=1, description="A folder, file or Delta table: a path, s3://... or gs://..."
@@ -127,7 +127,7 @@ class MonitorStatus(Struct, frozen=True, kw_only=True):
     source: str
     where: dict[str, tuple[str, ...]]
     evaluator: str
-    judge: Standing | None
+    judge: Qualification | None
     sample: float
     threshold: float
     budget: dict[str, float]

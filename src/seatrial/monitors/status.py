@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from seatrial.core.result import Status
 from seatrial.core.workspace import Workspace
-from seatrial.monitors.manage import Watch, load_watch
+from seatrial.monitors.manage import LoadedMonitor, load_monitor
 from seatrial.monitors.spec import Health, Monitor, MonitorStatus, Tally
 from seatrial.monitors.tables import OUTSIDE, SAMPLES, UNSAMPLED, list_alerts, load_bookmark
 from seatrial.monitors.views import status_summary, write_monitor
@@ -36,28 +36,28 @@ def tally(rows: pl.DataFrame) -> Tally:
     )
 
 
-def scored_samples(workspace: Workspace, watch: Watch, most: int) -> pl.DataFrame:
+def scored_samples(workspace: Workspace, loaded: LoadedMonitor, most: int) -> pl.DataFrame:
     """The latest that its present detector was fed."""
-    rows = SAMPLES.scan(workspace, monitor=watch.monitor.name).filter(detector=watch.detector)
+    rows = SAMPLES.scan(workspace, monitor=loaded.monitor.name).filter(detector=loaded.detector)
     latest = rows.top_k(most, by=["tick", "place"]).sort("tick", "place")
     return latest.select("row_key", "status", "score", "statistics").collect()
 
 
-def detector_of(watch: Watch, latest: pl.DataFrame) -> Detector:
+def detector_of(loaded: LoadedMonitor, latest: pl.DataFrame) -> Detector:
     statistics = latest["statistics"][-1].to_list() if len(latest) else AT_REST
-    return Detector(watch.monitor.threshold, statistics)
+    return Detector(loaded.monitor.threshold, statistics)
 
 
 def monitor_status(workspace: Workspace, monitor: Monitor) -> MonitorStatus:
-    watch, now = load_watch(workspace, monitor), datetime.now(UTC)
-    spec, bookmark = watch.spec, load_bookmark(workspace, monitor.name)
+    loaded, now = load_monitor(workspace, monitor), datetime.now(UTC)
+    spec, bookmark = loaded.spec, load_bookmark(workspace, monitor.name)
     samples = SAMPLES.scan(workspace, monitor=monitor.name)
     # A backlog that was graded today says nothing about today.
     at = pl.min_horizontal("started_at", "seen_at")
     rows = samples.select("status", "exclusion", "score", "cost_usd", at=at).collect()
     since = now - timedelta(hours=spec.recent_hours)
     recent, alerts = tally(rows.filter(pl.col("at") >= since)), list_alerts(workspace, monitor.name)
-    if monitor.paused or watch.obstacle:
+    if monitor.paused or loaded.obstacle:
         state = Health.PAUSED if monitor.paused else Health.BLOCKED
     elif alerts and alerts[-1].created_at >= since:
         state = Health.ALERTING
@@ -70,8 +70,8 @@ def monitor_status(workspace: Workspace, monitor: Monitor) -> MonitorStatus:
         summary="",
         source=spec.source,
         where=spec.where,
-        evaluator=spec.evaluator if isinstance(spec.evaluator, str) else watch.grader.name,
-        judge=watch.standing,
+        evaluator=spec.evaluator if isinstance(spec.evaluator, str) else loaded.identity.name,
+        judge=loaded.qualification,
         sample=spec.sample,
         threshold=monitor.threshold,
         budget=spec.budget.spec(),
@@ -80,14 +80,14 @@ def monitor_status(workspace: Workspace, monitor: Monitor) -> MonitorStatus:
         recent=recent,
         total=tally(rows),
         days={str(day[0]): tally(days[day]) for day in sorted(days, reverse=True)[:DAYS_SHOWN]},
-        evidence=detector_of(watch, scored_samples(workspace, watch, 1)).evidence,
+        evidence=detector_of(loaded, scored_samples(workspace, loaded, 1)).evidence,
         alerts=tuple(reversed(alerts)),
         waiting=len(bookmark.waiting),
         unreadable=tuple(bookmark.unreadable),
         last_tick_at=bookmark.tick_at,
         last_problem=bookmark.problem,
     )
-    status = replace(status, summary=status_summary(status, watch.obstacle))
+    status = replace(status, summary=status_summary(status, loaded.obstacle))
     setbacks = samples.filter(pl.col("status").is_in([Status.FAIL, Status.ERROR])).top_k(
         FAILURES_SHOWN, by=["tick", "place"]
     )

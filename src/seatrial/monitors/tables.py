@@ -13,10 +13,10 @@ from seatrial.core.util.text import did_you_mean, quoted, to_json
 from seatrial.core.workspace import Workspace
 from seatrial.monitors.source import Cursor
 from seatrial.monitors.spec import Alert, Delivery, Monitor
-from seatrial.store.table import TIMESTAMP, Records, Table
+from seatrial.store.table import TIMESTAMP, StructTable, Table
 
-MONITORS = Records("monitors", Monitor, ("name",))
-DELIVERIES = Records("deliveries", Delivery, ("monitor",))
+MONITORS = StructTable("monitors", Monitor, ("name",))
+DELIVERIES = StructTable("deliveries", Delivery, ("monitor",))
 
 OUTSIDE, UNSAMPLED, EXCLUDED = "outside", "unsampled", "excluded"  # or pass, fail or error
 

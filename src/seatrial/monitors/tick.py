@@ -17,9 +17,9 @@ from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.monitors import tables as stored
-from seatrial.monitors.manage import Watch, load_watch
+from seatrial.monitors.manage import LoadedMonitor, load_monitor
 from seatrial.monitors.new_traces import new_traces
-from seatrial.monitors.sample import Row, grade_traces, graded_row, journal_of, why_passed_over
+from seatrial.monitors.sample import Row, grade_traces, graded_row, ledger_name_of, why_passed_over
 from seatrial.monitors.spec import Alert, Delivery, Monitor, MonitorSpec, Tick
 from seatrial.monitors.status import detector_of, scored_samples, tally
 from seatrial.monitors.tables import DELIVERIES, SAMPLES
@@ -80,12 +80,12 @@ def tick(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> Tick:
         bookmark, now = stored.load_bookmark(workspace, monitor.name), datetime.now(UTC)
         result, problems = Tick(monitor=monitor.name), []
         try:
-            watch = load_watch(workspace, monitor)
-            if watch.obstacle:
-                raise PrerequisiteFailed(watch.obstacle)
-            traces, advanced = new_traces(workspace, watch.spec, bookmark, now)
-            result = _take_in(workspace, watch, traces, now) if traces else result
-            ledger.forget_replies([journal_of(watch)])
+            loaded = load_monitor(workspace, monitor)
+            if loaded.obstacle:
+                raise PrerequisiteFailed(loaded.obstacle)
+            traces, advanced = new_traces(workspace, loaded.spec, bookmark, now)
+            result = _take_in(workspace, loaded, traces, now) if traces else result
+            ledger.forget_replies([ledger_name_of(loaded)])
             bookmark = advanced
         except SeatrialError as error:
             problems.append(redact(str(error)))
@@ -105,8 +105,10 @@ def tick(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> Tick:
     )
 
 
-def _take_in(workspace: Workspace, watch: Watch, traces: Sequence[Observed], now: datetime) -> Tick:
-    name = watch.monitor.name
+def _take_in(
+    workspace: Workspace, loaded: LoadedMonitor, traces: Sequence[Observed], now: datetime
+) -> Tick:
+    name = loaded.monitor.name
     number = SAMPLES.steps_taken(workspace, f"monitor:{name}") + 1
     same = {"monitor": name, "tick": number, "seen_at": now, "cost_usd": 0.0}
     rows: list[Row] = [
@@ -115,27 +117,29 @@ def _take_in(workspace: Workspace, watch: Watch, traces: Sequence[Observed], now
     ]
     wanted = []
     for row, trace in zip(rows, traces, strict=True):
-        if passed_over := why_passed_over(watch, trace):
+        if passed_over := why_passed_over(loaded, trace):
             row |= passed_over
         else:
             wanted.append((row, trace))
     judgments = (
-        grade_traces(workspace, watch, [trace for _, trace in wanted], now) if wanted else []
+        grade_traces(workspace, loaded, [trace for _, trace in wanted], now) if wanted else []
     )
     for (row, trace), judgment in zip(wanted, judgments, strict=True):
         row |= graded_row(trace, judgment)
-    alerts = _detect(workspace, watch, rows, now)
+    alerts = _detect(workspace, loaded, rows, now)
     SAMPLES.append_step(workspace, rows, f"monitor:{name}", number)
     return Tick(monitor=name, new=tally(SAMPLES.frame(rows)), alerts=tuple(alerts))
 
 
-def _detect(workspace: Workspace, watch: Watch, rows: Sequence[Row], now: datetime) -> list[Alert]:
+def _detect(
+    workspace: Workspace, loaded: LoadedMonitor, rows: Sequence[Row], now: datetime
+) -> list[Alert]:
     """Adds the detector's state to each row that has a score, and an alert to at most one.
 
     In an outage the detector fires every dozen samples, which is one piece of news.
     """
-    earlier = scored_samples(workspace, watch, SAMPLES_DESCRIBED)
-    detector, key = detector_of(watch, earlier), watch.detector
+    earlier = scored_samples(workspace, loaded, SAMPLES_DESCRIBED)
+    detector, key = detector_of(loaded, earlier), loaded.detector
     alerts: list[Alert] = []
     latest = deque(earlier.to_dicts(), SAMPLES_DESCRIBED)
     for row in rows:
@@ -146,8 +150,8 @@ def _detect(workspace: Workspace, watch: Watch, rows: Sequence[Row], now: dateti
             failing = [sample["row_key"] for sample in latest if sample["status"] == Status.FAIL]
             alert = Alert(
                 id="a" + fingerprint([row["monitor"], row["row_key"]])[:10],
-                monitor=watch.monitor.name,
-                threshold=watch.monitor.threshold,
+                monitor=loaded.monitor.name,
+                threshold=loaded.monitor.threshold,
                 samples=len(latest),
                 failure_rate=1 - sum(sample["score"] for sample in latest) / len(latest),
                 failing=tuple(failing[-FAILURES_NAMED:]),

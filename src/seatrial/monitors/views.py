@@ -8,7 +8,7 @@ from seatrial.core.cost import dollars
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import counted, excerpt, some
 from seatrial.core.workspace import Workspace
-from seatrial.judges.text import Grid, standing_sentence
+from seatrial.judges.text import Grid, qualification_sentence
 from seatrial.monitors.spec import Alert, Health, MonitorStatus, Tally, Tick
 from seatrial.reports.format import percent, with_interval
 from seatrial.reports.html.page import badge, banner, page, section, table, tag, write_page
@@ -73,7 +73,7 @@ def status_facts(status: MonitorStatus) -> Iterator[str]:
     budget = f", within {' and '.join(caps)} a day" if caps else ""
     yield f"{status.evaluator} grades {status.sample * 100:g}% of them{budget}."
     if status.judge:
-        yield standing_sentence(status.judge)
+        yield qualification_sentence(status.judge)
     if status.total.exclusions:
         yield f"Excluded: {_exclusions(status.total)}."
     if status.waiting:

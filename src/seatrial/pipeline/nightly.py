@@ -20,7 +20,7 @@ from seatrial.pipeline.baselines.select import PINNED_IF_ANY, UNPINNED
 from seatrial.pipeline.compare.compare import lead_of, stored_gate
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
-from seatrial.reports.outcome_text import candidates_of, parts_of
+from seatrial.reports.outcome_text import candidates_of, decisions_of
 from seatrial.store.baselines import NOTICES, pinned_runs, save_pins
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.suites.catalogue import read_schedule
@@ -30,7 +30,7 @@ JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
 
 
 @dataclass(frozen=True)
-class Audience:
+class Recipients:
     """Who hears of a suite. It is known even on a night when the suite's cases cannot be read."""
 
     suite: str
@@ -38,7 +38,7 @@ class Audience:
 
 
 @contextmanager
-def night_of(workspace: Workspace, reference: str) -> Iterator[Audience]:
+def nightly_turn(workspace: Workspace, reference: str) -> Iterator[Recipients]:
     """A suite's nights take turns. Two at once would both pin, or both tell the same news."""
     name, schedule = read_schedule(workspace, reference)
     with (
@@ -47,10 +47,10 @@ def night_of(workspace: Workspace, reference: str) -> Iterator[Audience]:
     ):
         if not held:
             raise Conflict(f"An earlier night of {quoted(name)} is still running.")
-        yield Audience(name, schedule.notify if schedule else ())
+        yield Recipients(name, schedule.notify if schedule else ())
 
 
-def plan_night(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:
+def nightly_request(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:
     request = RunRequest(suite=reference, baseline=UNPINNED if renew else PINNED_IF_ANY)
     suite = load(workspace, request, quietly=True).suite
     for channel in suite.schedule.notify if suite.schedule else ():
@@ -75,7 +75,7 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
     has_own_floor = stored_gate(workspace, firsts[0]).min_pass_rate is not None
     checks += [c for c in outcome.checks if has_own_floor or c.gate != "min_pass_rate"]
     outcome = replace(outcome, checks=tuple(checks))
-    verdict, reason, next_step = lead_of(parts_of(outcome))
+    verdict, reason, next_step = lead_of(decisions_of(outcome))
     summary = f"{verdict.label}: {reason}"
     return replace(outcome, verdict=verdict, summary=summary, next_step=next_step)
 
@@ -98,7 +98,9 @@ def _pinning(run: Run, objection: str | None) -> GateCheck:
 
 def only_pinned(outcome: Outcome) -> bool:
     """Whether the night did all that it could: it pinned, and no other gate objects."""
-    doubts = [part for part in parts_of(outcome) if part.verdict is not Verdict.SHIP]
+    doubts = [
+        decision for decision in decisions_of(outcome) if decision.verdict is not Verdict.SHIP
+    ]
     return bool(doubts) and all(isinstance(p, GateCheck) and p.gate == JUST_PINNED for p in doubts)
 
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import msgspec
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case, Dataset
-from seatrial.core.run import Look, Run
+from seatrial.core.run import InterimLook, Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import load_dataset
 from seatrial.stats.verdict import look_sizes
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, load_suite_definition
-from seatrial.suites.assignment import Grading
+from seatrial.suites.assignment import Assignment
 from seatrial.suites.slices import unit_of
 from seatrial.suites.suite import Suite
 
@@ -26,7 +26,7 @@ from seatrial.suites.suite import Suite
 @dataclass(frozen=True)
 class Order:
     cases: list[Case]
-    looks: list[Look]
+    looks: list[InterimLook]
 
 
 def seeded_order(cases: Sequence[Case], seed: int, cluster: str | None) -> Order:
@@ -42,7 +42,7 @@ def seeded_order(cases: Sequence[Case], seed: int, cluster: str | None) -> Order
         units = list(by_unit.values())
         random.Random(seed).shuffle(units)
         ordered, ends = [case for unit in units for case in unit], list(accumulate(map(len, units)))
-    return Order(ordered, [Look(ends[n - 1], n / len(ends)) for n in look_sizes(len(ends))])
+    return Order(ordered, [InterimLook(ends[n - 1], n / len(ends)) for n in look_sizes(len(ends))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Trial:
     workspace: Workspace
     suite: Suite
     dataset: Dataset
-    grading: Grading
+    assignment: Assignment
     runs: Sequence[Run]
 
     @property
@@ -66,20 +66,20 @@ class Trial:
         return self._order.cases
 
     @property
-    def looks(self) -> list[Look]:
+    def looks(self) -> list[InterimLook]:
         return self._order.looks
 
     @cached_property
     def live(self) -> bool:
-        parts = (*self.suite.targets.values(), *self.grading.evaluators)
-        return any(part.live for part in parts)
+        components = (*self.suite.targets.values(), *self.assignment.evaluators)
+        return any(component.live for component in components)
 
 
-def stored_suite(workspace: Workspace, run: Run) -> tuple[Suite, Scope]:
+def stored_suite(workspace: Workspace, run: Run) -> tuple[Suite, BindContext]:
     definition = load_suite_definition(workspace, run.suite_fingerprint)
     folder = Path(definition.pop("folder"))
     suite = Suite.model_validate(definition)
-    return suite, Scope(workspace, folder, suite.judge)
+    return suite, BindContext(workspace, folder, suite.judge)
 
 
 def load_trial(
@@ -91,11 +91,11 @@ def load_trial(
 ) -> Trial:
     """By default with the limits last asked for. If not `graded`, no user code is loaded."""
     runs = list_runs(workspace, trial_id=trial_id)
-    suite, scope = stored_suite(workspace, runs[0])
+    suite, bind_context = stored_suite(workspace, runs[0])
     if limits is None:
         with Ledger(workspace) as ledger:
             limits = msgspec.json.decode(ledger.entry(trial_id).settings or "{}")
     suite = suite.replace(settings=suite.settings.replace(**limits or {}))
     dataset = load_dataset(workspace, runs[0].dataset, runs[0].revision)
-    grading = Grading(suite, dataset.cases if graded else [], scope)
-    return Trial(workspace, suite, dataset, grading, runs)
+    assignment = Assignment(suite, dataset.cases if graded else [], bind_context)
+    return Trial(workspace, suite, dataset, assignment, runs)

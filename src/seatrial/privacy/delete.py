@@ -116,7 +116,7 @@ def _erase_from_suites(workspace: Workspace, suites: list[Inline], chosen: Keys)
         if len(kept) < len(rows):
             source = saved.spec["cases"]
             cases = source | {"rows": kept} if isinstance(source, dict) else kept
-            specs[saved.reference] = as_text(saved.spec | {"cases": cases})
+            specs[saved.ref] = as_text(saved.spec | {"cases": cases})
     if specs:
         reference = pl.format("{}@{}", "name", "version")
         spec = reference.replace_strict(specs, default=pl.col("spec"))

@@ -91,7 +91,7 @@ def saved_suites(workspace: Workspace) -> Iterator[Inline]:
         for saved in spec_history(workspace, "suites", name):
             source = saved.spec["cases"]
             if isinstance(rows := source.get("rows") if isinstance(source, dict) else source, list):
-                cases = suite_cases(workspace, saved.reference)
+                cases = suite_cases(workspace, saved.ref)
                 yield saved, rows, [(c.row_key, as_text(c.get("trace_id"))) for c in cases]
 
 

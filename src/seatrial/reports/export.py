@@ -8,7 +8,7 @@ from pydantic import Field
 
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.util.files import replacing
 from seatrial.core.workspace import Workspace
 
@@ -21,7 +21,7 @@ WRITERS = {
 }
 
 
-class Exports(Definition):
+class Exports(Spec):
     junit: Path | None = Field(None, description="Write JUnit XML to this file.")
     markdown: Path | None = Field(None, description="Write Markdown, for a pull request or a job.")
     csv: Path | None = Field(None, description="Write every result to this file.")

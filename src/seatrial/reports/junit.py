@@ -11,7 +11,7 @@ from seatrial.core.run import Run
 from seatrial.core.util.text import excerpt, printable
 from seatrial.core.workspace import Workspace
 from seatrial.reports.csv import batched_rows, scan_inputs, scan_results
-from seatrial.reports.outcome_text import candidates_of, details, parts_of
+from seatrial.reports.outcome_text import candidates_of, decisions_of, details
 
 LONGEST_TEXT = 2000
 _ELEMENTS = {
@@ -26,7 +26,7 @@ def write_junit(workspace: Workspace, outcome: Outcome, file: BinaryIO) -> None:
 
     runs = candidates_of(outcome)
     gates = [("verdict", outcome.verdict, outcome.summary, [outcome.next_step, *outcome.notes])]
-    gates += [(_name(p), p.verdict, p.reason, _explanation(p)) for p in parts_of(outcome)]
+    gates += [(_name(p), p.verdict, p.reason, _explanation(p)) for p in decisions_of(outcome)]
     verdicts = [verdict for _, verdict, *_ in gates]
     tallies = [(len(gates), *map(verdicts.count, (Verdict.DONT_SHIP, Verdict.NEED_MORE_DATA)), 0)]
     tallies += [(run.cases, run.failed, run.errors, run.unanswered) for run in runs]

@@ -16,8 +16,8 @@ from seatrial.reports.format import SCORECARD_COLUMNS, scorecard_row
 from seatrial.reports.outcome_text import (
     EVIDENCE_ONLY,
     candidates_of,
+    decisions_of,
     details,
-    parts_of,
     reason_of,
     run_names,
 )
@@ -68,7 +68,7 @@ def criteria(outcome: Outcome) -> str:
 
 def findings(outcome: Outcome) -> str:
     """Each gate, what changed under it, and the notes."""
-    parts, lines = parts_of(outcome), []
+    parts, lines = decisions_of(outcome), []
     for part in parts:
         if len(parts) > 1:
             lines.append(

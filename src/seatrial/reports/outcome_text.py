@@ -54,7 +54,7 @@ def details(comparison: Comparison) -> Iterator[str]:
             yield f"Worse where {part.column} is {part.value}: {size}"
 
 
-def parts_of(outcome: Outcome) -> list[Comparison | GateCheck]:
+def decisions_of(outcome: Outcome) -> list[Comparison | GateCheck]:
     """A check that only repeats a comparison is left out."""
     said = {comparison.reason for comparison in outcome.comparisons}
     return [*outcome.comparisons, *(check for check in outcome.checks if check.reason not in said)]

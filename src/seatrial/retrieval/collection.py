@@ -34,7 +34,7 @@ DOCUMENTS = Table(
 _WAS_READ = pl.col("unread").is_null()
 
 
-class Member(Struct, frozen=True, gc=False):
+class Document(Struct, frozen=True, gc=False):
     """One document of a collection."""
 
     name: str
@@ -54,7 +54,7 @@ class Unread(Struct, frozen=True, gc=False):
     reason: str
 
 
-class Pin(NamedTuple):
+class CollectionRef(NamedTuple):
     """A collection's content, whichever revisions hold it."""
 
     name: str
@@ -67,19 +67,19 @@ class Pin(NamedTuple):
 class Collection(Struct, frozen=True):
     name: str
     fingerprint: str
-    documents: Sequence[Member]  # by name
+    documents: Sequence[Document]  # by name
     unread: Sequence[Unread] = ()
     revision: int | None = None  # None until it is saved
 
     @classmethod
-    def of(cls, name: str, documents: Iterable[Member], unread: Sequence[Unread] = ()) -> Self:
+    def of(cls, name: str, documents: Iterable[Document], unread: Sequence[Unread] = ()) -> Self:
         ordered = sorted(documents, key=lambda document: document.name)
         content = [*(d.digest for d in ordered), *(file.file for file in unread)]
         return cls(name, fingerprint_all(content), ordered, unread)
 
     @property
-    def pin(self) -> Pin:
-        return Pin(self.name, self.fingerprint)
+    def pin(self) -> CollectionRef:
+        return CollectionRef(self.name, self.fingerprint)
 
 
 def searchable(text: str) -> str:
@@ -111,7 +111,7 @@ def save_collection(workspace: Workspace, collection: Collection, *, as_latest: 
         return numbered
 
 
-def find_revision(workspace: Workspace, reference: str) -> tuple[Pin, int]:
+def find_revision(workspace: Workspace, reference: str) -> tuple[CollectionRef, int]:
     """For NAME, which is its latest, NAME@REVISION or NAME@FINGERPRINT."""
     name, _, wanted = reference.partition("@")
     saved = revisions(workspace, name)
@@ -120,7 +120,7 @@ def find_revision(workspace: Workspace, reference: str) -> tuple[Pin, int]:
         raise BadInput(f"There is no collection {quoted(name)}.{hint}")
     for revision, content in saved.select("revision", "fingerprint").reverse().rows():
         if wanted in {"", str(revision), content}:
-            return Pin(name, content), revision
+            return CollectionRef(name, content), revision
     raise BadInput(
         f"The collection {quoted(name)} has no revision {quoted(wanted)}; "
         f"its latest is {len(saved)}."
@@ -130,8 +130,8 @@ def find_revision(workspace: Workspace, reference: str) -> tuple[Pin, int]:
 def load_collection(workspace: Workspace, reference: str) -> Collection:
     pin, revision = find_revision(workspace, reference)
     rows = DOCUMENTS.scan(workspace, collection=pin.name, revision=revision)
-    read = rows.filter(_WAS_READ).select(Member.__struct_fields__).sort("name").collect()
-    documents = [Member(*row) for row in read.iter_rows()]
+    read = rows.filter(_WAS_READ).select(Document.__struct_fields__).sort("name").collect()
+    documents = [Document(*row) for row in read.iter_rows()]
     return Collection(*pin, documents, unread_files(workspace, pin.name, revision), revision)
 
 

@@ -18,7 +18,7 @@ from seatrial.core.trace import titled
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.retrieval.bm25 import words
 from seatrial.retrieval.chunks import chunks
-from seatrial.retrieval.collection import Collection, Member
+from seatrial.retrieval.collection import Collection, Document
 from seatrial.retrieval.embeddings.vectors import Vectors
 from seatrial.retrieval.settings import IndexSettings
 from seatrial.store.postgres import SCHEMA, URL_VARIABLE, Connection, exclusively
@@ -32,7 +32,7 @@ TABLES = ("passages", "vectors", "revisions", "postings")
 
 
 class Cut(NamedTuple):
-    document: Member
+    document: Document
     text: str
 
     @property
@@ -89,12 +89,12 @@ class Index:
     def drop(self) -> None:
         self.execute(f"DROP TABLE IF EXISTS {', '.join(self.tables.values())}")
 
-    def missing(self, documents: Iterable[Member]) -> list[Member]:
+    def missing(self, documents: Iterable[Document]) -> list[Document]:
         rows = self.execute("SELECT DISTINCT digest FROM {passages}") if self.dimensions() else ()
         stored = {digest for (digest,) in rows}
         return [d for d in documents if d.digest not in stored and (d.text or d.title)]
 
-    def cut(self, documents: Iterable[Member]) -> list[Cut]:
+    def cut(self, documents: Iterable[Document]) -> list[Cut]:
         size, overlap = self.settings.chunk_size, self.settings.overlap
         return [
             Cut(d, text) for d in documents for text in chunks(d.text or d.title, size, overlap)
@@ -193,7 +193,7 @@ def bitmap(owners: NDArray[np.int32]) -> bytes:
     return np.packbits(owners >= 0, bitorder="little").tobytes()
 
 
-def _heading(document: Member) -> tuple[str, str]:
+def _heading(document: Document) -> tuple[str, str]:
     return document.digest, document.title[:TITLE_CHARACTERS]
 
 

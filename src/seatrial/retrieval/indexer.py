@@ -14,7 +14,7 @@ from seatrial.core.cost import NO_COST
 from seatrial.core.settings import Settings
 from seatrial.core.util.text import printable
 from seatrial.core.workspace import Workspace
-from seatrial.retrieval.collection import Member, Pin, load_collection
+from seatrial.retrieval.collection import CollectionRef, Document, load_collection
 from seatrial.retrieval.embeddings.embedder import check_embedding, open_embedder
 from seatrial.retrieval.embeddings.vectors import TEXTS_PER_REQUEST, Embedder
 from seatrial.retrieval.index import Index, enable_pgvector
@@ -44,11 +44,11 @@ class Indexer:
     settings: IndexSettings
     embedder: Embedder
 
-    def index_of(self, pin: Pin) -> Index:
+    def index_of(self, pin: CollectionRef) -> Index:
         return Index(self.connection, pin.name, self.settings, self.embedder.identity)
 
     def ensure(
-        self, pin: Pin, report: Reporter = report_on_stderr, *, rebuild: bool = False
+        self, pin: CollectionRef, report: Reporter = report_on_stderr, *, rebuild: bool = False
     ) -> Work:
         """The documents come from Delta, so a lost index is simply made again."""
         index = self.index_of(pin)
@@ -65,10 +65,10 @@ class Indexer:
             index.finish(collection)
         return Work(len(missing), passages)
 
-    def _embed(self, index: Index, documents: list[Member], report: Callable[[int], None]) -> int:
+    def _embed(self, index: Index, documents: list[Document], report: Callable[[int], None]) -> int:
         writing = threading.Lock()
 
-        def store(batch: Sequence[Member]) -> Work:
+        def store(batch: Sequence[Document]) -> Work:
             cuts = index.cut(batch)
             with self.embedder.documents([cut.with_title for cut in cuts]) as vectors, writing:
                 index.add(cuts, vectors)
@@ -88,9 +88,9 @@ class Indexer:
             pool.shutdown(cancel_futures=True)  # batches under way are still stored
         return passages
 
-    def _batches(self, documents: Sequence[Member]) -> Iterator[list[Member]]:
+    def _batches(self, documents: Sequence[Document]) -> Iterator[list[Document]]:
         """About one request's worth each. After a kill, those left are grouped as they were."""
-        batch: list[Member] = []
+        batch: list[Document] = []
         passages = 0
         for document in documents:
             own = len(document.text) // (self.settings.chunk_size - self.settings.overlap) + 1
@@ -119,7 +119,7 @@ def open_indexer(
 
 def prepare_indexes(
     workspace: Workspace,
-    wanted: Sequence[tuple[SearchSettings, Sequence[Pin]]],
+    wanted: Sequence[tuple[SearchSettings, Sequence[CollectionRef]]],
     calls: Settings,
     account: str = "",
 ) -> None:

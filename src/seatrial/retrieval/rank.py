@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from seatrial.core.trace import Passage
 from seatrial.retrieval.bm25 import Bm25, words
-from seatrial.retrieval.collection import Pin
+from seatrial.retrieval.collection import CollectionRef
 from seatrial.retrieval.embeddings.vectors import Vectors
 from seatrial.retrieval.index import Index, bitmap
 from seatrial.retrieval.settings import Mode
@@ -32,7 +32,7 @@ class Hit(NamedTuple):
 class _Shelf:
     """One revision. Its passages' IDs here are its index's, plus `first`."""
 
-    pin: Pin
+    pin: CollectionRef
     index: Index
     first: int
     slots: int
@@ -65,7 +65,7 @@ class _Shelf:
 class Ranker:
     """Sees only the pinned revisions, whatever else their indexes hold. Not for two threads."""
 
-    def __init__(self, pinned: Sequence[tuple[Pin, Index]]) -> None:
+    def __init__(self, pinned: Sequence[tuple[CollectionRef, Index]]) -> None:
         self._shelves: list[_Shelf] = []
         self._documents: list[str] = []  # for each passage
         lengths = []

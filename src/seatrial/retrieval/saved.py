@@ -14,14 +14,14 @@ from seatrial.core.cost import dollars
 from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed
 from seatrial.core.progress import Progress
 from seatrial.core.settings import Settings
-from seatrial.core.spec.base import Definition, Text
-from seatrial.core.spec.yaml import SUFFIXES, Document
+from seatrial.core.spec.base import Spec, Text
+from seatrial.core.spec.yaml import SUFFIXES, YamlFile
 from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.retrieval.collection import (
     Collection,
-    Pin,
+    CollectionRef,
     Unread,
     find_revision,
     load_collection,
@@ -43,7 +43,7 @@ class NamedSource(CollectionSource):
     name: Text = Field(description="What it is saved under.")
 
 
-class CollectionFile(Definition):
+class CollectionFile(Spec):
     schema_version: Literal[1]
     kind: Literal["collections"]
     source: NamedSource = Field(alias="spec")
@@ -72,12 +72,12 @@ class SavedCollection(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def reference(self) -> str:
+    def ref(self) -> str:
         return f"{self.name}@{self.revision}"
 
     def sentences(self) -> list[str]:
         """A summary, then one for each file that was left out."""
-        saved = f"Saved {self.reference} with" if self.is_new else f"{self.reference} has"
+        saved = f"Saved {self.ref} with" if self.is_new else f"{self.ref} has"
         summary = f"{saved} {counted(self.documents, 'document')}."
         if self.embedded_documents:
             passages = counted(self.embedded_passages or 0, "passage")
@@ -131,7 +131,7 @@ def index(
     settings = settings.replace(embedding=settings.embedding.within(Path()))
     check_embedding(settings.embedding)
     with open_indexer(workspace, settings, Settings()) as indexer:
-        pin = Pin(saved.name, saved.fingerprint)
+        pin = CollectionRef(saved.name, saved.fingerprint)
         work = indexer.ensure(pin, report or report_on_stderr, rebuild=rebuild)
         return replace(
             saved,
@@ -156,12 +156,12 @@ def search(
         caller = Caller(workspace, Settings(), Progress())
         try:
             searcher = await shared_searcher(caller, how, pins)
-            attempt = Attempt(caller, caller.account, "search", "")
+            attempt = Attempt(caller, caller.budget_id, "search", "")
             return await searcher.search(query, attempt, how, by_document=False)
         except CaseError as error:
             raise PrerequisiteFailed(f"The query could not be embedded: {error}") from None
         finally:
-            caller.ledger.forget_replies([caller.account])
+            caller.ledger.forget_replies([caller.budget_id])
             await caller.close()
 
     with database_url(workspace):
@@ -176,7 +176,7 @@ def _described(path: Path) -> NamedSource | None:
     with path.open("rb") as file:
         if b"schema_version" not in file.read(DESCRIPTION_BYTES):
             return None
-    document = Document.read(path)
+    document = YamlFile.read(path)
     return document.parse(CollectionFile, document.data).source
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.trace import Passage, distinct_documents, titled
-from seatrial.retrieval.collection import Pin, searchable
+from seatrial.retrieval.collection import CollectionRef, searchable
 from seatrial.retrieval.embeddings.vectors import QueryVector
 from seatrial.retrieval.indexer import Indexer, open_indexer
 from seatrial.retrieval.rank import CANDIDATES, Hit, Ranker, fused
@@ -33,7 +33,7 @@ class Found(Struct, frozen=True):
 
 
 class Searcher:
-    def __init__(self, indexer: Indexer, pins: Sequence[Pin]) -> None:
+    def __init__(self, indexer: Indexer, pins: Sequence[CollectionRef]) -> None:
         for pin in pins:
             indexer.ensure(pin)
         self._embedder = indexer.embedder
@@ -81,11 +81,13 @@ class Searcher:
         return [hits[place]._replace(score=1 + scores[place]) for place in order]
 
 
-async def shared_searcher(caller: Caller, settings: IndexSettings, pins: Sequence[Pin]) -> Searcher:
+async def shared_searcher(
+    caller: Caller, settings: IndexSettings, pins: Sequence[CollectionRef]
+) -> Searcher:
     @asynccontextmanager
     async def opened() -> AsyncIterator[Searcher]:
         def open_searcher() -> Searcher:
-            opening = open_indexer(caller.workspace, settings, caller.settings, caller.account)
+            opening = open_indexer(caller.workspace, settings, caller.settings, caller.budget_id)
             with explained():
                 return Searcher(resources.enter_context(opening), pins)
 

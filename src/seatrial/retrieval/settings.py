@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from seatrial.clients.llm.model import Model, Price
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Text, mistake_at
+from seatrial.core.spec.base import Spec, Text, mistake_at
 
 DEFAULT_HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 USUAL_OVERLAP = 0.15
@@ -22,7 +22,7 @@ Language = Literal[
 ]  # fmt: skip
 
 
-class Embedding(Definition):
+class Embedding(Spec):
     hub: Text | None = Field(None, description="An ONNX model on the Hugging Face hub.")
     path: Text | None = Field(None, description="A folder with an ONNX model and tokenizer.json.")
     model: Text | None = Field(None, description="PROVIDER/MODEL, or the endpoint's own name.")
@@ -80,7 +80,7 @@ class Embedding(Definition):
 DEFAULT_EMBEDDING = Embedding.model_construct(hub=DEFAULT_HUB_MODEL)
 
 
-class IndexSettings(Definition):
+class IndexSettings(Spec):
     embedding: Embedding = Field(
         DEFAULT_EMBEDDING, description="hub:NAME, ./FOLDER or PROVIDER/MODEL."
     )

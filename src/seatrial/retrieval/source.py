@@ -10,13 +10,13 @@ from pydantic import Field, model_validator
 
 from seatrial.core.case import column_key
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Text
+from seatrial.core.spec.base import Spec, Text
 from seatrial.core.util.text import as_text, did_you_mean, excerpt, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.formats.detect import read_records
+from seatrial.datasets.formats.detect import read_rows
 from seatrial.retrieval.collection import (
     Collection,
-    Member,
+    Document,
     Unread,
     searchable,
     texts_by_file_digest,
@@ -33,7 +33,7 @@ USUAL_COLUMNS = {
 Extracted = Mapping[str, tuple[str, str]]
 
 
-class CollectionSource(Definition):
+class CollectionSource(Spec):
     path: Text = Field(min_length=1, description="A folder, or a file with a document in each row.")
     columns: dict[Literal["name", "title", "text"], Text] = Field(
         {}, description="For a file of rows, the column that plays each role."
@@ -65,7 +65,7 @@ def read_collection(
         found = list(_files(path, extracted))
     else:
         found = list(_rows(path, columns))
-    documents = [item for item in found if isinstance(item, Member)]
+    documents = [item for item in found if isinstance(item, Document)]
     unread = sorted((item for item in found if isinstance(item, Unread)), key=lambda u: u.file)
     if not any(document.text or document.title for document in documents):
         causes = [f"{file.file}: {file.reason}." for file in unread]
@@ -73,7 +73,7 @@ def read_collection(
     return Collection.of(name, documents, unread)
 
 
-def _files(path: Path, extracted: Extracted) -> Iterator[Member | Unread]:
+def _files(path: Path, extracted: Extracted) -> Iterator[Document | Unread]:
     if not path.is_dir():
         yield _file(path, path.name, extracted)
         return
@@ -96,7 +96,7 @@ def _is_visible(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in {"Thumbs.db", "desktop.ini", "__MACOSX"}
 
 
-def _file(path: Path, name: str, extracted: Extracted) -> Member | Unread:
+def _file(path: Path, name: str, extracted: Extracted) -> Document | Unread:
     suffix = path.suffix.lower()
     if suffix not in EXTRACTORS:
         return Unread(name, "it is not text, Markdown, HTML, PDF or Word (.docx)")
@@ -113,26 +113,26 @@ def _file(path: Path, name: str, extracted: Extracted) -> Member | Unread:
     except Exception as error:  # a damaged file can raise anything in a parser
         cause = getattr(error, "strerror", None) or error
         return Unread(name, f"it cannot be read as {suffix}: {excerpt(str(cause)).rstrip('.')}")
-    document = Member.of(name, title, text, digest)
+    document = Document.of(name, title, text, digest)
     if not (document.text or document.title):
         return Unread(name, "it holds no text" + "; a scan needs OCR first" * (suffix == ".pdf"))
     return document
 
 
-def _rows(path: Path, columns: Mapping[str, str]) -> Iterator[Member]:
+def _rows(path: Path, columns: Mapping[str, str]) -> Iterator[Document]:
     usual = (name for names in USUAL_COLUMNS.values() for name in names)
-    records = list(read_records(path, {*usual, *map(column_key, columns.values())}))
-    problems = [f"{record.source}: {record.problem}" for record in records if record.problem]
-    present = {column_key(name): name for record in records for name in record.values}
+    rows = list(read_rows(path, {*usual, *map(column_key, columns.values())}))
+    problems = [f"{row.source}: {row.problem}" for row in rows if row.problem]
+    present = {column_key(name): name for row in rows for name in row.values}
     chosen = [_column(role, columns, present, path) for role in USUAL_COLUMNS] if present else []
     first_seen: dict[str, str] = {}
-    for record in (record for record in records if chosen and not record.problem):
-        name, title, text = (as_text(record.values.get(column or "")) for column in chosen)
-        document = Member.of(name, title, text)
+    for row in (row for row in rows if chosen and not row.problem):
+        name, title, text = (as_text(row.values.get(column or "")) for column in chosen)
+        document = Document.of(name, title, text)
         if not document.name:
-            problems.append(f"{record.source}: the document has no {quoted(chosen[0])}.")
-        elif (first := first_seen.setdefault(document.name, record.source)) != record.source:
-            problems.append(f"{record.source}: the same name {quoted(document.name)} as {first}.")
+            problems.append(f"{row.source}: the document has no {quoted(chosen[0])}.")
+        elif (first := first_seen.setdefault(document.name, row.source)) != row.source:
+            problems.append(f"{row.source}: the same name {quoted(document.name)} as {first}.")
         yield document
     if problems:
         raise BadInput.listing(problems)

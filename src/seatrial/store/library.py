@@ -44,11 +44,11 @@ class Saved(Struct, frozen=True):
     created_at: datetime
 
     @property
-    def reference(self) -> str:
+    def ref(self) -> str:
         return f"{self.name}@{self.version}"
 
 
-def split_reference(reference: str) -> tuple[str, int | None]:
+def split_ref(reference: str) -> tuple[str, int | None]:
     """NAME@3 as its name and version. NAME and NAME@latest have no version."""
     if found := _VERSIONED.fullmatch(reference):
         return found[1], int(found[2]) if found[2] else None
@@ -118,7 +118,7 @@ def latest_version(workspace: Workspace, kind: Kind, name: str) -> int:
 
 def load_spec(workspace: Workspace, kind: Kind, reference: str) -> Saved:
     """By NAME, which is the latest, or NAME@VERSION."""
-    name, version = split_reference(reference)
+    name, version = split_ref(reference)
     latest = latest_version(workspace, kind, name)
     if not latest:
         hint = did_you_mean(name, saved_names(workspace, kind))

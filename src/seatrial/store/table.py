@@ -158,7 +158,7 @@ def _commit(table: DeltaTable, frame: Any, transactions: list[Transaction]) -> N
         raise PrerequisiteFailed(f"Cannot write to {table.table_uri}: {cause}") from None
 
 
-class Records(Generic[T]):
+class StructTable(Generic[T]):
     def __init__(
         self, name: str, kind: type[T], keys: tuple[str, ...], more: Mapping[str, Any] = {}
     ) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.scenario import missing_turn
@@ -35,11 +35,11 @@ def _numbered(kinds: Iterable[str]) -> Iterator[str]:
         yield kind if seen[kind] == 1 else f"{kind}-{seen[kind]}"
 
 
-class Grading:
+class Assignment:
     """Holds each case's evaluators, and whatever is wrong with them."""
 
-    def __init__(self, suite: Suite, cases: Sequence[Case], scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, suite: Suite, cases: Sequence[Case], bind_context: BindContext) -> None:
+        self._bind_context = bind_context
         self._assertions: dict[tuple[str, bytes], Evaluator] = {}
         self._default_judge: Evaluator | None = None
         self._judges_by_default = any(t.judged_by_default for t in suite.targets.values())
@@ -78,7 +78,7 @@ class Grading:
             if case.expected is not None or not evaluator.reads_expected:
                 chosen.append(evaluator)
             elif not case.assertions:
-                self.skipped.setdefault(evaluator.criterion, []).append(case)
+                self.skipped.setdefault(evaluator.metric, []).append(case)
                 skipping = True
         if case.assertions:
             chosen += self._own(case)
@@ -89,7 +89,7 @@ class Grading:
                 self.unread_references += 1
         for evaluator in chosen:
             if problem := evaluator.problem_with(case) or missing_turn(case, evaluator.turn):
-                self._misfits.setdefault(f"{evaluator.criterion}: {problem}", []).append(case)
+                self._misfits.setdefault(f"{evaluator.metric}: {problem}", []).append(case)
         if not chosen and not skipping and len(self.problems) == known_problems:
             self.problems.append(
                 f"{case.source}: nothing checks this case. Add an evaluator to the suite, "
@@ -119,15 +119,15 @@ class Grading:
         if case.expected is None and assertion.reads_expected:
             hint = " Or set reference_free: true." if assertion.type == "judge" else ""
             return f"the {assertion.type} assertion needs an `expected` value.{hint}"
-        if [e.criterion for e in (*self._of_suite, *own)].count(assertion.criterion) > 1:
-            return f"the name {quoted(assertion.criterion)} is used twice."
+        if [e.metric for e in (*self._of_suite, *own)].count(assertion.metric) > 1:
+            return f"the name {quoted(assertion.metric)} is used twice."
         return None
 
     def _assertion(self, spec: dict[str, Any], name: str) -> Evaluator:
         key = (name, to_json(spec))
         if key not in self._assertions:
             written = EVALUATORS.parse({"name": name, **spec})
-            bound = self._assertions[key] = written.bind(self._scope)
+            bound = self._assertions[key] = written.bind(self._bind_context)
             if bound.live or bound is not written:  # so the spec alone does not fix its grades
                 self.assertion_versions[f"{bound.type} {fingerprint(spec)}"] = bound.fingerprint
         return self._assertions[key]
@@ -135,5 +135,5 @@ class Grading:
     def _judge(self) -> Evaluator:
         if self._default_judge is None:
             judge = EVALUATORS.parse({"type": "judge", "name": DEFAULT_JUDGE})
-            self._default_judge = judge.bind(self._scope)
+            self._default_judge = judge.bind(self._bind_context)
         return self._default_judge

@@ -8,20 +8,20 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seatrial.core.case import Dataset, column_key
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Text
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Spec, Text
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import ColumnType, Role
 from seatrial.datasets.formats.beir import import_beir
 from seatrial.datasets.formats.detect import as_written
-from seatrial.datasets.formats.json import as_record
-from seatrial.datasets.from_rows import Imported, import_file, import_records
+from seatrial.datasets.formats.json import as_row
+from seatrial.datasets.from_rows import Imported, import_file, import_rows
 from seatrial.datasets.revisions import erased_keys, load_dataset
-from seatrial.store.library import split_reference
+from seatrial.store.library import split_ref
 
 
-class CaseSource(Definition):
+class CaseSource(Spec):
     file: Text | None = Field(None, description="Relative to the suite file.")
     dataset: Text | None = Field(None, description="NAME or NAME@REVISION.")
     rows: list[Annotated[Any, BeforeValidator(as_written)]] | None = Field(
@@ -53,7 +53,7 @@ class CaseSource(Definition):
     def saved(self, workspace: Workspace, outputs: Collection[str] = ()) -> Dataset | None:
         if self.dataset is None:
             return None
-        dataset = load_dataset(workspace, *split_reference(self.dataset))
+        dataset = load_dataset(workspace, *split_ref(self.dataset))
         name = f"{dataset.name}@{dataset.revision}"
         if gone := erased_keys(workspace, dataset.name, dataset.revision):
             raise BadInput(
@@ -69,7 +69,7 @@ class CaseSource(Definition):
                 )
         return dataset
 
-    def read(self, document: Document, folder: Path, outputs: Collection[str]) -> Imported:
+    def read(self, document: YamlFile, folder: Path, outputs: Collection[str]) -> Imported:
         columns = {str(role): name for role, name in self.columns.items()}
         if self.file is not None:
             path = folder / Path(self.file).expanduser()
@@ -78,8 +78,8 @@ class CaseSource(Definition):
             return import_file(path, columns, outputs, self.types)
         if self.rows is None:
             raise BadInput("These cases are a saved dataset.")
-        records = (
-            as_record(document.where("cases", "rows", index), as_written(row))
+        rows = (
+            as_row(document.where("cases", "rows", index), as_written(row))
             for index, row in enumerate(self.rows)
         )
-        return import_records(records, document.name, columns, outputs, self.types, folder)
+        return import_rows(rows, document.name, columns, outputs, self.types, folder)

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import PROBLEMS_SHOWN, BadInput, PrerequisiteFailed
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.retrieval import RankCheck
 from seatrial.retrieval.collection import Collection, load_collection, save_collection
-from seatrial.suites.assignment import Grading
+from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 from seatrial.targets.retrieval import Searching
 
@@ -19,7 +19,7 @@ NAMES_WORTH_SUGGESTING = 2000  # finding the nearest of more would hold up the e
 
 
 def read_collections(
-    workspace: Workspace, folder: Path, suite: Suite, document: Document
+    workspace: Workspace, folder: Path, suite: Suite, document: YamlFile
 ) -> dict[str, Collection]:
     collections = {}
     for name, source in suite.collections.items():
@@ -35,12 +35,12 @@ def check_collections(
     written: Suite,
     suite: Suite,
     cases: Sequence[Case],
-    grading: Grading,
-    scope: Scope,
-    document: Document,
+    assignment: Assignment,
+    bind_context: BindContext,
+    document: YamlFile,
 ) -> Iterator[str]:
     """`written` has every target, and `suite` those that will run."""
-    checks_ranks = any(isinstance(evaluator, RankCheck) for evaluator in grading.evaluators)
+    checks_ranks = any(isinstance(evaluator, RankCheck) for evaluator in assignment.evaluators)
     is_read = any(t.type == "retrieval" for t in written.targets.values()) or _searching(written)
     if written.collections and not (is_read or checks_ranks):
         yield (
@@ -48,27 +48,27 @@ def check_collections(
             f"Give one the key collections: [{next(iter(written.collections))}]"
         )
     if checks_ranks:
-        known = {collection.pin: collection for collection in scope.collections.values()}
+        known = {collection.pin: collection for collection in bind_context.collections.values()}
         for pin in {pin for target in _searching(suite) for pin in target.pins} - known.keys():
-            known[pin] = load_collection(scope.workspace, str(pin))
+            known[pin] = load_collection(bind_context.workspace, str(pin))
         if known:
-            yield from _unknown_documents(list(known.values()), cases, grading)
+            yield from _unknown_documents(list(known.values()), cases, assignment)
 
 
-def prepare_collections(scope: Scope, suite: Suite, trial_id: str) -> None:
+def prepare_collections(bind_context: BindContext, suite: Suite, trial_id: str) -> None:
     """Saves what the targets pin, and indexes what is new."""
     if not (targets := _searching(suite)):
         return
     pinned = {pin for target in targets for pin in target.pins}
-    for collection in scope.collections.values():
+    for collection in bind_context.collections.values():
         if collection.pin in pinned:
-            save_collection(scope.workspace, collection, as_latest=False)
-    if searchers := [target for target in targets if target.searches(scope.workspace)]:
+            save_collection(bind_context.workspace, collection, as_latest=False)
+    if searchers := [target for target in targets if target.searches(bind_context.workspace)]:
         from seatrial.retrieval.indexer import prepare_indexes  # loads psycopg and numpy
 
         try:
             wanted = [(target, target.pins) for target in searchers]
-            prepare_indexes(scope.workspace, wanted, suite.settings, trial_id)
+            prepare_indexes(bind_context.workspace, wanted, suite.settings, trial_id)
         except PrerequisiteFailed as error:
             raise PrerequisiteFailed(f"{error}\nNothing was run.") from None
 
@@ -78,13 +78,13 @@ def _searching(suite: Suite) -> list[Searching]:
 
 
 def _unknown_documents(
-    collections: Sequence[Collection], cases: Sequence[Case], grading: Grading
+    collections: Sequence[Collection], cases: Sequence[Case], assignment: Assignment
 ) -> Iterator[str]:
     names = {document.name for collection in collections for document in collection.documents}
     unread = {file.file: file.reason for collection in collections for file in collection.unread}
     searched, seen = some(sorted({collection.name for collection in collections})), set()
     for case in cases:
-        for check in grading.of(case):
+        for check in assignment.of(case):
             if not isinstance(check, RankCheck) or check.problem_with(case):
                 continue
             for name in (n for n in check.documents(case) if n not in names and n not in seen):

@@ -21,10 +21,10 @@ def is_suite_file(path: Path) -> bool:
     if "cases" not in text and "targets" not in text:
         return False
     from seatrial.core.errors import BadInput
-    from seatrial.core.spec.yaml import Document  # most files never get this far
+    from seatrial.core.spec.yaml import YamlFile  # most files never get this far
 
     try:
-        data = Document(text, path.name).data
+        data = YamlFile(text, path.name).data
     except BadInput:
         data = dict.fromkeys(_TOP_LEVEL_KEY.findall(text))
     if not isinstance(data, dict):

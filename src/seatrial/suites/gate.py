@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from seatrial.core.spec.base import Definition, Text, Texts, as_list
+from seatrial.core.spec.base import Spec, Text, Texts, as_list
 from seatrial.stats.verdict import DEFAULT_MARGIN, Rule
 
 PASS = "pass"
@@ -13,7 +13,7 @@ PASS = "pass"
 Selection = bool | Text | dict[str, Texts]
 
 
-class Gate(Definition):
+class Gate(Spec):
     goal: Literal["no_worse", "better"] | None = Field(
         None, description="By default no_worse. With better, Ship needs a real gain."
     )

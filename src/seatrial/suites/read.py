@@ -9,14 +9,14 @@ from typing import Any
 from seatrial.clients.user_code.load import locate
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import as_list, as_typed
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean
 from seatrial.core.workspace import Workspace
-from seatrial.store.library import latest_version, load_spec, saved_names, split_reference
+from seatrial.store.library import latest_version, load_spec, saved_names, split_ref
 
 PREFIX = "<suite in memory "
 
-_held: dict[str, tuple[Document, Path]] = {}
+_held: dict[str, tuple[YamlFile, Path]] = {}
 # What a suite of fixtures need not spell out.
 STRICT = {
     "targets": {"fixture": {"type": "recorded", "output": "candidate"}},
@@ -25,7 +25,7 @@ STRICT = {
 
 
 @contextmanager
-def holding_suite(document: Document, folder: Path) -> Iterator[str]:
+def holding_suite(document: YamlFile, folder: Path) -> Iterator[str]:
     """Gives the reference that stands for the suite inside the block."""
     reference = f"{PREFIX}{secrets.token_hex(4)}>"
     _held[reference] = document, folder
@@ -35,7 +35,7 @@ def holding_suite(document: Document, folder: Path) -> Iterator[str]:
         del _held[reference]
 
 
-def held_suite(reference: str) -> tuple[Document, Path] | None:
+def held_suite(reference: str) -> tuple[YamlFile, Path] | None:
     """None if the reference is of another kind."""
     if reference.startswith(PREFIX) and reference not in _held:
         raise BadInput(
@@ -45,18 +45,18 @@ def held_suite(reference: str) -> tuple[Document, Path] | None:
     return _held.get(reference)
 
 
-def read_suite(workspace: Workspace, reference: str) -> tuple[Document, Path]:
+def read_suite(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
     """A suite file, a manifest or a saved suite, and the folder that its paths are relative to."""
     document, folder = _written(workspace, reference)
     return resolved(workspace, document), folder
 
 
-def _written(workspace: Workspace, reference: str) -> tuple[Document, Path]:
+def _written(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
     if held := held_suite(reference):
         return held
     path = Path(reference).expanduser()
     if path.is_file():
-        document, folder = Document.read(path), path.resolve().parent
+        document, folder = YamlFile.read(path), path.resolve().parent
         match document.data:
             case {"schema_version": 1, "kind": "suites", "spec": dict()}:
                 return document.within("spec"), folder / str(document.data.get("folder") or "")
@@ -67,9 +67,9 @@ def _written(workspace: Workspace, reference: str) -> tuple[Document, Path]:
                     f"{path} is a promptfoo config. Convert it: seatrial import promptfoo {path}"
                 )
         return document, folder
-    if latest_version(workspace, "suites", split_reference(reference)[0]):
+    if latest_version(workspace, "suites", split_ref(reference)[0]):
         saved = load_spec(workspace, "suites", reference)
-        return Document.of(saved.spec, f"suite {saved.reference}"), Path(saved.folder)
+        return YamlFile.of(saved.spec, f"suite {saved.ref}"), Path(saved.folder)
     nearby = [
         *map(str, (path if path.is_dir() else path.parent).glob("*.y*ml")),
         *saved_names(workspace, "suites"),
@@ -78,7 +78,7 @@ def _written(workspace: Workspace, reference: str) -> tuple[Document, Path]:
     raise BadInput(f"There is no suite file {reference}, and no saved suite of that name.{hint}")
 
 
-def resolved(workspace: Workspace, document: Document) -> Document:
+def resolved(workspace: Workspace, document: YamlFile) -> YamlFile:
     """The suite with saved evaluators written out, and a strict suite's defaults filled in."""
     if not isinstance(document.data, dict):
         return document
@@ -89,7 +89,7 @@ def resolved(workspace: Workspace, document: Document) -> Document:
     evaluators, problems = [], []
     for index, entry in enumerate(as_list(suite.data.get("evaluators") or [])):
         try:
-            evaluators.append(_saved_evaluator(workspace, entry) if is_reference(entry) else entry)
+            evaluators.append(_saved_evaluator(workspace, entry) if is_ref(entry) else entry)
         except BadInput as error:
             problems.append(f"{suite.where('evaluators', index)}: {error}")
     if problems:
@@ -104,7 +104,7 @@ def is_strict(suite: dict[str, Any]) -> bool:
     return isinstance(rows, list) and any(isinstance(r, dict) and "fixture" in r for r in rows)
 
 
-def is_reference(entry: Any) -> bool:
+def is_ref(entry: Any) -> bool:
     """NAME, NAME@VERSION, or {evaluator: NAME} with keys of its own, such as `when`."""
     return isinstance(entry, str) or (
         isinstance(entry, dict) and "evaluator" in entry and "type" not in entry

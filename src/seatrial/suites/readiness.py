@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.util.redaction import redact, remember_environment
 from seatrial.core.workspace import Workspace
@@ -20,10 +20,10 @@ def target_problems(
     document, folder = read_suite(workspace, reference)
     suite = document.parse(Suite, document.data)
     collections = read_collections(workspace, folder, suite, document)
-    scope = Scope(workspace, folder, suite.judge, collections)
+    bind_context = BindContext(workspace, folder, suite.judge, collections)
     for name, written in suite.targets.items():
         try:
-            variants = written.bind(scope).variants(name)
+            variants = written.bind(bind_context).variants(name)
         except (BadInput, PrerequisiteFailed, ValueError) as error:
             yield name, written, redact(str(error))
             continue

@@ -11,8 +11,8 @@ from pydantic_core import PydanticCustomError
 
 from seatrial.clients.user_code.load import locate
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, SpelledNumber, as_typed, mistakes
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Spec, SpelledNumber, as_typed, mistakes
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import with_leaves
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
@@ -25,7 +25,7 @@ from seatrial.store.library import (
     latest_version,
     names_files,
     save_spec,
-    split_reference,
+    split_ref,
 )
 from seatrial.suites.read import resolved
 from seatrial.suites.suite import Suite
@@ -48,7 +48,7 @@ class Stored(Struct, frozen=True):
 def push_manifest(
     workspace: Workspace,
     kind: Kind,
-    document: Document,
+    document: YamlFile,
     folder: Path,
     *,
     name: str | None = None,
@@ -67,12 +67,12 @@ def push_manifest(
 
 
 def save_checked(
-    workspace: Workspace, kind: Kind, document: Document, folder: Path, base: int | None = None
+    workspace: Workspace, kind: Kind, document: YamlFile, folder: Path, base: int | None = None
 ) -> Stored:
     if kind == "suites":
-        parsed: Definition = _checked_suite(workspace, document, folder)
+        parsed: Spec = _checked_suite(workspace, document, folder)
     else:
-        parsed = _checked_part(kind, document, folder)
+        parsed = _checked_component(kind, document, folder)
     spec = _as_meant(document.data, as_text(parsed.spec()))
     name = spec["name"] = as_text(as_typed(document.data["name"]))
     before = latest_version(workspace, kind, name)
@@ -80,11 +80,11 @@ def save_checked(
     return Stored(kind, name, saved.version, saved.version != before)
 
 
-def _checked_part(kind: Kind, document: Document, folder: Path) -> Definition:
+def _checked_component(kind: Kind, document: YamlFile, folder: Path) -> Spec:
     if document.data.get("name") is None:
         raise BadInput(f'{document.where()}: the key "name" is missing.')
     try:
-        part: Definition = resolve_name(PARSERS[kind])(document.data)
+        component: Spec = resolve_name(PARSERS[kind])(document.data)
         if isinstance(function := document.data.get("function"), str):
             locate(function, folder)
     except ValidationError as error:
@@ -94,10 +94,10 @@ def _checked_part(kind: Kind, document: Document, folder: Path) -> Definition:
         raise BadInput(f"{document.where('type')}: {error}") from None
     except BadInput as error:
         raise BadInput(f"{document.where('function')}: {error}") from None
-    return part
+    return component
 
 
-def _checked_suite(workspace: Workspace, document: Document, folder: Path) -> Suite:
+def _checked_suite(workspace: Workspace, document: YamlFile, folder: Path) -> Suite:
     whole = resolved(workspace, document)
     suite = whole.parse(Suite, whole.data)
     if suite.schedule and any(channel.webhook for channel in suite.schedule.notify):
@@ -106,7 +106,7 @@ def _checked_suite(workspace: Workspace, document: Document, folder: Path) -> Su
             "stored. Put it in an environment variable, and write {webhook_env: NAME}."
         )
     if suite.cases.dataset is not None:
-        find_revision(workspace, *split_reference(suite.cases.dataset))
+        find_revision(workspace, *split_ref(suite.cases.dataset))
         return suite
     imported = suite.cases.read(whole, folder, suite.output_columns)
     wrong = (

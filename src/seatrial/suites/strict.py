@@ -9,18 +9,18 @@ from msgspec import Struct
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.json import json_or_text
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import landmarks
 from seatrial.datasets.diff import Pushed, clash, reconcile
 from seatrial.datasets.edit import push_dataset
 from seatrial.datasets.formats.detect import open_cases
-from seatrial.datasets.formats.row import Record
-from seatrial.datasets.from_rows import import_records, read_all
+from seatrial.datasets.formats.row import Row
+from seatrial.datasets.from_rows import import_rows, read_all
 from seatrial.datasets.transfer import DatasetFile, checked, read_dataset
 from seatrial.evaluators.registry import EVALUATORS, assertion_problems
-from seatrial.store.library import Saved, latest_version, load_spec, split_reference
+from seatrial.store.library import Saved, latest_version, load_spec, split_ref
 from seatrial.suites.read import STRICT, is_strict, read_suite, resolved
 from seatrial.suites.saved import Stored, save_checked
 from seatrial.suites.suite import Suite
@@ -45,7 +45,7 @@ class CasesChanged(Struct, frozen=True, kw_only=True):
 def create_strict_suite(
     workspace: Workspace,
     name: str,
-    records: Sequence[Record] = (),
+    new_rows: Sequence[Row] = (),
     description: str = "",
     evaluators: Sequence[str] = (),
 ) -> Stored:
@@ -55,10 +55,10 @@ def create_strict_suite(
     graders = [{"type": each} if each in EVALUATORS.classes else each for each in evaluators]
     spec = {"name": name, **({"description": description} if description else {}), **STRICT}
     spec |= {"evaluators": graders} if graders else {}
-    records = [_as_fixture(record) for record in records]
-    if records:
-        _cases_of(records, {}, ("candidate",))
-    document = Document.of(spec | {"cases": [r.values for r in records]}, f"suite {name}")
+    new_rows = [_as_fixture(row) for row in new_rows]
+    if new_rows:
+        _cases_of(new_rows, {}, ("candidate",))
+    document = YamlFile.of(spec | {"cases": [r.values for r in new_rows]}, f"suite {name}")
     return save_checked(workspace, "suites", document, Path(), base=0)
 
 
@@ -74,10 +74,10 @@ def suite_cases(workspace: Workspace, reference: str) -> Sequence[Case]:
 
 
 def change_cases(
-    workspace: Workspace, name: str, records: Sequence[Record], *, keep: bool, update: bool = False
+    workspace: Workspace, name: str, new_rows: Sequence[Row], *, keep: bool, update: bool = False
 ) -> CasesChanged:
     """With `keep` the cases are added, and without it they replace all that there are."""
-    if split_reference(name)[1] is not None:
+    if split_ref(name)[1] is not None:
         raise BadInput("Only the latest version can change: give the suite's name alone.")
     while True:
         saved = load_spec(workspace, "suites", name)
@@ -86,17 +86,17 @@ def change_cases(
             where = suite.cases.file or f"the dataset {suite.cases.dataset}"
             raise BadInput(f'The cases of "{name}" are in {where}. Change them there.')
         strict = is_strict(saved.spec) or saved.spec.get("targets") == STRICT["targets"]
-        given = [_as_fixture(record) if strict else record for record in records]
+        given = [_as_fixture(row) if strict else row for row in new_rows]
         columns = {str(role): column for role, column in suite.cases.columns.items()}
         new = _cases_of(given, columns, suite.output_columns)
-        old = suite_cases(workspace, saved.reference)
+        old = suite_cases(workspace, saved.ref)
         by_key = {case.row_key: case for case in new}
         found = reconcile(old, by_key, kept=[] if keep else None)
         if keep and found.changed and not update:
             raise clash(name, found)
         kept = zip(old, suite.cases.rows, strict=True) if keep else ()
         rows = {case.row_key: row for case, row in kept}
-        rows |= {case.row_key: record.values for case, record in zip(new, given, strict=True)}
+        rows |= {case.row_key: row.values for case, row in zip(new, given, strict=True)}
         stored = Stored("suites", name, saved.version, False)
         try:
             stored = _save_rows(workspace, saved, list(rows.values())) if found else stored
@@ -108,41 +108,41 @@ def change_cases(
         )
 
 
-def _parsed(workspace: Workspace, saved: Saved) -> tuple[Suite, Document]:
-    document = resolved(workspace, Document.of(saved.spec, f"suite {saved.reference}"))
+def _parsed(workspace: Workspace, saved: Saved) -> tuple[Suite, YamlFile]:
+    document = resolved(workspace, YamlFile.of(saved.spec, f"suite {saved.ref}"))
     return document.parse(Suite, document.data), document
 
 
 def _save_rows(workspace: Workspace, saved: Saved, rows: list[Any]) -> Stored:
     before = saved.spec["cases"]
     spec = saved.spec | {"cases": before | {"rows": rows} if isinstance(before, dict) else rows}
-    document = Document.of(spec, f"suite {saved.name}")
+    document = YamlFile.of(spec, f"suite {saved.name}")
     return save_checked(workspace, "suites", document, Path(saved.folder), saved.version)
 
 
 def _cases_of(
-    records: Sequence[Record], columns: dict[str, str], outputs: Sequence[str]
+    new_rows: Sequence[Row], columns: dict[str, str], outputs: Sequence[str]
 ) -> list[Case]:
-    copies = [Record(r.source, dict(r.values), r.problem) for r in records]
+    copies = [Row(r.source, dict(r.values), r.problem) for r in new_rows]
     return checked(
-        import_records(copies, "the cases", columns, outputs, check=assertion_problems), "the cases"
+        import_rows(copies, "the cases", columns, outputs, check=assertion_problems), "the cases"
     ).cases
 
 
-def _as_fixture(record: Record) -> Record:
+def _as_fixture(row: Row) -> Row:
     """A spreadsheet's columns name, candidate and reference as a fixture."""
     values: dict[str, Any] = {}
-    fixture = json_or_text(record.values.get("fixture")) or {}
-    for column, value in record.values.items():
+    fixture = json_or_text(row.values.get("fixture")) or {}
+    for column, value in row.values.items():
         part = FIXTURE_COLUMNS.get(column_key(column))
         if part == "name" and "name" not in values:
             values = {"name": value} | values
-        elif part in {"candidate", "reference"} and "fixture" not in record.values:
+        elif part in {"candidate", "reference"} and "fixture" not in row.values:
             fixture[part] = value
         elif column != "fixture":
             values[column] = value
     problem = None if fixture else "a strict suite's case needs a candidate and a reference."
-    return Record(record.source, values | {"fixture": fixture}, record.problem or problem)
+    return Row(row.source, values | {"fixture": fixture}, row.problem or problem)
 
 
 def add_to(workspace: Workspace, request: DatasetFile, *, update: bool) -> Pushed | CasesChanged:
@@ -155,8 +155,8 @@ def add_to(workspace: Workspace, request: DatasetFile, *, update: bool) -> Pushe
                 request = request.replace(name=dataset)
             case {"cases": list() | {"rows": list()}} if is_saved and not request.columns:
                 with open_cases(request.file, text=request.text) as opened:
-                    records = read_all(opened.records(landmarks(*FIXTURE_COLUMNS)))
-                return change_cases(workspace, name, records, keep=True, update=update)
+                    new_rows = read_all(opened.rows(landmarks(*FIXTURE_COLUMNS)))
+                return change_cases(workspace, name, new_rows, keep=True, update=update)
             case _:
                 raise BadInput(
                     f"These cases cannot be added to {quoted(name)} from here. Edit its cases "

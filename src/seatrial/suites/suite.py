@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from seatrial.clients.llm.model import Model
 from seatrial.core.settings import Settings
-from seatrial.core.spec.base import Definition, Text, as_list
+from seatrial.core.spec.base import Spec, Text, as_list
 from seatrial.core.spec.schedule import NightlySchedule
 from seatrial.evaluators.registry import AnyEvaluator
 from seatrial.retrieval.source import CollectionSource
@@ -22,7 +22,7 @@ def default_judge() -> Model:
     return Model(model=os.environ.get("SEATRIAL_JUDGE_MODEL") or DEFAULT_JUDGE_MODEL)
 
 
-class Suite(Definition):
+class Suite(Spec):
     name: Text = Field(
         min_length=1, max_length=100, description="Groups the suite's runs and verdicts."
     )
@@ -61,8 +61,12 @@ class Suite(Definition):
 
     @property
     def output_columns(self) -> tuple[str, ...]:
-        parts = (*self.targets.values(), *self.evaluators)
-        return tuple(dict.fromkeys(column for part in parts for column in part.output_columns()))
+        components = (*self.targets.values(), *self.evaluators)
+        return tuple(
+            dict.fromkeys(
+                column for component in components for column in component.output_columns()
+            )
+        )
 
     def frozen(self, dataset: str, revision: int) -> Self:
         """A schedule is left out: it may hold a webhook's address, and decides no result."""

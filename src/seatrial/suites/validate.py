@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from seatrial.clients.component import Part
+from seatrial.clients.component import Component
 from seatrial.clients.user_code.load import files_of
 from seatrial.clients.user_code.modules import refuse_shared_names
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError, PrerequisiteFailed
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.process import log
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
-from seatrial.suites.assignment import DEFAULT_JUDGE, Grading
+from seatrial.suites.assignment import DEFAULT_JUDGE, Assignment
 from seatrial.suites.gate import PASS
 from seatrial.suites.slices import gated_slices, selected
 from seatrial.suites.suite import Suite
@@ -28,7 +28,7 @@ NEARLY_THE_SAME = 0.88
 
 
 def misspelt_tools(
-    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+    suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
 ) -> Iterator[str]:
     if not (offered := _offered(suite)):
         return
@@ -51,7 +51,7 @@ def misspelt_tools(
         yield from unknown(document.where("evaluators", index), slips)
     shared = set(map(id, suite.evaluators))
     for case in cases:
-        own = (e for e in grading.of(case) if id(e) not in shared)
+        own = (e for e in assignment.of(case) if id(e) not in shared)
         slips = [name for e in own for name in e.named_tools if is_slip(name)]
         with suppress(CaseError):  # the target reports it
             slips += filter(is_slip, canned_results(case))
@@ -65,34 +65,38 @@ def _offered(suite: Suite) -> set[str]:
 
 
 def check_suite(
-    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document, *, asks: bool
+    suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile, *, asks: bool
 ) -> Iterator[str]:
     """`asks` is false where stored answers are graded again, and no target is used."""
-    parts = (*(suite.targets.values() if asks else ()), *grading.evaluators)
-    tools = [tool for p in parts for tool in p.components()]
-    refuse_shared_names(files_of(part.code for part in (*parts, *tools) if part.code))
-    yield from grading.problems
+    components = (*(suite.targets.values() if asks else ()), *assignment.evaluators)
+    tools = [tool for p in components for tool in p.components()]
+    refuse_shared_names(
+        files_of(component.code for component in (*components, *tools) if component.code)
+    )
+    yield from assignment.problems
     if cases:
         yield from _check_targets(suite, cases, document) if asks else ()
-        yield from misspelt_tools(suite, cases, grading, document) if asks else ()
-        yield from _check_evaluators(suite, cases, grading, document)
-        yield from _check_gate(suite, cases, grading, document)
+        yield from misspelt_tools(suite, cases, assignment, document) if asks else ()
+        yield from _check_evaluators(suite, cases, assignment, document)
+        yield from _check_gate(suite, cases, assignment, document)
 
 
 def check_prerequisites(
-    workspace: Workspace, targets: Mapping[str, Target], grading: Grading
+    workspace: Workspace, targets: Mapping[str, Target], assignment: Assignment
 ) -> None:
     problems = []
-    parts: list[tuple[str, Part]] = [(f"Target {quoted(n)}", t) for n, t in targets.items()]
+    components: list[tuple[str, Component]] = [
+        (f"Target {quoted(n)}", t) for n, t in targets.items()
+    ]
     # Thousands of assertions may name one judge model, which is checked once.
-    callers = {e.calls: e for e in grading.evaluators if e.live}
-    parts += [(f"Evaluator {quoted(e.criterion)}", e) for e in callers.values()]
-    for label, part in parts:
+    callers = {e.calls: e for e in assignment.evaluators if e.live}
+    components += [(f"Evaluator {quoted(e.metric)}", e) for e in callers.values()]
+    for label, component in components:
         try:
-            part.check_prerequisites(workspace)
+            component.check_prerequisites(workspace)
         except PrerequisiteFailed as error:
             problems.append(redact(f"{label}: {error}"))
-            if isinstance(part, Evaluator) and part.name == DEFAULT_JUDGE:
+            if isinstance(component, Evaluator) and component.name == DEFAULT_JUDGE:
                 problems.append(
                     "It grades each case whose `expected` no evaluator reads. To do without it, "
                     "add an evaluator that does, such as {type: contains}, or rename that column."
@@ -111,7 +115,7 @@ def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -
             yield f"{where}: the cases have no column {quoted(column)}.{hint}"
 
 
-def _check_targets(suite: Suite, cases: Sequence[Case], document: Document) -> Iterator[str]:
+def _check_targets(suite: Suite, cases: Sequence[Case], document: YamlFile) -> Iterator[str]:
     for name, target in suite.targets.items():
         where = document.where("targets", name)
         yield from missing_columns(target.output_columns(), cases, where)
@@ -138,21 +142,21 @@ def _unused_input(name: str, target: Target, cases: Sequence[Case], where: str) 
 
 
 def _check_evaluators(
-    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+    suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
 ) -> Iterator[str]:
     names = [PASS]
     for index, evaluator in enumerate(suite.evaluators):
         where = document.where("evaluators", index)
-        if evaluator.criterion in names:
-            yield f"{where}: the name {quoted(evaluator.criterion)} is taken."
-        names.append(evaluator.criterion)
+        if evaluator.metric in names:
+            yield f"{where}: the name {quoted(evaluator.metric)} is taken."
+        names.append(evaluator.metric)
         yield from missing_columns(evaluator.output_columns(), cases, where)
         if problem := evaluator.problem_with_targets(list(suite.targets)):
             yield f"{where}: {problem}"
-        if skipped := grading.skipped.get(evaluator.criterion):
+        if skipped := assignment.skipped.get(evaluator.metric):
             hint = ", or reference_free: true" if evaluator.type == "judge" else ""
             yield (
-                f"{where}: {evaluator.criterion} would skip {counted(len(skipped), 'case')} with "
+                f"{where}: {evaluator.metric} would skip {counted(len(skipped), 'case')} with "
                 f"no `expected` and no assertions, the first at {skipped[0].source}. "
                 f"Fill them in, or say when: expected{hint}."
             )
@@ -163,7 +167,7 @@ def _check_evaluators(
 
 
 def _check_gate(
-    suite: Suite, cases: Sequence[Case], grading: Grading, document: Document
+    suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
 ) -> Iterator[str]:
     gate = suite.gate
     yield from missing_columns(gate.slices, cases, document.where("gate", "slices"))
@@ -178,7 +182,7 @@ def _check_gate(
         slices = gated_slices(cases, gate.replace(gated_slices=[entry]))
         if not (slices and all(slices.values())):
             yield f"{document.where('gate', 'gated_slices')}: no case is in {quoted(entry)}."
-    metrics = [PASS, *dict.fromkeys(evaluator.criterion for evaluator in grading.evaluators)]
+    metrics = [PASS, *dict.fromkeys(evaluator.metric for evaluator in assignment.evaluators)]
     for metric in suite.gate.metrics:
         if metric not in metrics:
             where, hint = document.where("gate", "metrics"), did_you_mean(metric, metrics)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.spec.base import Text
 from seatrial.core.util.json import without
 from seatrial.store.library import load_spec
@@ -28,22 +28,24 @@ class Agent(Chat):
     type: Literal["agent"]  # type: ignore[assignment]
     agent: Text | None = Field(None, min_length=1, description="NAME or NAME@VERSION.")
 
-    def bind(self, scope: Scope) -> Self:
-        return super(Agent, self._merged(scope, self.agent) if self.agent else self).bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        return super(Agent, self._merged(bind_context, self.agent) if self.agent else self).bind(
+            bind_context
+        )
 
     def identity(self) -> Any:
         return without(super().identity(), "agent")
 
-    def _merged(self, scope: Scope, reference: str) -> Self:
-        saved = load_spec(scope.workspace, "agents", reference)
+    def _merged(self, bind_context: BindContext, reference: str) -> Self:
+        saved = load_spec(bind_context.workspace, "agents", reference)
         agent = SavedAgent.model_validate(saved.spec)
         keys = agent.model_fields_set.intersection(Instructions.model_fields)
         inherited = {key: getattr(agent, key) for key in keys - self.model_fields_set}
-        own = resolved(self.tools, scope)
+        own = resolved(self.tools, bind_context)
         taken = set(map(_key, own))
-        theirs = resolved(agent.tools, replace(scope, folder=Path(saved.folder)))
+        theirs = resolved(agent.tools, replace(bind_context, folder=Path(saved.folder)))
         merged = {
-            "agent": saved.reference,
+            "agent": saved.ref,
             "tools": [*(tool for tool in theirs if _key(tool) not in taken), *own],
             "tool_results": agent.tool_results | self.tool_results,
         }

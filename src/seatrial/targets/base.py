@@ -8,7 +8,7 @@ from pydantic import Field
 
 from seatrial.clients.budget import Meter
 from seatrial.clients.calls import Attempt
-from seatrial.clients.component import Part
+from seatrial.clients.component import Component
 from seatrial.core.case import Case
 from seatrial.core.spec.base import Text, Texts
 from seatrial.core.trace import Trace
@@ -16,7 +16,7 @@ from seatrial.core.util.fingerprint import files_fingerprint, fingerprint
 from seatrial.core.util.json import without
 
 
-class Target(Part):
+class Target(Component):
     version: Text | None = Field(None, description="Change it whenever the target's answers may.")
     depends_on: Texts = Field((), description="Files, folders or globs that decide its answers.")
     max_call_cost: float | None = Field(
@@ -74,7 +74,7 @@ class Target(Part):
         """The tools for which it holds a canned result."""
         return ()
 
-    def unsandboxed_tools(self) -> Sequence[Part]:
+    def unsandboxed_tools(self) -> Sequence[Component]:
         """Those that it runs for real, although the sandbox would capture them."""
         return ()
 

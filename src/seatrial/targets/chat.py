@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt, Caller
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import Model, Price
 from seatrial.clients.llm.reply import WEB_SEARCH, Reply, parse_reply
 from seatrial.clients.user_code.call import Function
@@ -21,7 +21,7 @@ from seatrial.clients.user_code.load import (
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import BadInput, case_problem
-from seatrial.core.spec.base import Definition, Json, Text
+from seatrial.core.spec.base import Json, Spec, Text
 from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.workspace import Workspace
@@ -29,13 +29,13 @@ from seatrial.targets.conversation import Conversational, Dialogue, opening
 from seatrial.targets.grounding import Context
 from seatrial.targets.tools.base import Tool
 from seatrial.targets.tools.loop import ToolLoop
-from seatrial.targets.tools.toolbox import Equipment, Equipped, canned_results
+from seatrial.targets.tools.toolbox import ToolboxKeys, WithToolbox, canned_results
 
 Prompt = Annotated[Text, AfterValidator(valid_template)]
 FREE = Price(input=0, output=0)
 
 
-class WebSearch(Definition):
+class WebSearch(Spec):
     search_context_size: Literal["low", "medium", "high"] | None = Field(
         None, description="How much the search may read."
     )
@@ -48,7 +48,7 @@ def _switch(given: Any) -> Any:
     return {} if given is True else None if given is False else given
 
 
-class Instructions(Equipment):
+class Instructions(ToolboxKeys):
     """All of a chat target that does not depend on its model."""
 
     system: Prompt | None = Field(None, description="A template for the system message.")
@@ -60,7 +60,7 @@ class Instructions(Equipment):
     tool_results: dict[str, Json] = Field({}, description="Canned results, by tool.")
 
 
-class Chat(Conversational, Equipped, Instructions, Model):
+class Chat(Conversational, WithToolbox, Instructions, Model):
     """Sends each case to a chat model, and answers the tool calls that it makes."""
 
     type: Literal["chat"]
@@ -87,12 +87,12 @@ class Chat(Conversational, Equipped, Instructions, Model):
         key = self.api_key_env if same_provider else None
         return self.replace(model=model, price=None, api_key_env=key, script=None)
 
-    def bind(self, scope: Scope) -> Self:
-        if self.script and (script := locate(self.script, scope.folder)) != self.script:
-            return self.replace(script=script).bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        if self.script and (script := locate(self.script, bind_context.folder)) != self.script:
+            return self.replace(script=script).bind(bind_context)
         if self.script and self.endpoint:
             raise BadInput('give either "script" or "endpoint".')
-        bound = super().bind(scope)
+        bound = super().bind(bind_context)
         if self.web_search and any(tool.name == WEB_SEARCH for tool in bound.tools):
             raise BadInput(f"the provider's search is named {WEB_SEARCH}, and so is a tool.")
         if self.script:

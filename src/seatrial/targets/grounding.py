@@ -13,7 +13,7 @@ from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.spec.base import mistake_at
 from seatrial.core.trace import Passage, passages_as_prompt
 from seatrial.core.workspace import Workspace
-from seatrial.retrieval.collection import Pin, load_collection, total_characters
+from seatrial.retrieval.collection import CollectionRef, load_collection, total_characters
 from seatrial.retrieval.settings import SearchSettings
 from seatrial.targets.retrieval import Searching, query_of
 from seatrial.targets.tools.base import Tool, ToolResult, Use
@@ -98,7 +98,7 @@ class Grounded(Searching):
 
 
 @lru_cache(maxsize=16)
-def _whole(workspace: Workspace, pins: tuple[Pin, ...], room: int) -> tuple[Passage, ...]:
+def _whole(workspace: Workspace, pins: tuple[CollectionRef, ...], room: int) -> tuple[Passage, ...]:
     """Every document, or none if they do not all fit."""
     if sum(total_characters(workspace, str(pin)) for pin in pins) > room:
         return ()

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.llm.reply import parse_usage, reported_cost
-from seatrial.clients.user_code.call import Function, FunctionPart
+from seatrial.clients.user_code.call import Function, FunctionComponent
 from seatrial.core.case import Case
 from seatrial.core.errors import TargetCrashed
 from seatrial.core.spec.base import Text
@@ -17,7 +17,7 @@ from seatrial.targets.conversation import Conversational, Dialogue
 ENVELOPE_KEYS = {"output", "usage", "cost_usd", "model", "tool_calls", "passages", "state"}
 
 
-class PythonTarget(FunctionPart, Conversational):
+class PythonTarget(FunctionComponent, Conversational):
     """Calls a function, sync or async, with each case's input."""
 
     type: Literal["python"]

@@ -12,7 +12,7 @@ from seatrial.clients.llm.model import valid_address
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError, PrerequisiteFailed
-from seatrial.core.spec.base import Definition, Json, Text, mistake_at
+from seatrial.core.spec.base import Json, Spec, Text, mistake_at
 from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.util.json import leaves, with_texts
 from seatrial.core.util.redaction import secret
@@ -60,7 +60,7 @@ SecretTemplates = Annotated[
 ]
 
 
-class RequestTemplate(Definition):
+class RequestTemplate(Spec):
     url: Annotated[str, AfterValidator(_valid_url)] = Field(
         description="A template. Values in it are escaped."
     )

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Texts
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, did_you_mean
 from seatrial.core.workspace import Workspace
-from seatrial.retrieval.collection import Pin, find_revision
+from seatrial.retrieval.collection import CollectionRef, find_revision
 from seatrial.retrieval.settings import SearchSettings
 from seatrial.targets.base import Target
 
@@ -26,12 +26,14 @@ class Searching(Target, SearchSettings):
 
     is_users_own: ClassVar[bool] = False
 
-    def bind(self, scope: Scope) -> Self:
-        bound = super().bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = super().bind(bind_context)
         if not self.collections:
             return bound
-        pins = dict.fromkeys(str(_pin(reference, scope)) for reference in self.collections)
-        return bound.replace(collections=list(pins), embedding=self.embedding.within(scope.folder))
+        pins = dict.fromkeys(str(_pin(reference, bind_context)) for reference in self.collections)
+        return bound.replace(
+            collections=list(pins), embedding=self.embedding.within(bind_context.folder)
+        )
 
     def identity(self) -> Any:
         if not (self.collections and self.embedding.path):
@@ -46,8 +48,8 @@ class Searching(Target, SearchSettings):
         return bool(self.collections)
 
     @cached_property
-    def pins(self) -> tuple[Pin, ...]:
-        return tuple(Pin(*reference.split("@")) for reference in self.collections)
+    def pins(self) -> tuple[CollectionRef, ...]:
+        return tuple(CollectionRef(*reference.split("@")) for reference in self.collections)
 
     async def searcher(self, attempt: Attempt) -> "Searcher":
         from seatrial.retrieval.search import shared_searcher  # loads psycopg
@@ -67,16 +69,16 @@ def query_of(case: Case) -> str:
     return as_text(said[-1]) if said else ""
 
 
-def _pin(reference: str, scope: Scope) -> Pin:
-    for name, collection in scope.collections.items():
+def _pin(reference: str, bind_context: BindContext) -> CollectionRef:
+    for name, collection in bind_context.collections.items():
         if reference in {name, str(collection.pin)}:
-            return Pin(*collection.pin)
+            return CollectionRef(*collection.pin)
     try:
-        return find_revision(scope.workspace, reference)[0]
+        return find_revision(bind_context.workspace, reference)[0]
     except BadInput as error:
         if "@" in reference or "?" in str(error):
             raise
-        hint = did_you_mean(reference, scope.collections)
+        hint = did_you_mean(reference, bind_context.collections)
         hint = hint or " Add it to the suite's `collections`, or run: seatrial collections push"
         raise BadInput(f'There is no collection "{reference}".{hint}') from None
 
@@ -86,12 +88,12 @@ class Retrieval(Searching):
 
     type: Literal["retrieval"]
 
-    def bind(self, scope: Scope) -> Self:
+    def bind(self, bind_context: BindContext) -> Self:
         if self.collections:
-            return super().bind(scope)
-        if not scope.collections:
+            return super().bind(bind_context)
+        if not bind_context.collections:
             raise BadInput("a retrieval target needs `collections` to search.")
-        return self.replace(collections=list(scope.collections)).bind(scope)
+        return self.replace(collections=list(bind_context.collections)).bind(bind_context)
 
     def variants(self, name: str) -> dict[str, Target]:
         if self.mode:

@@ -6,17 +6,17 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CaseError, TargetCrashed
 from seatrial.core.scenario import changed_paths
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.util.json import decoded
 from seatrial.targets.tools.base import Tool, ToolResult, Use
-from seatrial.targets.tools.toolbox import Equipped, Toolbox
+from seatrial.targets.tools.toolbox import Toolbox, WithToolbox
 
 
-class ToolTarget(Equipped):
+class ToolTarget(WithToolbox):
     """Really calls the tool that each case names."""
 
     type: Literal["tool"]
@@ -24,8 +24,8 @@ class ToolTarget(Equipped):
         False, description='Makes a tool\'s error the output {"error": ...}, not a failure.'
     )
 
-    def bind(self, scope: Scope) -> Self:
-        bound = super().bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = super().bind(bind_context)
         if not bound.all_tools:
             raise BadInput('a tool target needs "tools".')
         if names := [tool.name for tool in bound.tools if not tool.is_real]:

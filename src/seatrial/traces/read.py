@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import BadInput, CaseError
-from seatrial.core.spec.json import JsonFile, Rows
+from seatrial.core.spec.json import JsonArray, JsonFile
 from seatrial.core.util.files import MAX_FILE_BYTES, reading
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
@@ -23,7 +23,7 @@ def trace_documents(path: Path, name: str) -> Iterator[tuple[str, Any]]:
     """From JSON, JSON Lines, or objects one after another as the console exporter prints them."""
     with reading(path, MAX_FILE_BYTES, name):
         values = JsonFile(path.read_text(encoding="utf-8-sig"), name, MAX_FILE_BYTES).values()
-    if len(values) == 1 and type(values[0]) is Rows and not first([*values[0], 0][0], "role"):
+    if len(values) == 1 and type(values[0]) is JsonArray and not first([*values[0], 0][0], "role"):
         values = values[0]
     return ((f"{name}, line {n}", value) for n, value in zip(values.lines, values, strict=True))
 

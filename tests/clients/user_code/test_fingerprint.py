@@ -71,7 +71,7 @@ def test_it_follows_an_import_inside_the_function(project, monkeypatch):
 def test_it_is_the_same_in_every_process(project):
     script = """
         import dataclasses, enum, json, logging, threading, pydantic
-        from seatrial.clients.function_fingerprints import function_fingerprint
+        from seatrial.clients.user_code.fingerprint import function_fingerprint
         WORDS, LOCK, LOG = {"a", "b", "c"}, threading.Lock(), logging.getLogger("a")
         class Tone(enum.Enum):
             DRY = 1

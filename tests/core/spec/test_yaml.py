@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import as_plain, as_typed
-from seatrial.core.spec.yaml import Document, to_yaml
+from seatrial.core.spec.yaml import YamlFile, to_yaml
 
 words = st.text(st.characters(max_codepoint=0xD7FF), max_size=8)
 data = st.recursive(
@@ -21,25 +21,25 @@ data = st.recursive(
 
 @given(data)
 def test_json_reads_as_json(value):
-    assert as_plain(Document(json.dumps(value), "x").data) == value
+    assert as_plain(YamlFile(json.dumps(value), "x").data) == value
 
 
 @pytest.mark.parametrize("text", ["no", "on", "007", "1.10", "2026-01-02", "1:30", "1_000", "1e3"])
 def test_values_keep_their_spelling(text):
-    assert as_typed(Document(f"value: {text}", "x").data["value"]) == text
+    assert as_typed(YamlFile(f"value: {text}", "x").data["value"]) == text
 
 
 @given(data)
 def test_what_is_written_as_yaml_reads_back(value):
-    assert as_plain(Document(to_yaml([value]), "x").data) == [value]
+    assert as_plain(YamlFile(to_yaml([value]), "x").data) == [value]
 
 
 def test_json_with_surrogate_pairs():
-    assert Document(json.dumps({"a": '😀 "\u2028\\'}), "x").data == {"a": '😀 "\u2028\\'}
+    assert YamlFile(json.dumps({"a": '😀 "\u2028\\'}), "x").data == {"a": '😀 "\u2028\\'}
 
 
 def test_merge_keys():
-    assert Document("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}", "x").data["b"] == {"x": 1, "y": 3}
+    assert YamlFile("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}", "x").data["b"] == {"x": 1, "y": 3}
 
 
 @pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_merge_keys():
 )
 def test_mistakes_are_named(text, cause):
     with pytest.raises(BadInput, match=cause):
-        Document(text, "x")
+        YamlFile(text, "x")

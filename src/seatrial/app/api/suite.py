@@ -20,7 +20,7 @@ from seatrial.clients.user_code.in_memory import holding_function
 from seatrial.core.case import FIELDS, Case
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import as_list
-from seatrial.core.spec.yaml import MAX_DEPTH, Document
+from seatrial.core.spec.yaml import MAX_DEPTH, YamlFile
 from seatrial.core.util.json import without
 from seatrial.core.util.text import storable
 from seatrial.core.workspace import Workspace
@@ -28,7 +28,7 @@ from seatrial.suites import suite as written
 from seatrial.suites.read import holding_suite, read_suite
 
 Location = str | os.PathLike[str]
-Spec = Mapping[str, Any]
+SpecData = Mapping[str, Any]
 Function = Callable[..., Any]
 
 
@@ -42,14 +42,14 @@ class Suite:
 
     name: str
     _: KW_ONLY
-    cases: Location | Spec | Iterable[Any] = field(repr=False)
-    targets: Mapping[str, Function | Spec]
-    evaluators: Sequence[Function | Spec | str] = ()
+    cases: Location | SpecData | Iterable[Any] = field(repr=False)
+    targets: Mapping[str, Function | SpecData]
+    evaluators: Sequence[Function | SpecData | str] = ()
     description: str | None = None
-    collections: Spec | None = None
-    judge: Spec | None = None
-    gate: Spec | None = None
-    settings: Spec | None = None
+    collections: SpecData | None = None
+    judge: SpecData | None = None
+    gate: SpecData | None = None
+    settings: SpecData | None = None
     folder: Location = field(default_factory=Path.cwd)
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ def reference_to(
         yield os.fspath(suite)
         return
     with ExitStack() as held:
-        document = Document.of(_Writer(held, loop).suite(suite), f"suite {suite.name}")
+        document = YamlFile.of(_Writer(held, loop).suite(suite), f"suite {suite.name}")
         yield held.enter_context(holding_suite(document, Path(suite.folder).expanduser().resolve()))
 
 
@@ -99,7 +99,7 @@ class _Writer:
             raise BadInput('Give each target a name: targets={"current": answer}')
         parts = {key.name: getattr(suite, key.name) for key in dataclasses.fields(suite)}
         del parts["folder"]
-        parts["targets"] = {name: _as_part(target) for name, target in suite.targets.items()}
+        parts["targets"] = {name: _as_component(target) for name, target in suite.targets.items()}
         parts["evaluators"] = _named(suite.evaluators or ())
         parts["cases"] = _cases(suite.cases)
         return {key: self._data(value, key, 0) for key, value in parts.items()}
@@ -146,7 +146,7 @@ def _plain(number: int | float | None) -> int | float | None:
     return number.item() if hasattr(number, "item") else number  # type: ignore[union-attr]
 
 
-def _as_part(given: Any) -> Any:
+def _as_component(given: Any) -> Any:
     return {"type": "python", "function": given} if callable(given) else given
 
 
@@ -155,9 +155,9 @@ def _named(evaluators: Any) -> list[Any]:
     given = as_list(evaluators)
     uses = Counter(_name_of(each) for each in given if callable(each))
     return [
-        _as_part(each) | {"name": name}
+        _as_component(each) | {"name": name}
         if callable(each) and (name := _name_of(each)) and uses[name] == 1
-        else _as_part(each)
+        else _as_component(each)
         for each in given
     ]
 

@@ -45,15 +45,17 @@ def assertion_guide() -> str:
     return "; ".join(f"{', '.join(kinds)} ({', '.join(keys)})" for keys, kinds in by_keys.items())
 
 
-def check_assertions(may: Permissions, specs: Iterable[Mapping[str, Any]], where: str) -> None:
-    for spec in specs if "definitions" not in may.allow else ():
+def check_assertions(
+    permissions: Permissions, specs: Iterable[Mapping[str, Any]], where: str
+) -> None:
+    for spec in specs if "definitions" not in permissions.allow else ():
         kind = spec.get("type")
         if not isinstance(kind, str) or kind not in EVALUATORS.classes:
             hint = did_you_mean(str(kind), ASSERTIONS)
             raise BadInput(f"{where}: unknown assertion type {quoted(kind)}.{hint}")
         if kind not in ASSERTIONS:
             instead = f"Use one of: {', '.join(ASSERTIONS)}."
-            may.require("definitions", f"write a {kind} assertion ({where})", instead)
+            permissions.require("definitions", f"write a {kind} assertion ({where})", instead)
         keys = ("type", "name", "turn", *ASSERTIONS[kind])
         real = {field.alias or name for name, field in EVALUATORS.load(kind).model_fields.items()}
         for key in (key for key in spec if key not in keys):
@@ -62,11 +64,11 @@ def check_assertions(may: Permissions, specs: Iterable[Mapping[str, Any]], where
                     f"{where}: {kind} has no key {quoted(key)}.{did_you_mean(key, keys)}"
                 )
             instead = f"Its keys are: {', '.join(keys)}."
-            may.require("definitions", f"set {quoted(key)} on {kind} ({where})", instead)
+            permissions.require("definitions", f"set {quoted(key)} on {kind} ({where})", instead)
         schema = spec.get("schema", {})
         if not isinstance(schema, dict) or any(_reaching_keywords(schema)):
             what = f"give a schema as a file, with an outside $ref or patternProperties ({where})"
-            may.require("definitions", what, "Write the schema out in full, as an object.")
+            permissions.require("definitions", what, "Write the schema out in full, as an object.")
 
 
 def _reaching_keywords(schema: Any) -> Iterator[str]:
@@ -81,23 +83,27 @@ def _reaching_keywords(schema: Any) -> Iterator[str]:
         yield from _reaching_keywords(value)
 
 
-def check_plain(may: Permissions, text: str, where: str) -> None:
+def check_plain(permissions: Permissions, text: str, where: str) -> None:
     if found := _TEMPLATE.search(text):
         instead = f'Write plain text, without "{found[0]}".'
-        may.require("definitions", f"write a template ({where})", instead)
+        permissions.require("definitions", f"write a template ({where})", instead)
 
 
-def check_sandbox(may: Permissions, targets: Mapping[str, Target]) -> None:
+def check_sandbox(permissions: Permissions, targets: Mapping[str, Target]) -> None:
     for name, target in targets.items():
         if not target.sandboxed:
             what = f"use the target {quoted(name)}, which calls its tools for real"
-            may.require("no-sandbox", what, "A copy from create_eval_suite has the sandbox on.")
+            permissions.require(
+                "no-sandbox", what, "A copy from create_eval_suite has the sandbox on."
+            )
 
 
-def check_hosts(may: Permissions, targets: Mapping[str, Target]) -> None:
+def check_hosts(permissions: Permissions, targets: Mapping[str, Target]) -> None:
     """Where a case or a model's name fills in the host, writing one would be naming a URL."""
     for name, target in targets.items():
-        for part in (target, *target.unsandboxed_tools()):
-            if isinstance(part, RequestTemplate) and template(part.origin).names - {"env"}:
+        for component in (target, *target.unsandboxed_tools()):
+            if isinstance(component, RequestTemplate) and template(component.origin).names - {
+                "env"
+            }:
                 what = f"write cases or models for {quoted(name)}, as they would choose its host"
-                may.require("definitions", what, "Use a target whose address is fixed.")
+                permissions.require("definitions", what, "Use a target whose address is fixed.")

@@ -14,7 +14,7 @@ _SMALLER = "Use fewer cases or models, or wait for a run to end and give back wh
 
 
 @dataclass(frozen=True)
-class Caps:
+class RunBudget:
     calls: int
     usd: float
     allow_unpriced: bool
@@ -27,16 +27,16 @@ class Caps:
         }
 
 
-class Allowance:
+class AssistantBudget:
     """A run holds its whole cap until it ends, and then only what it spent."""
 
-    def __init__(self, workspace: Workspace, may: Permissions) -> None:
-        self._workspace, self._may = workspace, may
-        self._granted: dict[str, Caps] = {}
+    def __init__(self, workspace: Workspace, permissions: Permissions) -> None:
+        self._workspace, self._permissions = workspace, permissions
+        self._granted: dict[str, RunBudget] = {}
 
     def left(self) -> tuple[int, float]:
-        calls = self._may.max_calls
-        usd = DEFAULT_MAX_COST if self._may.max_cost is None else self._may.max_cost
+        calls = self._permissions.max_calls
+        usd = DEFAULT_MAX_COST if self._permissions.max_cost is None else self._permissions.max_cost
         if self._granted:
             with Ledger(self._workspace) as ledger:
                 for trial_id, caps in list(self._granted.items()):
@@ -45,9 +45,9 @@ class Allowance:
                     calls, usd = calls - used[0], usd - used[1]
         return max(calls, 0), max(usd, 0.0)
 
-    def caps_for(
+    def for_run(
         self, forecast: Forecast, own: Settings, max_calls: int | None, max_cost: float | None
-    ) -> Caps:
+    ) -> RunBudget:
         """`own` are the suite's settings, whose caps a request may lower and never raise."""
         calls_left, usd_left = self.left()
         known_usd = sum(line.cost_usd or 0.0 for line in (*forecast.targets, *forecast.judges))
@@ -55,11 +55,11 @@ class Allowance:
             calls_left, forecast.calls, own.max_calls, max_calls, "calls", "{:,.0f} calls"
         )
         usd = _share(usd_left, known_usd, own.max_cost, max_cost, "cost", "${:,.4g}")
-        is_promised = any(cap is not None for cap in (self._may.max_cost, max_cost))
+        is_promised = any(cap is not None for cap in (self._permissions.max_cost, max_cost))
         is_promised |= own.max_cost is not None and not own.allow_unpriced
-        return Caps(int(calls), usd, allow_unpriced=not is_promised)
+        return RunBudget(int(calls), usd, allow_unpriced=not is_promised)
 
-    def grant(self, trial_id: str, caps: Caps) -> None:
+    def grant(self, trial_id: str, caps: RunBudget) -> None:
         self._granted[trial_id] = caps
 
 

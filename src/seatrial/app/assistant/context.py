@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from seatrial.app.assistant.budget import Allowance
+from seatrial.app.assistant.budget import AssistantBudget
 from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.perform import perform
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.store.library import list_specs
@@ -22,11 +22,11 @@ from seatrial.suites.suite import Suite
 
 OWN_DATASET = ".assistant"  # ends the name of the dataset of a suite that an assistant made
 
-In = TypeVar("In", bound=Definition)
+In = TypeVar("In", bound=Spec)
 
 
 @dataclass(frozen=True)
-class Known:
+class AllowedSuite:
     """A suite that the assistant may use."""
 
     name: str
@@ -41,15 +41,15 @@ class Known:
         return is_saved and self.suite.cases.dataset == self.name + OWN_DATASET
 
 
-class Desk:
-    def __init__(self, workspace: Workspace, may: Permissions) -> None:
-        self.workspace, self.may = workspace, may
-        self.allowance = Allowance(workspace, may)
+class AssistantContext:
+    def __init__(self, workspace: Workspace, permissions: Permissions) -> None:
+        self.workspace, self.permissions = workspace, permissions
+        self.budget = AssistantBudget(workspace, permissions)
         self.changing = threading.Lock()
         self.held = ExitStack()  # what stays open until the server ends
         self._has_database = False
         # Listed once: an assistant that can write files must not be able to add a suite later.
-        self._named = _suites_at_start(workspace, may)
+        self._named = _suites_at_start(workspace, permissions)
 
     def perform(self, operation: str, **values: Any) -> Any:
         return perform(self.workspace, operation, values)
@@ -66,16 +66,16 @@ class Desk:
     def references(self) -> dict[str, str]:
         """By the name that the assistant uses. A file whose name is taken goes by its path."""
         found = {
-            saved.name: saved.reference
+            saved.name: saved.ref
             for saved in list_specs(self.workspace, "suites")
-            if not self.may.suites
+            if not self.permissions.suites
             or saved.spec.get("cases") == {"dataset": saved.name + OWN_DATASET}
         }
         for name, reference in self._named:
             found[reference if name in found else name] = reference
         return found
 
-    def suite(self, name: str) -> Known:
+    def suite(self, name: str) -> AllowedSuite:
         """The name is only ever looked up, never opened as a path."""
         references = self.references()
         if name not in references:
@@ -85,28 +85,34 @@ class Desk:
             )
         return self.read(name, references[name])
 
-    def read(self, name: str, reference: str) -> Known:
+    def read(self, name: str, reference: str) -> AllowedSuite:
         document, folder = read_suite(self.workspace, reference)
-        return Known(name, reference, document.data, folder, document.parse(Suite, document.data))
+        return AllowedSuite(
+            name, reference, document.data, folder, document.parse(Suite, document.data)
+        )
 
-    def suites(self, page: slice = slice(None)) -> tuple[list[Known], dict[str, str]]:
+    def suites(self, page: slice = slice(None)) -> tuple[list[AllowedSuite], dict[str, str]]:
         """Those that can be read, and what is wrong with each of the others."""
-        known, broken = [], {}
+        allowed, broken = [], {}
         for name, reference in list(self.references().items())[page]:
             try:
-                known.append(self.read(name, reference))
+                allowed.append(self.read(name, reference))
             except BadInput as error:
                 broken[name] = str(error)
-        return known, broken
+        return allowed, broken
 
 
-def _suites_at_start(workspace: Workspace, may: Permissions) -> list[tuple[str, str]]:
-    if not may.suites and Path.cwd() in {Path.home(), Path(Path.cwd().anchor)}:
+def _suites_at_start(workspace: Workspace, permissions: Permissions) -> list[tuple[str, str]]:
+    if not permissions.suites and Path.cwd() in {Path.home(), Path(Path.cwd().anchor)}:
         return []  # a client's default folder, below which a suite may be anybody's
-    listed, problems = Catalogue(workspace, may.suites).refresh()
-    if may.suites and problems:
+    listed, problems = Catalogue(workspace, permissions.suites).refresh()
+    if permissions.suites and problems:
         raise BadInput.listing(problems)
-    return [(s.name, s.reference) for s in listed if may.suites or is_suite_file(Path(s.reference))]
+    return [
+        (s.name, s.reference)
+        for s in listed
+        if permissions.suites or is_suite_file(Path(s.reference))
+    ]
 
 
 @dataclass(frozen=True)
@@ -115,5 +121,5 @@ class Tool(Generic[In]):
 
     name: str
     input: type[In]
-    handler: Callable[[Desk, In], Any]
+    handler: Callable[[AssistantContext, In], Any]
     read_only: bool = False

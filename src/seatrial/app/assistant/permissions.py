@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Names, as_list
+from seatrial.core.spec.base import Names, Spec, as_list
 from seatrial.core.spec.marks import Positional
 from seatrial.core.util.text import did_you_mean, quoted, some
 
@@ -28,7 +28,7 @@ def _by_commas(given: object) -> list[str]:
     return [word.strip() for text in as_list(given) for word in str(text).split(",")]
 
 
-class Permissions(Definition):
+class Permissions(Spec):
     suites: Annotated[tuple[str, ...], Positional] = Field(
         (), description="The suites it may use. By default, those below the folder and saved ones."
     )

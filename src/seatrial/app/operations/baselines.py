@@ -9,7 +9,7 @@ from rich.console import Console
 
 from seatrial.app.launch import use_prefect
 from seatrial.core.outcome import Outcome
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
@@ -26,14 +26,14 @@ RUN = "A run's ID, or a suite for its latest runs."
 ALLOW_ERRORS = "Accept a run with errors, which stay unknown in every comparison."
 
 
-class RunNight(Exports):
+class RunNightly(Exports):
     """Run a suite against its pinned baselines now, as its schedule would."""
 
     suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite.")
     renew: bool = Field(False, description="Pin this night in place of the present baselines.")
 
 
-class PinRuns(Definition):
+class PinRuns(Spec):
     """Make a run its target's baseline."""
 
     run: Annotated[str | None, Positional] = Field(
@@ -42,19 +42,19 @@ class PinRuns(Definition):
     allow_errors: bool = Field(False, description=ALLOW_ERRORS)
 
 
-class ShowPins(Definition):
+class ShowPins(Spec):
     """List the pinned baselines."""
 
     suite: Annotated[str | None, Positional] = Field(None, description=SUITE)
 
 
-class ExtendPins(Definition):
+class ExtendPins(Spec):
     """Pin new and edited cases from the latest run, and keep the old results for the rest."""
 
     suite: Annotated[str | None, Positional] = Field(None, description=SUITE)
 
 
-class ExportPins(Definition):
+class ExportPins(Spec):
     """Write a suite's baselines to one file, for `seatrial run --baseline FILE`."""
 
     file: Annotated[Path, Positional] = Field(description="The JSON file to write.")
@@ -68,7 +68,7 @@ class Exported(Struct, frozen=True):
     runs: list[str]
 
 
-def run_night(workspace: Workspace, request: RunNight) -> Outcome:
+def run_nightly(workspace: Workspace, request: RunNightly) -> Outcome:
     request.check_paths()
     use_prefect(workspace, temporary_server=True)
     from seatrial.flows.nightly import nightly
@@ -135,7 +135,7 @@ def show_exported(console: Console, exported: Exported) -> None:
 
 
 OPERATIONS = [
-    Operation("nightly", RunNight, run_night, show_outcome),
+    Operation("nightly", RunNightly, run_nightly, show_outcome),
     Operation("baseline pin", PinRuns, pin, show_pins),
     Operation("baseline show", ShowPins, pins, show_pins),
     Operation("baseline extend", ExtendPins, extend_pins, show_extended),

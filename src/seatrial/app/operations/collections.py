@@ -10,7 +10,7 @@ from rich.console import Console
 
 from seatrial.app.launch import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Names, Text
+from seatrial.core.spec.base import Names, Spec, Text
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.trace import Passage
 from seatrial.core.util.text import did_you_mean, excerpt, quoted
@@ -62,13 +62,13 @@ class Search(SearchSettings):
     query: Annotated[Text, Positional] = Field(description="What to look for.")
 
 
-class ListCollections(Definition):
+class ListCollections(Spec):
     """List the saved collections, or the revisions of one."""
 
     name: Annotated[Text | None, Positional] = Field(None, description="A collection.")
 
 
-class Show(Definition):
+class Show(Spec):
     """List a collection's documents and the files that could not be read, or read one document."""
 
     collection: Reference
@@ -101,7 +101,7 @@ def _indexed(
         return saved_collections.index(workspace, saved, request, rebuild=rebuild)
     from seatrial.flows.index import index_saved
 
-    return replace(index_saved(saved.reference, request, rebuild), is_new=saved.is_new)
+    return replace(index_saved(saved.ref, request, rebuild), is_new=saved.is_new)
 
 
 def search(workspace: Workspace, request: Search) -> list[Passage]:

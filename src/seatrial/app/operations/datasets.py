@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from pydantic import Field
 
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import observed_types
@@ -41,7 +41,7 @@ from seatrial.reports.terminal.datasets import (
     show_pushed,
     show_revisions,
 )
-from seatrial.store.library import split_reference
+from seatrial.store.library import split_ref
 
 Reference = Annotated[str, Positional, Field(description="NAME or NAME@REVISION.")]
 
@@ -88,7 +88,7 @@ class Diff(DatasetFile):
     limit: int = Field(20, ge=0, description="The most changes of each kind to show.")
 
 
-class Pull(Definition):
+class Pull(Spec):
     """Print a dataset as a manifest, or write it to a file."""
 
     name: Reference
@@ -99,7 +99,7 @@ class Pull(Definition):
     force: bool = Field(False, description="Overwrite a file that has changes of its own.")
 
 
-class Show(Definition):
+class Show(Spec):
     """Show a dataset's columns and cases, with where each came from."""
 
     name: Reference
@@ -107,13 +107,13 @@ class Show(Definition):
     offset: int = Field(0, ge=0, description="How many cases to skip.")
 
 
-class List(Definition):
+class List(Spec):
     """List datasets, each at its latest revision."""
 
     all: bool = Field(False, description="Also the cases that suites froze when they ran.")
 
 
-class History(Definition):
+class History(Spec):
     """List a dataset's revisions, newest first."""
 
     name: Annotated[str, Positional] = Field(description="The dataset.")
@@ -156,17 +156,17 @@ def diff(workspace: Workspace, request: Diff) -> Compared:
     elif request.name or Path(later).suffix.lower() in FORMATS:
         raise BadInput(f"There is no file {later}.")
     else:
-        found = find_revision(workspace, *split_reference(later))
+        found = find_revision(workspace, *split_ref(later))
         incoming = Incoming(found.name, Imported(list(stored_cases(workspace, found))))
         earlier = earlier or f"{found.name}@{max(found.revision - 1, 1)}"
         later = f"{found.name}@{found.revision}"
-    stored = find_revision(workspace, *split_reference(earlier))
+    stored = find_revision(workspace, *split_ref(earlier))
     difference = compare_with(workspace, stored, incoming, shown=request.limit)[0]
     return Compared(**asdict(difference), before=f"{stored.name}@{stored.revision}", after=later)
 
 
 def pull(workspace: Workspace, request: Pull) -> dict[str, Any]:
-    found = find_revision(workspace, *split_reference(request.name))
+    found = find_revision(workspace, *split_ref(request.name))
     files = [path.expanduser() for path in (request.rows, request.output) if path]
     for path in () if request.force else files:
         LocalCopy(workspace, path).refuse_to_lose_edits()
@@ -178,7 +178,7 @@ def pull(workspace: Workspace, request: Pull) -> dict[str, Any]:
 
 
 def show(workspace: Workspace, request: Show) -> Contents:
-    found = find_revision(workspace, *split_reference(request.name))
+    found = find_revision(workspace, *split_ref(request.name))
     cases = stored_cases(workspace, found, erased=True, start=request.offset)
     name, notes = f"{found.name}@{found.revision}", [found.description] * bool(found.description)
     rows = list(islice(cases, request.limit))
@@ -194,7 +194,7 @@ def list_datasets(workspace: Workspace, request: List) -> list[Revision]:
 
 
 def history(workspace: Workspace, request: History) -> list[Revision]:
-    name = find_revision(workspace, split_reference(request.name)[0]).name
+    name = find_revision(workspace, split_ref(request.name)[0]).name
     return list_revisions(workspace, dataset=name)
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition, Texts
+from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.text import counted, some
@@ -29,7 +29,7 @@ from seatrial.traces.read import observed_traces, trace_documents
 DRAFTS_SHOWN = 20
 
 
-class Promptfoo(Definition):
+class Promptfoo(Spec):
     """Write the suite that equals a promptfoo config, and list what could not be carried over."""
 
     config: Annotated[Path, Positional] = Field(
@@ -42,7 +42,7 @@ class Promptfoo(Definition):
     force: bool = Field(False, description="Overwrite the files if they exist.")
 
 
-class Traces(Definition):
+class Traces(Spec):
     """Turn OpenTelemetry, OpenInference, Langfuse or OpenAI-message exports into draft cases."""
 
     files: Annotated[Texts, Positional] = Field(min_length=1, description='Exports, or "-".')

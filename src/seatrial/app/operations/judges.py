@@ -8,8 +8,8 @@ from rich.console import Console
 
 from seatrial.app.launch import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput
-from seatrial.core.qualification import Standing, State
-from seatrial.core.spec.base import Definition
+from seatrial.core.qualification import Qualification, QualificationState
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
@@ -35,7 +35,7 @@ class Calibrate(MayUsePrefect, CalibrationRequest):
     """Measure saved evaluators against labelled answers, and rank them if there are several."""
 
 
-class Deactivate(Definition):
+class Deactivate(Spec):
     """Stop relying on a judge's qualification."""
 
     evaluator: Name = Field(description="A saved evaluator, as NAME or NAME@VERSION.")
@@ -53,11 +53,11 @@ class Activate(Deactivate):
     )
 
 
-class ListJudges(Definition):
+class ListJudges(Spec):
     """List each saved judge with its standing."""
 
 
-class ShowCalibration(Definition):
+class ShowCalibration(Spec):
     """Show a stored calibration."""
 
     calibration: Name = Field(description="Its ID, or an evaluator's name for its latest.")
@@ -73,26 +73,32 @@ def calibrate(workspace: Workspace, request: Calibrate) -> Calibration | Ranking
     return calibrating.conclude(workspace, found)
 
 
-def activate(workspace: Workspace, request: Activate) -> Standing:
-    grader = saved_evaluator(workspace, request.evaluator).grader
-    return qualification.activate(workspace, grader, request.by or getpass.getuser(), request.days)
+def activate(workspace: Workspace, request: Activate) -> Qualification:
+    identity = saved_evaluator(workspace, request.evaluator).identity
+    return qualification.activate(
+        workspace, identity, request.by or getpass.getuser(), request.days
+    )
 
 
-def deactivate(workspace: Workspace, request: Deactivate) -> Standing:
-    grader = saved_evaluator(workspace, request.evaluator).grader
-    return qualification.deactivate(workspace, grader, request.by or getpass.getuser())
+def deactivate(workspace: Workspace, request: Deactivate) -> Qualification:
+    identity = saved_evaluator(workspace, request.evaluator).identity
+    return qualification.deactivate(workspace, identity, request.by or getpass.getuser())
 
 
-def list_judges(workspace: Workspace, request: ListJudges) -> list[Standing]:
-    register, found = qualification.Register(workspace), []
+def list_judges(workspace: Workspace, request: ListJudges) -> list[Qualification]:
+    qualifications, found = qualification.Qualifications(workspace), []
     for name in saved_names(workspace, "evaluators"):
         try:
-            grader = saved_evaluator(workspace, name).grader
+            identity = saved_evaluator(workspace, name).identity
         except BadInput as error:  # such as a file that has moved
-            found.append(Standing(judge=name, version="", state=State.ABSENT, reason=str(error)))
+            found.append(
+                Qualification(
+                    judge=name, version="", state=QualificationState.ABSENT, reason=str(error)
+                )
+            )
             continue
-        if register.is_judge(grader):
-            found.append(register.standing(grader))
+        if qualifications.is_judge(identity):
+            found.append(qualifications.of(identity))
     return found
 
 
@@ -144,9 +150,9 @@ def _show_disagreements(console: Console, found: Calibration) -> None:
         line(console)
 
 
-def show_standing(console: Console, found: Standing) -> None:
-    line(console, words.standing_sentence(found), COLOURS.get(found.state, "yellow"))
-    if found.state is State.QUALIFIED and found.expires_at:
+def show_qualification(console: Console, found: Qualification) -> None:
+    line(console, words.qualification_sentence(found), COLOURS.get(found.state, "yellow"))
+    if found.state is QualificationState.QUALIFIED and found.expires_at:
         line(
             console,
             f"Margins that rest on it are multiplied by {found.margin_factor:.2f}. "
@@ -154,7 +160,7 @@ def show_standing(console: Console, found: Standing) -> None:
         )
 
 
-def show_judges(console: Console, found: list[Standing]) -> None:
+def show_judges(console: Console, found: list[Qualification]) -> None:
     if found:
         table(console, ("judge", "standing", ""), ((s.judge, s.state, s.reason) for s in found))
     else:
@@ -171,8 +177,8 @@ def show_pairwise(console: Console, found: Pairwise) -> None:
 
 OPERATIONS = [
     Operation("judges calibrate", Calibrate, calibrate, show_calibration),
-    Operation("judges activate", Activate, activate, show_standing),
-    Operation("judges deactivate", Deactivate, deactivate, show_standing),
+    Operation("judges activate", Activate, activate, show_qualification),
+    Operation("judges deactivate", Deactivate, deactivate, show_qualification),
     Operation("judges list", ListJudges, list_judges, show_judges),
     Operation("judges show", ShowCalibration, stored_calibration, show_calibration),
     Operation("judges pairwise", PairwiseRequest, pairwise, show_pairwise),

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.core.spec.base import Definition, Names
+from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
@@ -19,7 +19,7 @@ from seatrial.reports.terminal.console import line
 from seatrial.store.runs import find_runs
 
 
-class SampleLabels(Definition):
+class SampleLabels(Spec):
     """Draw cases at random, and write their answers to a sheet that hides target and grade."""
 
     runs: Annotated[Names, Positional] = Field(
@@ -32,7 +32,7 @@ class SampleLabels(Definition):
     seed: int | None = Field(None, description="Makes the draw repeatable.")
 
 
-class ImportLabels(Definition):
+class ImportLabels(Spec):
     """Take back a labelled sheet. Rates and verdicts on its runs are corrected from then on."""
 
     sheet: Annotated[str, Positional] = Field(description="The sheet, as CSV, Excel or JSONL.")

@@ -8,9 +8,9 @@ from pydantic import Field, create_model
 from rich.console import Console
 
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
-from seatrial.core.spec.yaml import MAX_BYTES, Document
+from seatrial.core.spec.yaml import MAX_BYTES, YamlFile
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text, excerpt
@@ -23,7 +23,7 @@ from seatrial.store.library import Kind, Saved, list_specs, load_spec, spec_hist
 from seatrial.suites.saved import Stored, manifest_of, push_manifest
 
 
-class Push(Definition):
+class Push(Spec):
     """Save a manifest as the {noun}'s next version, unless nothing has changed."""
 
     file: Annotated[str, Positional] = Field("", description='YAML or JSON, or "-" for stdin.')
@@ -35,7 +35,7 @@ class Push(Definition):
     force: bool = Field(False, description="Push even if the file is from an older version.")
 
 
-class Pull(Definition):
+class Pull(Spec):
     """Print a saved {noun} as a manifest, or write it to a file."""
 
     name: Annotated[str, Positional] = Field(description="NAME or NAME@VERSION.")
@@ -43,24 +43,24 @@ class Pull(Definition):
     force: bool = Field(False, description="Overwrite a file that has changes of its own.")
 
 
-class List(Definition):
+class List(Spec):
     """List the saved {noun}s, each at its latest version."""
 
 
-class History(Definition):
+class History(Spec):
     """List a saved {noun}'s versions, newest first."""
 
     name: Annotated[str, Positional] = Field(description="Its name.")
 
 
-def _document(request: Push) -> Document:
+def _document(request: Push) -> YamlFile:
     if bool(request.file) == (request.text is not None):
         raise BadInput('Give either a FILE ("-" for standard input) or --text.')
     if request.text is not None:
-        return Document(request.text, "pasted text")
+        return YamlFile(request.text, "pasted text")
     if request.file == "-":
-        return Document(sys.stdin.read(MAX_BYTES), "standard input")
-    return Document.read(Path(request.file).expanduser())
+        return YamlFile(sys.stdin.read(MAX_BYTES), "standard input")
+    return YamlFile.read(Path(request.file).expanduser())
 
 
 def operations_for(kind: Kind) -> list[Operation[Any, Any]]:
@@ -96,10 +96,10 @@ def operations_for(kind: Kind) -> list[Operation[Any, Any]]:
         if not found:
             line(console, f"No {kind} are saved yet. Try: seatrial {kind} push FILE")
             return
-        rows = ((s.reference, moment(s.created_at), excerpt(_gist(s.spec), 100)) for s in found)
+        rows = ((s.ref, moment(s.created_at), excerpt(_gist(s.spec), 100)) for s in found)
         table(console, (kind[:-1], "saved", ""), rows)
 
-    def worded(model: type[Definition]) -> Any:
+    def worded(model: type[Spec]) -> Any:
         summary = (model.__doc__ or "").format(noun=kind[:-1])
         return create_model(model.__name__ + kind.title(), __base__=model, __doc__=summary)
 

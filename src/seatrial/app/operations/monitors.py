@@ -9,7 +9,7 @@ from pydantic import Field
 from rich.console import Console
 
 from seatrial.app.launch import MayUsePrefect, ready_environment, use_prefect
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.spec.schedule import Channel
 from seatrial.core.util.text import counted, some
@@ -27,17 +27,17 @@ COLOURS = {"ok": "green", "alerting": "red"}
 NONE_SAVED = "No monitor is saved. Save one with: seatrial monitors push FILE"
 
 
-class Push(Definition):
+class Push(Spec):
     """Save a monitor, or change one. It keeps the traces that it has already seen."""
 
     file: Annotated[str, Positional] = Field(description="A YAML or JSON file.")
 
 
-class ListMonitors(Definition):
+class ListMonitors(Spec):
     """List the monitors, each with its state."""
 
 
-class Named(Definition):
+class Named(Spec):
     name: Annotated[str, Positional] = Field(description="The monitor.")
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from rich.console import Console
 
 from seatrial.core.cost import dollars
-from seatrial.core.spec.base import Definition, Names
+from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.forecast import forecast
@@ -20,7 +20,7 @@ from seatrial.suites.gate import Gate
 from seatrial.suites.slices import count_units
 
 
-class PlanSuite(Definition):
+class PlanSuite(Spec):
     """How many cases a margin needs, each verdict's chance, and the cost. Nothing is called."""
 
     suite: Annotated[str | None, Positional] = Field(
@@ -54,7 +54,7 @@ def make_plan(workspace: Workspace, request: PlanSuite) -> Plan:
         request.cases or units,
         request.change,
         given or observed_discordance(workspace, suite.name),
-        (forecast(workspace, suite, cases, loaded.grading), units),
+        (forecast(workspace, suite, cases, loaded.assignment), units),
         None if request.cases else too_small(suite.gate, cases, candidates),
     )
 

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from seatrial.app.launch import use_prefect
 from seatrial.core.errors import BadInput, PrerequisiteFailed
-from seatrial.core.spec.base import Definition, Texts
+from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
@@ -63,7 +63,7 @@ def _valid_age(given: Any) -> str:
     return str(given)
 
 
-class Delete(Definition):
+class Delete(Spec):
     """Delete the text of cases or traces, and of their answers, for good. Scores stay."""
 
     case: Texts = Field((), description="A case's row_key. Repeat it for more.")

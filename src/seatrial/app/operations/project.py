@@ -12,7 +12,7 @@ from rich.console import Console
 
 from seatrial.app.registry import COMMANDS, all_operations, operations_of
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.spec.base import Definition, Texts
+from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
@@ -22,7 +22,7 @@ from seatrial.suites.json_schema import input_schema, suite_schema
 SUITE, FILES = "starter.yaml", ("starter.yaml", "starter_cases.csv", "starter_bot.py")
 
 
-class Init(Definition):
+class Init(Spec):
     """Write a starter suite that needs no key. No file is overwritten."""
 
     folder: Annotated[Path, Positional] = Field(Path(), description="By default, here.")
@@ -53,7 +53,7 @@ def show_written(console: Console, written: Written) -> None:
     line(console, f"Next: seatrial run {shlex.quote(written.suite)}")
 
 
-class Describe(Definition):
+class Describe(Spec):
     """Print the JSON Schema of an operation's input, or of a suite file."""
 
     operation: Annotated[Texts, Positional] = Field(
@@ -61,7 +61,7 @@ class Describe(Definition):
     )
 
 
-class ListTargets(Definition):
+class ListTargets(Spec):
     """List a suite's targets, and whether each is ready to run. No request is sent."""
 
     suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite.")

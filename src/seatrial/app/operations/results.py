@@ -10,7 +10,7 @@ from rich.console import Console
 from seatrial.analysis.sql import query
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
@@ -52,7 +52,7 @@ class Report(Exports):
     )
 
 
-class Dashboard(Definition):
+class Dashboard(Spec):
     """Write a page that lists every suite, with its latest verdict and its trend."""
 
 
@@ -94,7 +94,7 @@ def show_written(console: Console, written: Written) -> None:
         line(console, f"Wrote {path}")
 
 
-class Query(Definition):
+class Query(Spec):
     """Run one read-only query on the stored tables, such as runs, results and judgments."""
 
     query: Annotated[str, Positional] = Field(description="A SELECT statement.")

@@ -11,7 +11,7 @@ from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
 from seatrial.core.run import Run
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
@@ -29,14 +29,14 @@ from seatrial.store.runs import find_run, find_trial, list_runs
 CANCEL_WAIT_S = 10.0
 
 
-class ListRuns(Definition):
+class ListRuns(Spec):
     """List runs, newest first."""
 
     suite: str | None = Field(None, description="Only this suite's, by name.")
     limit: int = Field(20, ge=1, description="The most to list.")
 
 
-class ShowRun(Definition):
+class ShowRun(Spec):
     """Show a run's totals and results, failures first, or all of one case."""
 
     run: Annotated[str, Positional] = Field(description="A run ID.")
@@ -98,7 +98,7 @@ class Waiting(Exports):
     )
 
 
-class OfRun(Definition):
+class OfRun(Spec):
     run: Annotated[str, Positional] = Field(description="A run or trial ID.")
 
 

@@ -16,7 +16,7 @@ from seatrial.app.launch import configured_server, ready_environment, use_prefec
 from seatrial.app.serve.prefect_server import HOST, is_listening, running_server
 from seatrial.core.errors import BadInput
 from seatrial.core.served import Served, claim_serving
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import printable
@@ -25,7 +25,7 @@ from seatrial.reports.terminal.console import line
 from seatrial.suites.catalogue import Catalogue, Listed
 
 
-class Suites(Definition):
+class Suites(Spec):
     suites: Annotated[tuple[str, ...], Positional] = Field(
         (), description="Suites to schedule. By default, those below this folder and saved ones."
     )
@@ -105,11 +105,13 @@ def mcp(workspace: Workspace, request: ServeMcp) -> None:
         except OSError as error:
             raise BadInput(f"Cannot work in {request.folder}: {error.strerror}.") from None
         workspace = Workspace.current()
-    from seatrial.app.assistant.context import Desk  # --help needs neither the SDK nor the pipeline
+    from seatrial.app.assistant.context import (
+        AssistantContext,  # --help needs neither the SDK nor the pipeline
+    )
     from seatrial.app.assistant.server import serve
 
     remember_environment()
-    serve(Desk(workspace, request))
+    serve(AssistantContext(workspace, request))
 
 
 OPERATIONS = [

@@ -10,13 +10,13 @@ from seatrial.app.operations.run import Launch, launch, show_run
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
-from seatrial.core.spec.base import Definition, Json, Names
+from seatrial.core.spec.base import Json, Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import landmarks
 from seatrial.datasets.formats.detect import Format, open_cases
-from seatrial.datasets.formats.row import Record
+from seatrial.datasets.formats.row import Row
 from seatrial.datasets.from_rows import read_all
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway
@@ -35,7 +35,7 @@ from seatrial.suites.strict import (
 SuiteName = Annotated[str, Positional, Field(description="A saved suite.")]
 
 
-class WithCases(Definition):
+class WithCases(Spec):
     name: SuiteName = Field(description="The saved suite's name.")
     file: Annotated[str, Positional] = Field(
         "", description='Fixtures, or columns name, candidate and reference. "-" is stdin.'
@@ -43,13 +43,13 @@ class WithCases(Definition):
     text: str | None = Field(None, description="Pasted cases, in place of a file.")
     format: Format | None = Field(None, description="By default, from the file's name or text.")
 
-    def records(self) -> list[Record]:
+    def rows(self) -> list[Row]:
         if self.file and self.text is not None:
             raise BadInput("Give a FILE or --text, not both.")
         if not self.file and self.text is None:
             return []
         with open_cases(self.file, self.format, self.text) as opened:
-            return read_all(opened.records(landmarks(*FIXTURE_COLUMNS)))
+            return read_all(opened.rows(landmarks(*FIXTURE_COLUMNS)))
 
 
 class Create(WithCases):
@@ -72,7 +72,7 @@ class ReplaceCases(WithCases):
     """Replace all the cases that a saved suite holds, and say how many go."""
 
 
-class ListCases(Definition):
+class ListCases(Spec):
     """List a saved suite's cases."""
 
     name: SuiteName
@@ -88,20 +88,20 @@ class RunBaseline(Launch):
 
 def create(workspace: Workspace, request: Create) -> Stored:
     return create_strict_suite(
-        workspace, request.name, request.records(), request.description, request.evaluators
+        workspace, request.name, request.rows(), request.description, request.evaluators
     )
 
 
 def add_cases(workspace: Workspace, request: AddCases) -> CasesChanged:
-    records = request.records()
+    rows = request.rows()
     fixture = {"candidate": request.candidate, "reference": request.reference}
     if request.case is not None or any(value is not None for value in fixture.values()):
-        records.append(Record("--case", {"name": request.case, "fixture": fixture}))
-    return change_cases(workspace, request.name, records, keep=True, update=request.update)
+        rows.append(Row("--case", {"name": request.case, "fixture": fixture}))
+    return change_cases(workspace, request.name, rows, keep=True, update=request.update)
 
 
 def replace_cases(workspace: Workspace, request: ReplaceCases) -> CasesChanged:
-    return change_cases(workspace, request.name, request.records(), keep=False)
+    return change_cases(workspace, request.name, request.rows(), keep=False)
 
 
 def list_cases(workspace: Workspace, request: ListCases) -> list[Case]:
@@ -112,7 +112,7 @@ def list_cases(workspace: Workspace, request: ListCases) -> list[Case]:
 def baseline(workspace: Workspace, request: RunBaseline) -> Outcome | Underway:
     saved = load_spec(workspace, "suites", request.name)
     first = list(saved.spec.get("targets") or ())[:1]
-    return launch(workspace, RunRequest(suite=saved.reference, targets=tuple(first)), request)
+    return launch(workspace, RunRequest(suite=saved.ref, targets=tuple(first)), request)
 
 
 def show_changed(console: Console, changed: CasesChanged) -> None:

@@ -11,7 +11,7 @@ from seatrial.clients.llm.pricing import DEFAULT_MAX_TOKENS, Prices, meter_for
 from seatrial.clients.llm.reply import Reply, parse_reply
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
-from seatrial.core.spec.base import Definition, Json, Text, mistake_at
+from seatrial.core.spec.base import Json, Spec, Text, mistake_at
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import did_you_mean, quoted
 
@@ -51,7 +51,7 @@ def _variable_name(name: str) -> str:
     return name
 
 
-class Price(Definition):
+class Price(Spec):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0, description="For the prompt's tokens.")
@@ -71,7 +71,7 @@ class Price(Definition):
         return Cost((micro_usd + usage.output_tokens * self.output) / 1e6, Basis.DECLARED)
 
 
-class Model(Definition):
+class Model(Spec):
     model: Text = Field(min_length=1, description="PROVIDER/MODEL, or the endpoint's own name.")
     endpoint: Annotated[str, AfterValidator(valid_address)] | None = Field(
         None, description="An OpenAI-compatible server, such as http://127.0.0.1:8080/v1."

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from pydantic import AfterValidator, Field
 
-from seatrial.clients.component import Part, Scope
+from seatrial.clients.component import BindContext, Component
 from seatrial.clients.loop import in_thread
 from seatrial.clients.user_code.load import (
     describe,
@@ -131,13 +131,13 @@ def _status(holder: Any) -> int | None:
     return next((v for v in values if isinstance(v, int) and 400 <= v < 600), None)
 
 
-class FunctionPart(Part):
+class FunctionComponent(Component):
     function: Annotated[str, AfterValidator(valid_reference)] = Field(
         description="FILE.py:NAME or MODULE:NAME."
     )
 
-    def bind(self, scope: Scope) -> Self:
-        bound = self.replace(function=locate(self.function, scope.folder))
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = self.replace(function=locate(self.function, bind_context.folder))
         _ = bound.loaded, bound.fingerprint  # both as the file is now
         return bound
 

@@ -119,7 +119,7 @@ def _imports(
     if inside_functions:
         kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
         scopes = [node for node in ast.walk(scopes[0]) if isinstance(node, kinds)]
-    for node in (node for scope in scopes for node in ast.walk(scope)):
+    for node in (node for bind_context in scopes for node in ast.walk(bind_context)):
         if isinstance(node, ast.Import):
             yield from ((node, alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

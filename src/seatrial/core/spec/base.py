@@ -61,7 +61,7 @@ def mistake_at(key: str, message: str) -> PydanticCustomError:
     return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
 
 
-class Definition(BaseModel):
+class Spec(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -115,7 +115,7 @@ def mistakes(error: ValidationError) -> Iterator[tuple[Place, str]]:
             yield place, f"{subject}{cause}; got {quoted(str(found['input']))}.{hint}"
 
 
-D = TypeVar("D", bound=Definition)
+D = TypeVar("D", bound=Spec)
 
 
 def validated(model: type[D], values: Mapping[str, Any]) -> D:

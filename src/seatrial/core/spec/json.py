@@ -27,7 +27,7 @@ class NotJson(ValueError):
     """The message is a whole sentence."""
 
 
-class Rows(list[Any]):
+class JsonArray(list[Any]):
     """A JSON array that knows the line on which each item starts."""
 
     lines: list[int]
@@ -110,8 +110,8 @@ class JsonFile:
         self._at = self._counted = 0
         self._line = 1
 
-    def values(self) -> Rows:
-        found = Rows()
+    def values(self) -> JsonArray:
+        found = JsonArray()
         found.lines = []
         try:
             while self._peek():
@@ -151,7 +151,7 @@ class JsonFile:
     def _value(self, level: int) -> Any:
         first = self._peek() if level < _LEVELS_WITH_LINES else ""
         if first == "[":
-            rows = Rows()
+            rows = JsonArray()
             rows.lines = []
             for _ in self._members("[]"):
                 rows.lines.append(self._line_now())

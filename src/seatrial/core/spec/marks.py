@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-In = TypeVar("In", bound=Definition)
+In = TypeVar("In", bound=Spec)
 Out = TypeVar("Out")
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar, cast
 
-from seatrial.core.spec.base import Definition, mistake_at
+from seatrial.core.spec.base import Spec, mistake_at
 from seatrial.core.util.text import did_you_mean, quoted
 
-D = TypeVar("D", bound=Definition)
+D = TypeVar("D", bound=Spec)
 
 
 class Registry(Generic[D]):
@@ -24,7 +24,7 @@ class Registry(Generic[D]):
         return self._loaded[kind]
 
     def parse(self, spec: Any) -> D:
-        if isinstance(spec, Definition):
+        if isinstance(spec, Spec):
             return cast(D, spec)
         if not isinstance(spec, dict) or "type" not in spec:
             hint = did_you_mean("", self.classes)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from seatrial.core.spec.base import Definition, Text, as_list
+from seatrial.core.spec.base import Spec, Text, as_list
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted
 
@@ -14,7 +14,7 @@ BASELINE_REPEATS = 3
 _CRON = re.compile(r"@[a-z]+|[\w*/,#?-]+(\s+[\w*/,#?-]+){4,5}")
 
 
-class Channel(Definition):
+class Channel(Spec):
     """Where a notification goes."""
 
     block: Text | None = Field(
@@ -50,7 +50,7 @@ class Channel(Definition):
 Channels = Annotated[tuple[Channel, ...], BeforeValidator(as_list)]
 
 
-class Schedule(Definition):
+class Schedule(Spec):
     cron: Text = Field(description="Minute, hour, day, month and weekday, such as 0 3 * * *.")
     timezone: Text = Field("UTC", description="Such as Europe/Berlin.")
     notify: Channels = Field((), description="Told once when the verdict changes.")

@@ -30,7 +30,7 @@ _JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 M = TypeVar("M", bound=BaseModel)
 
 
-class Document:
+class YamlFile:
     """YAML's guesses are off: `no`, `007` and dates stay text, and a repeated key is an error."""
 
     def __init__(self, text: str, name: str) -> None:
@@ -47,17 +47,17 @@ class Document:
         self.data: Any = self._value(self._root, 0) if self._root else None
 
     @classmethod
-    def read(cls, path: Path) -> "Document":
+    def read(cls, path: Path) -> "YamlFile":
         return cls(read_text(path, MAX_BYTES), str(path))
 
     @classmethod
-    def of(cls, data: Any, name: str) -> "Document":
+    def of(cls, data: Any, name: str) -> "YamlFile":
         """Data that is in no file, such as a saved suite. Its places are paths, not lines."""
         document = cls("", name)
         document.data = data
         return document
 
-    def within(self, *place: str | int) -> "Document":
+    def within(self, *place: str | int) -> "YamlFile":
         """A part of this document, whose places keep their lines."""
         part = self.of(self.data, self.name)
         for key in place:

@@ -40,7 +40,7 @@ class Corrected:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class LabelDraw:
     """The sheets drawn from the same runs for the same judge, which together are one draw."""
 
     workspace: Workspace
@@ -165,31 +165,33 @@ class Sample:
         return scores.sort("row_key").collect()
 
 
-def sample_of(workspace: Workspace, runs: Sequence[Run]) -> Sample | None:
+def draw_of(workspace: Workspace, runs: Sequence[Run]) -> LabelDraw | None:
     """The best labelled draw that covers all these runs."""
-    return max(samples_of(workspace, runs), key=lambda sample: sample.labelled_cases, default=None)
+    return max(draws_of(workspace, runs), key=lambda draw: draw.labelled_cases, default=None)
 
 
-def samples_of(workspace: Workspace, runs: Sequence[Run]) -> list[Sample]:
-    draws: dict[tuple[str, frozenset[str]], list[Sheet]] = {}
+def draws_of(workspace: Workspace, runs: Sequence[Run]) -> list[LabelDraw]:
+    together: dict[tuple[str, frozenset[str]], list[Sheet]] = {}
     for sheet in SHEETS.load(workspace):
         if all(run.id in sheet.run_ids for run in runs):
-            draws.setdefault((sheet.judge, frozenset(sheet.run_ids)), []).append(sheet)
-    samples = []
-    for sheets in draws.values():
+            together.setdefault((sheet.judge, frozenset(sheet.run_ids)), []).append(sheet)
+    draws = []
+    for sheets in together.values():
         latest = {made.sheet: made for made in LABELS.load(workspace, sheet=[s.id for s in sheets])}
         if latest:
             labels = {item: label for m in latest.values() for item, label in m.labels.items()}
             source = " and ".join(sorted({made.source for made in latest.values()}))
-            samples.append(Sample(workspace, [s for s in sheets if s.id in latest], labels, source))
-    return samples
+            draws.append(
+                LabelDraw(workspace, [s for s in sheets if s.id in latest], labels, source)
+            )
+    return draws
 
 
 def corrected_rate(
     workspace: Workspace, run: Run, metric: str, confidence: float = 0.95
 ) -> Correction | None:
-    z, sample = z_for(confidence), sample_of(workspace, [run])
-    by_labels = sample and sample.corrected([run], metric, z, z)
+    z, draw = z_for(confidence), draw_of(workspace, [run])
+    by_labels = draw and draw.corrected([run], metric, z, z)
     if not by_labels:
         return None
     return replace(by_labels.correction, interval=(by_labels.worst.low, by_labels.best.high))

@@ -9,12 +9,12 @@ import polars as pl
 from msgspec import Struct
 
 from seatrial.core.errors import BadInput
-from seatrial.core.qualification import Grader
+from seatrial.core.qualification import EvaluatorVersion
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
-from seatrial.judges.labels.correction import likely_failures, samples_of
+from seatrial.judges.labels.correction import draws_of, likely_failures
 from seatrial.judges.labels.files import check_sheet_path, write_sheet
 from seatrial.judges.labels.sheet import Sheet, SheetItem, first_answers, judge_spec, sheet_row
 from seatrial.judges.tables import SHEETS
@@ -45,16 +45,16 @@ def draw_sheet(
     for run in runs:
         if run.status is not RunStatus.COMPLETE:
             raise BadInput(f"The run {run.id} is not complete. Finish it: seatrial resume {run.id}")
-    grader, run_ids = _judge(runs[-1], evaluator), tuple(run.id for run in runs)
-    pool = likely_failures(workspace, run_ids, grader.name)
-    for sample in samples_of(workspace, runs):
-        if sample.judge == grader.name and len(sample.sheets[0].run_ids) == len(runs):
-            pool = pool.filter(~pl.col("row_key").is_in(sample.drawn))
+    judge, run_ids = _judge(runs[-1], evaluator), tuple(run.id for run in runs)
+    pool = likely_failures(workspace, run_ids, judge.name)
+    for draw in draws_of(workspace, runs):
+        if draw.judge == judge.name and len(draw.sheets[0].run_ids) == len(runs):
+            pool = pool.filter(~pl.col("row_key").is_in(draw.drawn))
     if pool.is_empty():
-        raise BadInput(f"No case is left to label that {grader.name} grades in {some(run_ids)}.")
+        raise BadInput(f"No case is left to label that {judge.name} grades in {some(run_ids)}.")
     chance, sheet_id = random.Random(seed), new_id()
     row_keys = _draw(pool, size, chance, enriched=enriched)
-    spec = judge_spec(workspace, runs[-1], grader.name)
+    spec = judge_spec(workspace, runs[-1], judge.name)
     items, rows = [], {}
     for case, results in first_answers(workspace, runs, row_keys):
         for result in chance.sample(results, len(results)):
@@ -68,8 +68,8 @@ def draw_sheet(
         raise BadInput("None of the cases drawn has an answer to label.")
     sheet = Sheet(
         id=sheet_id,
-        judge=grader.name,
-        version=grader.version,
+        judge=judge.name,
+        version=judge.version,
         run_ids=run_ids,
         enriched=enriched,
         row_keys=tuple(row_keys),
@@ -81,7 +81,7 @@ def draw_sheet(
     return Drawn(
         sheet=sheet.id,
         file=str(path),
-        judge=grader.name,
+        judge=judge.name,
         cases=len(row_keys),
         rows=len(rows),
         likely_failures=len(pool.filter("likely", pl.col("row_key").is_in(row_keys))),
@@ -90,14 +90,14 @@ def draw_sheet(
     )
 
 
-def _judge(run: Run, name: str | None) -> Grader:
-    graders = {grader.name: grader for grader in run.judges}
+def _judge(run: Run, name: str | None) -> EvaluatorVersion:
+    graders = {judge.name: judge for judge in run.judges}
     if name is not None:
         if name not in graders:
             hint = did_you_mean(name, graders)
             raise BadInput(f"The run {run.id} has no evaluator {quoted(name)}.{hint}")
         return graders[name]
-    likely = [grader for grader in graders.values() if grader.is_model] or list(graders.values())
+    likely = [judge for judge in graders.values() if judge.is_model] or list(graders.values())
     if len(likely) != 1:
         hint = did_you_mean("", graders)
         raise BadInput(f"Say which evaluator the labels are to check, with --evaluator.{hint}")

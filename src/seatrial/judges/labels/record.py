@@ -13,7 +13,7 @@ from seatrial.core.run import Run
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.edit import add_cases
-from seatrial.datasets.formats.detect import read_records
+from seatrial.datasets.formats.detect import read_rows
 from seatrial.judges.labels.correction import corrected_rate
 from seatrial.judges.labels.sheet import (
     EVIDENCE,
@@ -80,12 +80,12 @@ def import_sheet(
 def _read(workspace: Workspace, path: Path) -> tuple[Sheet, dict[str, bool]]:
     sheets = {item.id: sheet for sheet in SHEETS.load(workspace) for item in sheet.items}
     problems, labels, found = [], dict[str, bool](), {}
-    for record in read_records(path, {"id", "label"}):
-        values = {column_key(name): value for name, value in record.values.items()}
+    for row in read_rows(path, {"id", "label"}):
+        values = {column_key(name): value for name, value in row.values.items()}
         item = as_text(values.get("id")).strip().lower()
         try:
-            if record.problem or "id" not in values:
-                raise ValueError(record.problem or 'a sheet has the columns "id" and "label".')
+            if row.problem or "id" not in values:
+                raise ValueError(row.problem or 'a sheet has the columns "id" and "label".')
             if item not in sheets:
                 raise ValueError(f"no sheet of this workspace has the id {quoted(item)}.")
             found[sheets[item].id] = sheets[item]
@@ -93,7 +93,7 @@ def _read(workspace: Workspace, path: Path) -> tuple[Sheet, dict[str, bool]]:
             if label is not None and labels.setdefault(item, label) != label:
                 raise ValueError(f"{item} has both labels, pass and fail.")
         except ValueError as error:
-            problems.append(f"{record.source}: {error}")
+            problems.append(f"{row.source}: {error}")
     if len(found) > 1:
         problems.append(f"{path} mixes the rows of {len(found)} sheets. Import each by itself.")
     if not (problems or labels):

@@ -9,7 +9,7 @@ from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
-from seatrial.pipeline.compare.judged import held_to_standing
+from seatrial.pipeline.compare.judged import held_to_qualification
 from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
 from seatrial.pipeline.compare.new_failures import no_new_failures
 from seatrial.pipeline.compare.paired import compare
@@ -19,64 +19,64 @@ from seatrial.suites.slices import selected
 
 
 @dataclass
-class Assessment:
+class CandidateVerdict:
     candidate: Run
     comparisons: list[Comparison] = field(default_factory=list)
     checks: list[GateCheck] = field(default_factory=list)
 
     @property
-    def parts(self) -> list[Comparison | GateCheck]:
+    def decisions(self) -> list[Comparison | GateCheck]:
         return [*self.comparisons, *self.checks]
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.overall(part.verdict for part in self.parts)
+        return Verdict.overall(decision.verdict for decision in self.decisions)
 
 
 def assess(
     workspace: Workspace, baseline: Run | None, candidate: Run, gate: Gate, candidates: int
-) -> Assessment:
-    assessment = Assessment(candidate)
+) -> CandidateVerdict:
+    judged = CandidateVerdict(candidate)
     if baseline:
-        assessment = _against_baseline(Pair(workspace, baseline, candidate, gate, candidates))
+        judged = _against_baseline(Pair(workspace, baseline, candidate, gate, candidates))
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
-        assessment.checks.append(min_pass_rate(workspace, candidate, least))
+        judged.checks.append(min_pass_rate(workspace, candidate, least))
     cases = cases_of(workspace, candidate)
     if critical := selected(cases, gate.critical):
-        assessment.checks.append(critical_cases(workspace, candidate, critical))
-    parts = held_to_standing(
-        workspace, baseline, candidate, gate, assessment.comparisons, assessment.checks
+        judged.checks.append(critical_cases(workspace, candidate, critical))
+    decisions = held_to_qualification(
+        workspace, baseline, candidate, gate, judged.comparisons, judged.checks
     )
-    return _unless_unfinished(Assessment(candidate, *parts), baseline)
+    return _unless_unfinished(CandidateVerdict(candidate, *decisions), baseline)
 
 
-def _against_baseline(pair: Pair) -> Assessment:
+def _against_baseline(pair: Pair) -> CandidateVerdict:
     gate, comparisons = pair.gate, compare(pair)
-    assessment = Assessment(pair.candidate, comparisons)
+    judged = CandidateVerdict(pair.candidate, comparisons)
     if not comparisons[0].compatible or comparisons[0].vacuous:
-        return assessment
+        return judged
     if gate.no_new_failures:
         check = no_new_failures(pair)
-        assessment.checks.append(check)
+        judged.checks.append(check)
         if not gate.is_statistical:
             decided = replace(
                 comparisons[0], verdict=check.verdict, goal=check.gate, more_cases=None
             )
             comparisons[0] = replace(decided, reason=check.reason, next_step=check.next_step)
     if pair.candidate.stopped_at and gate.needs_every_case:
-        assessment.checks.append(unfinished(pair.candidate))
+        judged.checks.append(unfinished(pair.candidate))
     elif pair.candidate.answers:
         if gate.max_cost_increase is not None:
-            assessment.checks.append(increase(pair, "cost", "cost_usd", gate.max_cost_increase))
+            judged.checks.append(increase(pair, "cost", "cost_usd", gate.max_cost_increase))
         if (most := gate.max_latency_increase) is not None:
-            assessment.checks.append(increase(pair, "latency", "latency_s", most))
-    return assessment
+            judged.checks.append(increase(pair, "latency", "latency_s", most))
+    return judged
 
 
-def _unless_unfinished(assessment: Assessment, baseline: Run | None) -> Assessment:
+def _unless_unfinished(judged: CandidateVerdict, baseline: Run | None) -> CandidateVerdict:
     """A run that stopped early answers only the question that it stopped on."""
-    candidate = assessment.candidate
+    candidate = judged.candidate
     as_planned = baseline is not None and candidate.baseline_id == baseline.id
     together = baseline is not None and as_planned and baseline.trial_id == candidate.trial_id
     for run, may_have_stopped in ((candidate, as_planned), (baseline, together)):
@@ -93,10 +93,10 @@ def _unless_unfinished(assessment: Assessment, baseline: Run | None) -> Assessme
                 next_step=check.next_step,
                 more_cases=None,
             )
-            for c in assessment.comparisons
+            for c in judged.comparisons
         ]
-        return Assessment(candidate, comparisons, [check])
-    return assessment
+        return CandidateVerdict(candidate, comparisons, [check])
+    return judged
 
 
 def unfinished(run: Run) -> GateCheck:

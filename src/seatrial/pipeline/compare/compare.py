@@ -11,7 +11,7 @@ from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.compare.candidate import Assessment, assess
+from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.explain import collection_notes, notes_on
 from seatrial.pipeline.compare.judged import with_judges
 from seatrial.pipeline.compare.scores import Pair
@@ -38,15 +38,15 @@ def tied_with_best(workspace: Workspace, runs: Sequence[Run], gate: Gate) -> tup
     return (best.target, *tied) if tied else ()
 
 
-def cheapest(assessments: Sequence[Assessment]) -> Assessment | None:
+def cheapest(candidate_verdicts: Sequence[CandidateVerdict]) -> CandidateVerdict | None:
     """Of the candidates that may ship. An unknown cost is never the lowest."""
     priced = [
         (cost, place)
-        for place, assessment in enumerate(assessments)
-        if assessment.verdict is Verdict.SHIP
-        and (cost := assessment.candidate.cost_per_answer_usd) is not None
+        for place, judged in enumerate(candidate_verdicts)
+        if judged.verdict is Verdict.SHIP
+        and (cost := judged.candidate.cost_per_answer_usd) is not None
     ]
-    return assessments[min(priced)[1]] if priced else None
+    return candidate_verdicts[min(priced)[1]] if priced else None
 
 
 def sides_of(workspace: Workspace, runs: Sequence[Run]) -> list[Side]:
@@ -85,13 +85,13 @@ def stored_gate(workspace: Workspace, run: Run) -> Gate:
 def _conclude(
     workspace: Workspace, outcome_id: str, sides: Sequence[Side], gate: Gate, candidates: int
 ) -> Outcome:
-    assessments = [assess(workspace, *side, gate, candidates) for side in sides]
+    candidate_verdicts = [assess(workspace, *side, gate, candidates) for side in sides]
     everyone = [*(baseline for baseline, _ in sides if baseline), *(run for _, run in sides)]
     runs = tuple({run.id: run for run in everyone}.values())
     is_field = len(sides) > 1 and len({run.trial_id for run in runs}) == 1
-    winner = cheapest(assessments) if len(sides) > 1 or gate.select else None
+    winner = cheapest(candidate_verdicts) if len(sides) > 1 or gate.select else None
     verdict, reason, next_step = (
-        _selection(assessments, winner) if gate.select else _lead(assessments)
+        _selection(candidate_verdicts, winner) if gate.select else _deciding(candidate_verdicts)
     )
     outcome = Outcome(
         verdict=verdict,
@@ -100,8 +100,8 @@ def _conclude(
         id=outcome_id,
         suite=runs[-1].suite,
         runs=runs,
-        comparisons=tuple(c for assessment in assessments for c in assessment.comparisons),
-        checks=tuple(check for assessment in assessments for check in assessment.checks),
+        comparisons=tuple(c for judged in candidate_verdicts for c in judged.comparisons),
+        checks=tuple(check for judged in candidate_verdicts for check in judged.checks),
         tied_with_best=tied_with_best(workspace, runs, gate) if is_field else (),
         cheapest=winner.candidate.target if winner else None,
         calls_saved=sum(run.unanswered * run.repeats for run in runs if _saved_calls(run)),
@@ -111,31 +111,33 @@ def _conclude(
     return with_judges(workspace, replace(outcome, notes=tuple(notes)), gate)
 
 
-def _lead(assessments: Sequence[Assessment]) -> tuple[Verdict, str, str]:
-    return lead_of([part for assessment in assessments for part in assessment.parts])
+def _deciding(candidate_verdicts: Sequence[CandidateVerdict]) -> tuple[Verdict, str, str]:
+    return lead_of([decision for judged in candidate_verdicts for decision in judged.decisions])
 
 
-def lead_of(parts: Sequence[Comparison | GateCheck]) -> tuple[Verdict, str, str]:
+def lead_of(decisions: Sequence[Comparison | GateCheck]) -> tuple[Verdict, str, str]:
     """The verdict, and the reason and next step of the part that decides it."""
-    verdict = Verdict.overall(part.verdict for part in parts)
-    deciding = [part for part in parts if part.verdict is verdict]
+    verdict = Verdict.overall(decision.verdict for decision in decisions)
+    deciding = [decision for decision in decisions if decision.verdict is verdict]
     # Of parts that all ship, a real drop is the one that the reader must not miss.
     lead = next((p for p in deciding if isinstance(p, Comparison) and p.is_real_drop), deciding[0])
     return verdict, lead.reason, lead.next_step
 
 
 def _selection(
-    assessments: Sequence[Assessment], winner: Assessment | None
+    candidate_verdicts: Sequence[CandidateVerdict], winner: CandidateVerdict | None
 ) -> tuple[Verdict, str, str]:
     if winner:
-        verdict, reason, next_step = _lead([winner])
+        verdict, reason, next_step = _deciding([winner])
         price = f"{dollars((winner.candidate.cost_per_answer_usd or 0) * 1000)} for 1,000 answers"
         choice = f"{winner.candidate.target} is the cheapest candidate that may ship, at {price}"
         return verdict, f"{choice}; {reason}", next_step
-    if shipping := [a.candidate.target for a in assessments if a.verdict is Verdict.SHIP]:
+    if shipping := [a.candidate.target for a in candidate_verdicts if a.verdict is Verdict.SHIP]:
         reason = f"{some(shipping)} may ship, but at an unknown cost, so none is the cheapest."
         return Verdict.NEED_MORE_DATA, reason, "Declare the models' price."
-    return _lead([a for a in assessments if a.verdict is Verdict.NEED_MORE_DATA] or assessments)
+    return _deciding(
+        [a for a in candidate_verdicts if a.verdict is Verdict.NEED_MORE_DATA] or candidate_verdicts
+    )
 
 
 def _saved_calls(run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""What a judge's standing, and any labels, mean for a verdict. No model is called here."""
+"""What a judge's qualification, and any labels, mean for a verdict. No model is called here."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
-from seatrial.core.qualification import ControlStatus, Correction, Standing, State
+from seatrial.core.qualification import ControlStatus, Correction, Qualification, QualificationState
 from seatrial.core.result import judge_models
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.judges import text as words
-from seatrial.judges.labels.correction import Corrected, corrected_rate, sample_of
-from seatrial.judges.qualification import Register
+from seatrial.judges.labels.correction import Corrected, corrected_rate, draw_of
+from seatrial.judges.qualification import Qualifications
 from seatrial.pipeline.compare.explain import explained
 from seatrial.reports.format import with_interval
 from seatrial.stats.correction import LEAST_LABELLED_CASES
@@ -25,20 +25,26 @@ from seatrial.suites.gate import PASS, Gate
 UNJUDGED_GATES = {"cost", "latency", "finished"}
 
 
-def standings(workspace: Workspace, runs: Sequence[Run], metric: str = PASS) -> list[Standing]:
+def qualifications_behind(
+    workspace: Workspace, runs: Sequence[Run], metric: str = PASS
+) -> list[Qualification]:
     """Of each judge behind a metric. Every evaluator is behind `pass`."""
-    register, found = Register(workspace), {}
+    qualifications, found = Qualifications(workspace), {}
     for run in runs:
         for grader in run.judges:
-            if metric not in {PASS, grader.name} or not register.is_judge(grader):
+            if metric not in {PASS, grader.name} or not qualifications.is_judge(grader):
                 continue
-            standing = register.standing(grader, suite=run.suite)
-            if standing.state is State.QUALIFIED and set(run.judge_models) - set(standing.models):
+            qualification = qualifications.of(grader, suite=run.suite)
+            if qualification.state is QualificationState.QUALIFIED and set(run.judge_models) - set(
+                qualification.models
+            ):
                 models = _models(workspace, run, grader.name)
-                standing = register.standing(grader, models, run.suite)
+                qualification = qualifications.of(grader, models, run.suite)
             # Cases' own judges may be thousands of rubrics under one name.
-            tried = standing.controls and standing.controls.status
-            found[standing.judge, standing.state, standing.calibration, tried] = standing
+            tried = qualification.controls and qualification.controls.status
+            found[qualification.judge, qualification.state, qualification.calibration, tried] = (
+                qualification
+            )
     return list(found.values())
 
 
@@ -49,20 +55,20 @@ def _models(workspace: Workspace, run: Run, judge: str) -> tuple[str, ...]:
 
 def margin_factor(workspace: Workspace, candidate: Run, metric: str) -> float:
     """A judge shrinks every difference by this much, so the margin shrinks with it."""
-    return math.prod(s.margin_factor for s in standings(workspace, [candidate], metric))
+    return math.prod(s.margin_factor for s in qualifications_behind(workspace, [candidate], metric))
 
 
 def corrected(
     workspace: Workspace, baseline: Run, candidate: Run, gate: Gate, found: Comparison, rule: Rule
 ) -> Comparison:
     """The comparison by labels, if there are enough. `rule` has the gate's own margin."""
-    sample = sample_of(workspace, [baseline, candidate])
-    by_labels = sample and sample.corrected(
+    draw = draw_of(workspace, [baseline, candidate])
+    by_labels = draw and draw.corrected(
         [baseline, candidate], found.metric, rule.z_lower, rule.z_upper
     )
     if not by_labels:
         return found
-    others = standings(workspace, [candidate], found.metric)
+    others = qualifications_behind(workspace, [candidate], found.metric)
     factor = math.prod(s.margin_factor for s in others if s.judge != by_labels.correction.judge)
     margin, correction = rule.margin * factor, by_labels.correction
     verdict = _decide(by_labels, rule.bar * factor, margin)
@@ -90,9 +96,9 @@ def _decide(by_labels: Corrected, bar: float, margin: float) -> Verdict:
 
 
 def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
-    """Adds each judge's standing and each corrected rate, as fields and as notes."""
-    judges = standings(workspace, outcome.runs)
-    notes = list(map(words.standing_sentence, judges))
+    """Adds each judge's qualification and each corrected rate, as fields and as notes."""
+    judges = qualifications_behind(workspace, outcome.runs)
+    notes = list(map(words.qualification_sentence, judges))
     for comparison in outcome.comparisons:
         behind = (s for s in judges if comparison.metric in {PASS, s.judge})
         if not comparison.correction and any(s.margin_factor < 1 for s in behind):
@@ -103,13 +109,13 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
     metrics = list(dict.fromkeys(c.metric for c in outcome.comparisons)) or [PASS]
     rates: list[Correction] = []
     for run in outcome.runs:
-        if (sample := sample_of(workspace, [run])) is None:
+        if (draw := draw_of(workspace, [run])) is None:
             continue
         rates += filter(None, (corrected_rate(workspace, run, m, gate.confidence) for m in metrics))
-        if sample.labelled_cases < LEAST_LABELLED_CASES:
+        if draw.labelled_cases < LEAST_LABELLED_CASES:
             notes.append(
                 f"A correction needs labels on {LEAST_LABELLED_CASES} cases; "
-                f"there are labels on {sample.labelled_cases}."
+                f"there are labels on {draw.labelled_cases}."
             )
     notes += map(words.corrected_rate_sentence, rates)
     if rates and outcome.comparisons and not any(c.correction for c in outcome.comparisons):
@@ -120,7 +126,7 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
     return replace(outcome, judges=tuple(judges), corrected_rates=tuple(rates), notes=tuple(notes))
 
 
-def held_to_standing(
+def held_to_qualification(
     workspace: Workspace,
     baseline: Run | None,
     candidate: Run,
@@ -133,9 +139,10 @@ def held_to_standing(
     metrics |= {PASS for check in checks if check.gate not in UNJUDGED_GATES}
     runs = [run for run in (baseline, candidate) if run]
     blocks = {
-        standing.judge: block
-        for standing in standings(workspace, runs)
-        if metrics & {PASS, standing.judge} and (block := _block(standing, candidate, gate))
+        qualification.judge: block
+        for qualification in qualifications_behind(workspace, runs)
+        if metrics & {PASS, qualification.judge}
+        and (block := _block(qualification, candidate, gate))
     }
 
     def held(comparison: Comparison) -> Comparison:
@@ -151,20 +158,25 @@ def held_to_standing(
     return list(map(held, comparisons)), [*checks, *added]
 
 
-def _block(standing: Standing, candidate: Run, gate: Gate) -> GateCheck | None:
-    calibrate = f"seatrial judges calibrate {standing.judge} --reference DATASET --label COLUMN"
-    why = f'the judge "{standing.judge}" cannot give Ship: {standing.reason}.'
-    if standing.state is State.FAILED and standing.controls:
+def _block(qualification: Qualification, candidate: Run, gate: Gate) -> GateCheck | None:
+    calibrate = (
+        f"seatrial judges calibrate {qualification.judge} --reference DATASET --label COLUMN"
+    )
+    why = f'the judge "{qualification.judge}" cannot give Ship: {qualification.reason}.'
+    if qualification.state is QualificationState.FAILED and qualification.controls:
         next_step = (
             "Change its rubric or model, or calibrate it against labels. If a bare reference "
             "should rightly fail it, set controls: false on the judge."
         )
-    elif standing.state is State.FAILED:
-        next_step = f"Read its disagreements: seatrial judges show {standing.calibration}"
-    elif gate.require_qualified_judge and standing.state is not State.QUALIFIED:
-        why = f'the gate needs a qualified judge, and "{standing.judge}" is not: {standing.reason}.'
+    elif qualification.state is QualificationState.FAILED:
+        next_step = f"Read its disagreements: seatrial judges show {qualification.calibration}"
+    elif gate.require_qualified_judge and qualification.state is not QualificationState.QUALIFIED:
+        why = (
+            f'the gate needs a qualified judge, and "{qualification.judge}" is not: '
+            f"{qualification.reason}."
+        )
         next_step = f"Calibrate it, then activate it: {calibrate}"
-    elif standing.controls and standing.controls.status is ControlStatus.UNFINISHED:
+    elif qualification.controls and qualification.controls.status is ControlStatus.UNFINISHED:
         next_step = f"Fix the cause of its errors, then run: seatrial regrade {candidate.trial_id}"
     else:
         return None

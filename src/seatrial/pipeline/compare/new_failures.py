@@ -14,12 +14,12 @@ from seatrial.suites.slices import selected
 CONFIRMATIONS = 3
 
 
-def suspects(pair: Pair, *, first_tries: bool = False) -> pl.DataFrame:
+def suspects(pair: Pair, *, planned_only: bool = False) -> pl.DataFrame:
     """The cases in scope where the baseline never failed and the candidate never passed.
 
     `broke` marks those that no error leaves in doubt.
     """
-    both = _tries(pair, first_tries=first_tries)
+    both = _counts(pair, planned_only=planned_only)
     return both.filter(fails=0, passes_after=0).with_columns(
         broke=(pl.col("passes") > 0) & (pl.col("unknown") == 0)
         & (pl.col("fails_after") > 0) & (pl.col("unknown_after") == 0)
@@ -27,11 +27,11 @@ def suspects(pair: Pair, *, first_tries: bool = False) -> pl.DataFrame:
 
 
 def no_new_failures(pair: Pair) -> GateCheck:
-    tries, found = _tries(pair), suspects(pair)
+    counts, found = _counts(pair), suspects(pair)
     broke, in_doubt = (tuple(found.filter(broke=sure)["row_key"]) for sure in (True, False))
-    seen_worse = tries.filter(pl.col("passes") > 0, pl.col("fails_after") > 0)["row_key"]
+    seen_worse = counts.filter(pl.col("passes") > 0, pl.col("fails_after") > 0)["row_key"]
     flaky = tuple(key for key in seen_worse if key not in {*broke, *in_doubt})
-    name, scope = pair.candidate.target, counted(len(tries), "case")
+    name, scope = pair.candidate.target, counted(len(counts), "case")
     if broke:
         verdict = Verdict.DONT_SHIP
         asked = found.filter("broke")["fails_after"].min()
@@ -40,7 +40,7 @@ def no_new_failures(pair: Pair) -> GateCheck:
             f"{name} fails {counted(len(broke), 'case')} that passed before{how}: {some(broke)}."
         )
         next_step = f"Read why: seatrial runs show {pair.candidate.id} {broke[0]}"
-    elif in_doubt or not len(tries):
+    elif in_doubt or not len(counts):
         verdict, next_step = Verdict.NEED_MORE_DATA, retry_errors(pair.candidate.id)
         reason = f"errors hide whether {name} broke {len(in_doubt):,} of {scope}: {some(in_doubt)}."
     else:
@@ -60,12 +60,12 @@ def no_new_failures(pair: Pair) -> GateCheck:
     )
 
 
-def _tries(pair: Pair, *, first_tries: bool = False) -> pl.DataFrame:
+def _counts(pair: Pair, *, planned_only: bool = False) -> pl.DataFrame:
     """How often each side passed, failed or gave an unknown, with or without the extra tries."""
 
     def counts(run: Run, unknown: pl.Expr) -> pl.LazyFrame:
         rows = RESULTS.scan(pair.workspace, run_id=run.id)
-        rows = rows.filter(pl.col("repeat") < run.repeats) if first_tries else rows
+        rows = rows.filter(pl.col("repeat") < run.repeats) if planned_only else rows
         return rows.group_by("row_key").agg(
             passes=(pl.col("status") == Status.PASS).sum(),
             fails=((pl.col("status") == Status.FAIL) & ~unknown).sum(),

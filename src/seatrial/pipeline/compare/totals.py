@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.core.case import Case
 from seatrial.core.cost import total_usd, weakest
 from seatrial.core.result import Status, judge_models
-from seatrial.core.run import Criterion, Run
+from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
@@ -129,8 +129,8 @@ def _summary(
     )
 
 
-def _criterion(row: dict[str, Any]) -> Criterion:
-    return Criterion(
+def _criterion(row: dict[str, Any]) -> EvaluatorTotal:
+    return EvaluatorTotal(
         name=row["criterion"],
         cases=row["cases"],
         passed=row["cases"] - row["failed"] - row["errors"],

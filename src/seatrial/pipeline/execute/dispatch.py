@@ -12,8 +12,8 @@ import polars as pl
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
 from seatrial.core.result import Result
-from seatrial.pipeline.execute.result_writer import Batch
-from seatrial.pipeline.execute.worker import Session, Shard
+from seatrial.pipeline.execute.result_writer import ResultWriter
+from seatrial.pipeline.execute.worker import Shard, Worker
 from seatrial.store.results import RESULTS
 
 LIVE_SHARDS, RECORDED_SHARDS = 12, 3
@@ -32,12 +32,12 @@ class Pending(Protocol):
 Submit = Callable[[Shard], Pending]
 
 
-class Window:
+class Dispatcher:
     """Asks for each case of each run at most once, counting what earlier processes stored."""
 
-    def __init__(self, session: Session, submit: Submit) -> None:
-        self._session, self._trial, self._submit = session, session.trial, submit
-        self.batch = Batch(self._trial)
+    def __init__(self, worker: Worker, submit: Submit) -> None:
+        self._worker, self._trial, self._submit = worker, worker.trial, submit
+        self.writer = ResultWriter(self._trial)
         self.in_flight: set[int] = set()
         self._finished: SimpleQueue[tuple[int, Pending]] = SimpleQueue()
         self._submitted = 0
@@ -48,26 +48,28 @@ class Window:
         self._size = live_size if self._trial.live else RECORDED_SHARD
         self._most = LIVE_SHARDS if self._trial.live else RECORDED_SHARDS
 
-    def ask(self, run_ids: Iterable[str], positions: Sequence[int], *, again: bool = False) -> None:
-        """Returns once the last shard is in the window. `again` asks for the extra tries."""
+    def ask(
+        self, run_ids: Iterable[str], positions: Sequence[int], *, confirming: bool = False
+    ) -> None:
+        """Returns once the last shard is in the window. `confirming` asks for the extra tries."""
         run_ids = list(run_ids)
         for start in range(0, len(positions), self._size):
             part, wanted = positions[start : start + self._size], {}
             for run_id in run_ids:
-                asked = self._asked[run_id, again]
+                asked = self._asked[run_id, confirming]
                 if fresh := [position for position in part if not asked[position]]:
                     wanted[run_id] = fresh
                 for position in fresh:
                     asked[position] = True
             if wanted:
-                ids = self._trial.workspace.home, self._trial.id, self._session.id
-                self._start(Shard(*ids, wanted, again))
+                ids = self._trial.workspace.home, self._trial.id, self._worker.id
+                self._start(Shard(*ids, wanted, confirming))
 
     def wait(self, shards: Collection[int] | None = None) -> None:
         """For these shards, or all. Raises Stopped if the trial has been stopped."""
         while not self.in_flight.isdisjoint(self.in_flight if shards is None else shards):
             self._tick()
-        if self._session.caller.stopped:
+        if self._worker.caller.stopped:
             raise Stopped
 
     def drain(self, seconds: float = math.inf) -> None:
@@ -87,33 +89,33 @@ class Window:
 
     def _tick(self) -> None:
         self._collect()
-        if self._session.caller.stopped:
+        if self._worker.caller.stopped:
             raise Stopped
-        self.batch.store_if_due()
+        self.writer.store_if_due()
 
     def _collect(self) -> None:
         with suppress(Empty):
             number, done = self._finished.get(timeout=TICK_S)
             self.in_flight.discard(number)
             results = done.result()
-            self.batch.add(results)
-            self._session.count_if_remote(results)
-        progress = self._session.progress
+            self.writer.add(results)
+            self._worker.count_if_remote(results)
+        progress = self._worker.progress
         show(progress)
         if time.monotonic() - self._progress_kept_at > PROGRESS_KEPT_EVERY_S:
             self._progress_kept_at = time.monotonic()
-            self._session.caller.ledger.note(self._trial.id, progress=progress.as_json())
+            self._worker.caller.ledger.note(self._trial.id, progress=progress.as_json())
 
     def _stored(self) -> dict[tuple[str, bool], bytearray]:
-        """By run and `again`: a flag for each position."""
+        """By run and `confirming`: a flag for each position."""
         asked = {}
-        progress = self._session.progress
+        progress = self._worker.progress
         for run in self._trial.runs:
             rows = RESULTS.scan(self._trial.workspace, run_id=run.id)
             stored = rows.select("position", "repeat", "status", "cost_usd").collect()
-            for again in (False, True):
-                part = stored.filter((pl.col("repeat") >= run.repeats) == again)
-                flags = asked[run.id, again] = bytearray(run.cases)
+            for confirming in (False, True):
+                part = stored.filter((pl.col("repeat") >= run.repeats) == confirming)
+                flags = asked[run.id, confirming] = bytearray(run.cases)
                 for position in part["position"]:
                     flags[position] = True
             statuses = dict(stored["status"].value_counts().rows())

@@ -5,9 +5,9 @@ from contextlib import suppress
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
 from seatrial.pipeline.compare.totals import summarise, with_tries
-from seatrial.pipeline.execute.dispatch import Submit, Window
-from seatrial.pipeline.execute.schedule import Agenda
-from seatrial.pipeline.execute.worker import Session, open_session
+from seatrial.pipeline.execute.dispatch import Dispatcher, Submit
+from seatrial.pipeline.execute.schedule import Schedule
+from seatrial.pipeline.execute.worker import Worker, open_worker
 from seatrial.pipeline.liveness import ended, holding
 from seatrial.pipeline.trial import Trial
 from seatrial.store.ledger.ledger import Ledger
@@ -23,45 +23,45 @@ def run_shards(trial: Trial, submit: Submit) -> None:
             ledger.note(trial.id, is_open=0)
             return  # another process saw it to its end
         try:
-            with open_session(trial) as session:
-                _run(session, runs, Window(session, submit))
+            with open_worker(trial) as worker:
+                _run(worker, runs, Dispatcher(worker, submit))
         except BaseException as error:
             error.add_note(f"Nothing paid for is lost. To finish: seatrial resume {trial.id}")
             raise
 
 
-def _run(session: Session, runs: list[Run], window: Window) -> None:
-    agenda = Agenda(session, window, runs)
+def _run(worker: Worker, runs: list[Run], dispatcher: Dispatcher) -> None:
+    schedule = Schedule(worker, dispatcher, runs)
     try:
         try:
-            agenda.carry_out()
+            schedule.carry_out()
         except Stopped:
-            window.drain()
+            dispatcher.drain()
     except BaseException as error:
         # Prefect ends a cancelled flow run with an exception that is neither of these.
         is_cancelled = not isinstance(error, Exception | KeyboardInterrupt)
-        session.stop(Stop(RunStatus.CANCELLED if is_cancelled else RunStatus.INTERRUPTED))
+        worker.stop(Stop(RunStatus.CANCELLED if is_cancelled else RunStatus.INTERRUPTED))
         with suppress(KeyboardInterrupt):
-            window.drain(GRACE_S)
+            dispatcher.drain(GRACE_S)
         with suppress(SeatrialError):  # on a full disk, the first error is the one to report
-            _record(session, window, agenda.runs, session.caller.stopped)
+            _record(worker, dispatcher, schedule.runs, worker.caller.stopped)
         raise
-    stop = None if agenda.finished else session.caller.stopped
-    _record(session, window, agenda.runs, stop)
+    stop = None if schedule.finished else worker.caller.stopped
+    _record(worker, dispatcher, schedule.runs, stop)
     if stop and stop.is_fatal:
         raise PrerequisiteFailed(stop.reason)
 
 
-def _record(session: Session, window: Window, runs: list[Run], stop: Stop | None) -> None:
-    trial, ledger = session.trial, session.caller.ledger
+def _record(worker: Worker, dispatcher: Dispatcher, runs: list[Run], stop: Stop | None) -> None:
+    trial, ledger = worker.trial, worker.caller.ledger
     if stop and stop.is_fatal:
-        window.batch.drop_errors()
-    window.batch.store()
+        dispatcher.writer.drop_errors()
+    dispatcher.writer.store()
     runs = [
         with_tries(trial.workspace, run, trial.dataset.cases, trial.suite.gate.cluster)
         for run in summarise(trial.workspace, runs)
     ]
     runs = ended(runs, stop)
     save_runs(trial.workspace, runs)
-    ledger.note(trial.id, is_open=0, progress=session.progress.as_json())
+    ledger.note(trial.id, is_open=0, progress=worker.progress.as_json())
     ledger.forget_replies([run.id for run in runs if run.status is RunStatus.COMPLETE])

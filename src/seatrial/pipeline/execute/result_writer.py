@@ -12,7 +12,7 @@ MOST_CHARACTERS = 32_000_000
 SOONEST_S, LATEST_S = 2.0, 60.0
 
 
-class Batch:
+class ResultWriter:
     def __init__(self, trial: Trial) -> None:
         self._workspace, self._stream = trial.workspace, f"trial:{trial.id}"
         self._rows: list[dict[str, Any]] = []

@@ -8,48 +8,48 @@ from msgspec.structs import replace
 
 from seatrial.clients import loop
 from seatrial.core.outcome import Verdict
-from seatrial.core.run import Look, Run, RunStatus
+from seatrial.core.run import InterimLook, Run, RunStatus
 from seatrial.judges.controls import controls_due, try_controls
-from seatrial.pipeline.compare.candidate import Assessment, assess
+from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, suspects
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import summarise
-from seatrial.pipeline.execute.dispatch import Window
-from seatrial.pipeline.execute.worker import Session
+from seatrial.pipeline.execute.dispatch import Dispatcher
+from seatrial.pipeline.execute.worker import Worker
 from seatrial.suites.slices import selected
 
 
-class Agenda:
-    def __init__(self, session: Session, window: Window, runs: list[Run]) -> None:
-        self._session, self._window, self._trial = session, window, session.trial
+class Schedule:
+    def __init__(self, worker: Worker, dispatcher: Dispatcher, runs: list[Run]) -> None:
+        self._worker, self._dispatcher, self._trial = worker, dispatcher, worker.trial
         self._gate = self._trial.suite.gate
         # Looks are replayed on a resume: they read complete prefixes, so they decide alike.
         self.runs = [replace(run, stopped_at=None) for run in runs]
         self.finished = False
 
     def carry_out(self) -> None:
-        cases, window = len(self._trial.order), self._window
-        window.ask(self._going(), self._must_run())
+        cases, dispatcher = len(self._trial.order), self._dispatcher
+        dispatcher.ask(self._going(), self._must_run())
         asked_up_to = 0
         for look in self._trial.looks if self._may_stop_early() else ():
-            window.ask(self._going(), range(asked_up_to, look.cases))
-            prefix, asked_up_to = set(window.in_flight), look.cases
+            dispatcher.ask(self._going(), range(asked_up_to, look.cases))
+            prefix, asked_up_to = set(dispatcher.in_flight), look.cases
             # A little past the look, so that no slot idles while it is decided.
             wave = math.ceil(self._trial.suite.settings.concurrency / len(self._going()))
             ahead = min(look.cases + wave, cases)
-            window.ask(self._going(), range(look.cases, ahead))
-            window.wait(prefix)
+            dispatcher.ask(self._going(), range(look.cases, ahead))
+            dispatcher.wait(prefix)
             self._look(look)
             if not self._going():
                 break
-        window.ask(self._going(), range(asked_up_to, cases))
-        window.wait()
+        dispatcher.ask(self._going(), range(asked_up_to, cases))
+        dispatcher.wait()
         self._confirm_breaks()
-        trial, caller = self._trial, self._session.caller
+        trial, caller = self._trial, self._worker.caller
         for judge, controls in controls_due(
-            trial.workspace, trial.suite, trial.dataset.cases, trial.grading, caller.ledger
+            trial.workspace, trial.suite, trial.dataset.cases, trial.assignment, caller.ledger
         ):
             loop.submit(try_controls(caller, trial.suite.name, judge, controls)).result()
         self.finished = True
@@ -77,9 +77,9 @@ class Agenda:
         order = self._trial.order if wanted else []
         return [position for position, case in enumerate(order) if case.row_key in wanted]
 
-    def _look(self, look: Look) -> None:
+    def _look(self, look: InterimLook) -> None:
         """Asks the very question that the final verdict will, of the results up to the look."""
-        self._window.batch.store()
+        self._dispatcher.writer.store()
         workspace = self._trial.workspace
         so_far = [
             replace(run, status=RunStatus.STOPPED_EARLY) for run in summarise(workspace, self.runs)
@@ -96,29 +96,31 @@ class Agenda:
                 needed.add(baseline.id)
         idle_baselines = {run.baseline_id for run in self.runs} - needed
         stopping_now = set(self._going()) & (decided | idle_baselines)
-        self._session.dropped |= stopping_now
+        self._worker.dropped |= stopping_now
         self.runs = [replace(r, stopped_at=look) if r.id in stopping_now else r for r in self.runs]
 
-    def _is_decided(self, assessment: Assessment) -> bool:
+    def _is_decided(self, judged: CandidateVerdict) -> bool:
         """no_new_failures waits for its confirmations: it neither stops a run nor holds one up."""
-        checks = [check for check in assessment.checks if check.gate != "no_new_failures"]
-        return dataclasses.replace(assessment, checks=checks).verdict is not Verdict.NEED_MORE_DATA
+        checks = [check for check in judged.checks if check.gate != "no_new_failures"]
+        return dataclasses.replace(judged, checks=checks).verdict is not Verdict.NEED_MORE_DATA
 
     def _confirm_breaks(self) -> None:
         """Asks each case that broke again, on this trial's live sides that have no side effects."""
         askable = {run.id for run in self.runs if run.live and (run.sandbox or run.regraded)}
         if not (self._gate.no_new_failures and askable):
             return
-        self._window.batch.store()
-        self._session.dropped.clear()
+        self._dispatcher.writer.store()
+        self._worker.dropped.clear()
         workspace, wanted = self._trial.workspace, []
         for baseline, candidate in sides_of(workspace, self.runs):
             if baseline and not what_changed(workspace, baseline, candidate, ()):
-                found = suspects(Pair(workspace, baseline, candidate, self._gate), first_tries=True)
+                found = suspects(
+                    Pair(workspace, baseline, candidate, self._gate), planned_only=True
+                )
                 positions = self._positions(found.filter("broke")["row_key"])
                 sides = sorted(askable & {baseline.id, candidate.id})
-                wanted += [(side, self._session.can_ask_again(side, positions)) for side in sides]
+                wanted += [(side, self._worker.can_confirm(side, positions)) for side in sides]
         for run_id, positions in wanted:
-            self._session.progress.total += CONFIRMATIONS * len(positions)
-            self._window.ask([run_id], positions, again=True)
-        self._window.wait()
+            self._worker.progress.total += CONFIRMATIONS * len(positions)
+            self._dispatcher.ask([run_id], positions, confirming=True)
+        self._dispatcher.wait()

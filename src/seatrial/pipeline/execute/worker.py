@@ -21,7 +21,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.grading.case import answer_and_grade
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS
 from seatrial.pipeline.freeze.resume import worker_trial
-from seatrial.pipeline.freeze.reuse import borrowed_results
+from seatrial.pipeline.freeze.reuse import reused_results
 from seatrial.pipeline.trial import Trial
 
 
@@ -33,12 +33,12 @@ class Shard(Struct, frozen=True):
 
     home: str
     trial_id: str
-    session_id: str  # a resumed trial has another
+    worker_id: str  # a resumed trial has another
     positions: dict[str, list[int]]  # by run ID
-    again: bool = False  # the extra tries that confirm a break
+    confirming: bool = False  # the extra tries that confirm a break
 
 
-class Session:
+class Worker:
     def __init__(self, trial: Trial) -> None:
         self.id, self.trial = new_id(), trial
         self.progress = Progress(total=sum(run.cases * run.repeats for run in trial.runs))
@@ -46,7 +46,7 @@ class Session:
         self.caller.fatal_in_a_row = min(self.caller.fatal_in_a_row, len(trial.order))
         self.dropped: set[str] = set()  # runs that have stopped early
         self._runs = {run.id: run for run in trial.runs}
-        self._borrowed = {run.id: borrowed_results(trial.workspace, run) for run in trial.runs}
+        self._reused = {run.id: reused_results(trial.workspace, run) for run in trial.runs}
         self._slots = asyncio.Semaphore(trial.suite.settings.concurrency)
         self._turn = asyncio.Lock()  # shards start their cases one after another, in order
         self._tasks: set[asyncio.Task[Result | None]] = set()
@@ -87,9 +87,9 @@ class Session:
             r for (run_id, _), rs in by_case.items() if len(rs) == len(repeats[run_id]) for r in rs
         ]
 
-    def can_ask_again(self, run_id: str, positions: list[int]) -> list[int]:
+    def can_confirm(self, run_id: str, positions: list[int]) -> list[int]:
         """A run that is graded again has only the extra tries that its source made."""
-        run, stored = self._runs[run_id], self._borrowed[run_id]
+        run, stored = self._runs[run_id], self._reused[run_id]
         keys = ((at, self.trial.order[at].row_key) for at in positions)
         return [at for at, key in keys if not run.regraded or (key, run.repeats) in stored]
 
@@ -109,7 +109,7 @@ class Session:
 
     def _repeats(self, run_id: str, shard: Shard) -> range:
         planned = self._runs[run_id].repeats
-        return range(planned, planned + CONFIRMATIONS) if shard.again else range(planned)
+        return range(planned, planned + CONFIRMATIONS) if shard.confirming else range(planned)
 
     def _release(self, task: "asyncio.Task[Result | None]") -> None:
         self._tasks.discard(task)
@@ -120,9 +120,9 @@ class Session:
             return None
         case = self.trial.order[position]
         target = None if run.regraded else self.trial.suite.targets[run.target]
-        evaluators = self.trial.grading.of(case)
+        evaluators = self.trial.assignment.of(case)
         attempt = Attempt(self.caller, run.id, run.target, case.row_key, repeat)
-        earlier = self._borrowed[run.id].get((case.row_key, repeat))
+        earlier = self._reused[run.id].get((case.row_key, repeat))
         try:
             result = await answer_and_grade(target, evaluators, case, attempt, position, earlier)
         except Stopped:
@@ -135,38 +135,38 @@ class Session:
 
 
 _opening = threading.Lock()
-_sessions: dict[str, Session] = {}
+_workers: dict[str, Worker] = {}
 _shards_of_others: Counter[str] = Counter()  # in flight here, by another process's session
 
 
 @contextmanager
-def open_session(trial: Trial) -> Iterator[Session]:
-    session = Session(trial)
-    _sessions[session.id] = session
+def open_worker(trial: Trial) -> Iterator[Worker]:
+    worker = Worker(trial)
+    _workers[worker.id] = worker
     try:
-        yield session
+        yield worker
     finally:
-        del _sessions[session.id]
-        loop.submit(session.close()).result()
+        del _workers[worker.id]
+        loop.submit(worker.close()).result()
 
 
 def start_shard(shard: Shard) -> Future[list[Result]]:
     with _opening:
-        if shard.session_id not in _sessions:
+        if shard.worker_id not in _workers:
             _join(shard)
-        work = loop.submit(_sessions[shard.session_id].run(shard))
-        if shard.session_id in _shards_of_others:
-            _shards_of_others[shard.session_id] += 1
-            work.add_done_callback(lambda _: _shards_of_others.subtract([shard.session_id]))
+        work = loop.submit(_workers[shard.worker_id].run(shard))
+        if shard.worker_id in _shards_of_others:
+            _shards_of_others[shard.worker_id] += 1
+            work.add_done_callback(lambda _: _shards_of_others.subtract([shard.worker_id]))
         return work
 
 
 def _join(shard: Shard) -> None:
     """A worker is never told that a trial has ended, so it lets idle ones go here."""
-    for session_id in [key for key, shards in _shards_of_others.items() if not shards]:
-        del _shards_of_others[session_id]
-        loop.submit(_sessions.pop(session_id).close())
+    for worker_id in [key for key, shards in _shards_of_others.items() if not shards]:
+        del _shards_of_others[worker_id]
+        loop.submit(_workers.pop(worker_id).close())
     remember_environment()
     workspace = Workspace.at(shard.home)
-    _sessions[shard.session_id] = Session(worker_trial(workspace, shard.trial_id))
-    _shards_of_others[shard.session_id] = 0
+    _workers[shard.worker_id] = Worker(worker_trial(workspace, shard.trial_id))
+    _shards_of_others[shard.worker_id] = 0

@@ -23,7 +23,7 @@ from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.request import RunRequest
 from seatrial.store.results import load_results
 from seatrial.store.runs import list_runs
-from seatrial.suites.assignment import Grading
+from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 from seatrial.suites.validate import check_prerequisites
 from seatrial.targets.base import Target
@@ -55,20 +55,20 @@ def forecast(
     workspace: Workspace,
     suite: Suite,
     cases: Sequence[Case],
-    grading: Grading,
-    borrowed: dict[str, set[tuple[str, int]]] | None = None,
+    assignment: Assignment,
+    reused: dict[str, set[tuple[str, int]]] | None = None,
     controls: Sequence[tuple[Evaluator, Case]] = (),
 ) -> Forecast:
-    """`borrowed` holds, by target, the row keys and repeats that need no call."""
+    """`reused` holds, by target, the row keys and repeats that need no call."""
     history = list_runs(workspace, RUNS_SEARCHED, suite=suite.name)
     targets, graded = [], []
     for name, target in suite.targets.items():
-        known = (borrowed or {}).get(name, set())
+        known = (reused or {}).get(name, set())
         repeats = range(suite.settings.repeats if target.live else 1)
         asked = [case for case in cases for r in repeats if (case.row_key, r) not in known]
         targets.append(_target_line(name, target, asked if target.live else [], history))
         graded += asked
-    grades = ((e, case) for case in graded for e in grading.of(case))
+    grades = ((e, case) for case in graded for e in assignment.of(case))
     judges = [*_judge_lines(grades, ""), *_judge_lines(controls, ", controls")]
     total = total_usd(line.cost_usd for line in (*targets, *judges))
     calls = sum(line.calls for line in (*targets, *judges))
@@ -94,7 +94,7 @@ def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Itera
     work: dict[str, list[tuple[Judge, Case]]] = {}
     for evaluator, case in grades:
         if isinstance(evaluator, Judge):
-            work.setdefault(evaluator.criterion + suffix, []).append((evaluator, case))
+            work.setdefault(evaluator.metric + suffix, []).append((evaluator, case))
     for name, calls in work.items():
         usd = total_usd(_grade_cost(judge, case) for judge, case in calls)
         basis = "no price" if usd is None else "its price"
@@ -111,19 +111,19 @@ def _grade_cost(judge: Judge, case: Case) -> float | None:
 
 def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
     loaded = load(workspace, request)
-    suite, borrowed = loaded.suite, {}
-    refuse_unpriced(suite.settings, [*suite.targets.values(), *loaded.grading.evaluators])
+    suite, reused = loaded.suite, {}
+    refuse_unpriced(suite.settings, [*suite.targets.values(), *loaded.assignment.evaluators])
     try:
-        check_prerequisites(workspace, suite.targets, loaded.grading)
+        check_prerequisites(workspace, suite.targets, loaded.assignment)
     except PrerequisiteFailed as error:  # a forecast is of use without the keys
         log.warning(f"A real run would stop here. {error}")
     for name, source in sources_for(workspace, request, suite).items():
         keys = [c.row_key for c in asked_alike(workspace, source, loaded.cases, regrading=False)]
         results = load_results(workspace, [source.id], keys)
-        borrowed[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
+        reused[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
     candidates = len(suite.targets) - (request.baseline is None)
     if advice := too_small(suite.gate, loaded.cases, candidates):
         log.warning(advice)
-    due = controls_due(workspace, suite, loaded.cases, loaded.grading)
+    due = controls_due(workspace, suite, loaded.cases, loaded.assignment)
     controls = [(judge, c.case) for judge, each in due for c in each]
-    return forecast(workspace, suite, loaded.cases, loaded.grading, borrowed, controls)
+    return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls)

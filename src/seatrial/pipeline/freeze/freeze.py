@@ -6,7 +6,7 @@ from seatrial.core.util.redaction import remember_environment
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.freeze.new_trial import new_trial, retry_of
-from seatrial.pipeline.freeze.resume import ready, reopen
+from seatrial.pipeline.freeze.resume import resumable_trial, resume
 from seatrial.pipeline.freeze.reuse import refuse_unfinished
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.request import RunRequest
@@ -25,7 +25,7 @@ def freeze(workspace: Workspace, request: RunRequest, retry_key: str | None = No
         with Ledger(workspace) as ledger:
             earlier = ledger.trial_with_key(retry_key, "")
         if earlier:
-            return reopen(workspace, earlier, request, to_the_end=False)
+            return resume(workspace, earlier, request, to_the_end=False)
     trial = _trial_for(workspace, request)
     if retry_key is not None:
         with Ledger(workspace) as ledger:
@@ -39,8 +39,8 @@ def _trial_for(workspace: Workspace, request: RunRequest) -> Trial:
         earlier = find_trial(workspace, request.resume)[0].trial_id
         if request.retry_errors:
             refuse_unfinished(find_trial(workspace, earlier))
-            return retry_of(ready(workspace, earlier, request.limits()), request)
-        return reopen(workspace, earlier, request, to_the_end=True)
+            return retry_of(resumable_trial(workspace, earlier, request.limits()), request)
+        return resume(workspace, earlier, request, to_the_end=True)
     loaded = load(workspace, request)
     if request.idempotency_key is None:
         return new_trial(workspace, request, loaded, new_id)
@@ -49,7 +49,7 @@ def _trial_for(workspace: Workspace, request: RunRequest) -> Trial:
     with Ledger(workspace) as ledger, ledger.lock(key.replace(" ", "-"), FREEZE_WAIT_S):
         trial_id = ledger.trial_with_key(key, asked)
         if trial_id and list_runs(workspace, trial_id=trial_id):
-            return reopen(workspace, trial_id, request, to_the_end=False)
+            return resume(workspace, trial_id, request, to_the_end=False)
         # The key is taken only once every check has passed, so a refused request does not use it.
         return new_trial(workspace, request, loaded, lambda: ledger.keep_key(key, asked, new_id()))
 
@@ -62,9 +62,9 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             suite.name,
             fingerprint_all(case.content for case in loaded.cases),
             [[name, target.fingerprint] for name, target in suite.targets.items()],
-            [[evaluator.criterion, evaluator.fingerprint] for evaluator in loaded.grading.shared],
-            loaded.grading.assertion_versions,
-            [evaluator.output_columns() for evaluator in loaded.grading.evaluators],
+            [[evaluator.metric, evaluator.fingerprint] for evaluator in loaded.assignment.shared],
+            loaded.assignment.assertion_versions,
+            [evaluator.output_columns() for evaluator in loaded.assignment.evaluators],
             suite.gate.spec(),
             [settings.repeats, settings.seed, settings.early_stop],
             [request.baseline, request.reuse, request.retry_errors, request.regrade],

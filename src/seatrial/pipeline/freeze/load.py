@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from seatrial.clients.component import Part, Scope
+from seatrial.clients.component import BindContext, Component
 from seatrial.core.case import Case, Dataset
 from seatrial.core.errors import BadInput
 from seatrial.core.run import Run, RunStatus
-from seatrial.core.spec.base import Definition
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Spec
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.fingerprint import files_fingerprint
 from seatrial.core.util.process import log
 from seatrial.core.util.text import did_you_mean, quoted
@@ -20,24 +20,24 @@ from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_suite
 from seatrial.store.runs import find_runs
-from seatrial.suites.assignment import Grading, named
+from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import check_collections, read_collections
 from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 from seatrial.suites.validate import check_suite
 from seatrial.targets.base import Target
 
-P = TypeVar("P", bound=Part)
-D = TypeVar("D", bound=Definition)
+P = TypeVar("P", bound=Component)
+D = TypeVar("D", bound=Spec)
 
 
 @dataclass(frozen=True)
 class Loaded:
     suite: Suite
-    scope: Scope
+    bind_context: BindContext
     cases: Sequence[Case]
     saved: Dataset | None  # where the cases came from, if they are already a revision
-    grading: Grading
+    assignment: Assignment
     output_columns: tuple[str, ...]
     source: str  # where the suite can be read again
     regraded: dict[str, Run]  # by target: the runs whose answers are graded again
@@ -56,17 +56,20 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         stored = stored_suite(workspace, first)[0].targets
         written = written.replace(targets={name: stored[name] for name in regraded})
     collections = {} if first else read_collections(workspace, folder, written, document)
-    scope = Scope(workspace, folder, written.judge, collections)
-    suite = _as_requested(_bound(written, scope, document, asks=not first), request)
+    bind_context = BindContext(workspace, folder, written.judge, collections)
+    suite = _as_requested(_bound(written, bind_context, document, asks=not first), request)
     saved = suite.cases.saved(workspace, outputs)
     imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
     for note in () if quietly else imported.notes:
         log.warning(note)
     cases = _still_answered(workspace, first, imported.cases) if first else imported.cases
     saved = saved if len(cases) == len(imported.cases) else None
-    grading = Grading(suite, cases, scope)
-    problems = [*imported.problems, *check_suite(suite, cases, grading, document, asks=not first)]
-    problems += check_collections(written, suite, cases, grading, scope, document)
+    assignment = Assignment(suite, cases, bind_context)
+    problems = [
+        *imported.problems,
+        *check_suite(suite, cases, assignment, document, asks=not first),
+    ]
+    problems += check_collections(written, suite, cases, assignment, bind_context, document)
     if not (problems or cases):
         problems = [f"{document.where('cases')}: there are no cases."]
     if problems:
@@ -74,7 +77,9 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
     file = Path(reference).expanduser()
     source = str(file.resolve()) if file.is_file() else reference
     left_out = len(imported.cases) - len(cases)
-    return Loaded(suite, scope, cases, saved, grading, outputs, source, regraded, left_out)
+    return Loaded(
+        suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out
+    )
 
 
 def _runs_to_regrade(workspace: Workspace, reference: str | None) -> dict[str, Run]:
@@ -93,15 +98,15 @@ def _still_answered(workspace: Workspace, run: Run, cases: Sequence[Case]) -> li
     return [case for case in cases if case.row_key in then]
 
 
-def _bound(suite: Suite, scope: Scope, document: Document, *, asks: bool) -> Suite:
+def _bound(suite: Suite, bind_context: BindContext, document: YamlFile, *, asks: bool) -> Suite:
     problems = []
 
-    def bind(part: P, *place: str | int) -> P:
+    def bind(component: P, *place: str | int) -> P:
         try:
-            return _with_dependencies(part, scope.folder).bind(scope)
+            return _with_dependencies(component, bind_context.folder).bind(bind_context)
         except (BadInput, ValueError) as error:
             problems.append(f"{document.where(*place)}: {error}")
-            return part
+            return component
 
     targets: dict[str, Target] = {}
     for name, target in suite.targets.items():
@@ -112,13 +117,13 @@ def _bound(suite: Suite, scope: Scope, document: Document, *, asks: bool) -> Sui
     return suite.replace(targets=targets, evaluators=evaluators)
 
 
-def _with_dependencies(part: P, folder: Path) -> P:
-    if not (isinstance(part, Target) and part.depends_on):
-        return part
-    paths = [str(folder / Path(pattern).expanduser()) for pattern in part.depends_on]
+def _with_dependencies(component: P, folder: Path) -> P:
+    if not (isinstance(component, Target) and component.depends_on):
+        return component
+    paths = [str(folder / Path(pattern).expanduser()) for pattern in component.depends_on]
     for path in paths:
         files_fingerprint(path)  # refuses one that is not there
-    return part.replace(depends_on=paths)
+    return component.replace(depends_on=paths)
 
 
 def _as_requested(suite: Suite, request: RunRequest) -> Suite:

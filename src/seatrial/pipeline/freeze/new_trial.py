@@ -13,12 +13,12 @@ from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import freeze_cases
-from seatrial.judges.identity import graders_of
+from seatrial.judges.identity import versions_of
 from seatrial.pipeline.baselines.select import stored_baselines
 from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.freeze.load import Loaded
-from seatrial.pipeline.freeze.reuse import borrowed_results, earlier_trial, sources_for
+from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
 from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.request import RunRequest
@@ -35,15 +35,18 @@ def new_trial(
     sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
     baselines = _baselines(workspace, request, loaded)
     called = {} if loaded.regraded else loaded.suite.targets
-    check_prerequisites(workspace, called, loaded.grading)
-    refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.grading.evaluators])
+    check_prerequisites(workspace, called, loaded.assignment)
+    refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.assignment.evaluators])
     trial_id = make_id()
     if called:
-        prepare_collections(loaded.scope, loaded.suite, trial_id)
+        prepare_collections(loaded.bind_context, loaded.suite, trial_id)
 
     dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
     suite = loaded.suite.frozen(dataset.name, dataset.revision)
-    definition = suite.spec() | {"judge": suite.judge.spec(), "folder": str(loaded.scope.folder)}
+    definition = suite.spec() | {
+        "judge": suite.judge.spec(),
+        "folder": str(loaded.bind_context.folder),
+    }
     suite_fingerprint = save_suite(workspace, definition)
     started_at, runs = datetime.now(UTC), []
     for number, (name, target) in enumerate(suite.targets.items(), 1):
@@ -61,11 +64,11 @@ def new_trial(
             dataset=dataset.name,
             revision=dataset.revision,
             dataset_fingerprint=dataset.fingerprint,
-            graders={e.criterion: e.fingerprint for e in loaded.grading.shared},
-            assertion_graders=loaded.grading.assertion_versions,
-            judges=graders_of(loaded.grading, name),
+            graders={e.metric: e.fingerprint for e in loaded.assignment.shared},
+            assertion_graders=loaded.assignment.assertion_versions,
+            judges=versions_of(loaded.assignment, name),
             output_columns=loaded.output_columns,
-            unread_references=loaded.grading.unread_references,
+            unread_references=loaded.assignment.unread_references,
             sandbox=target.sandboxed,
             repeats=regraded.repeats if regraded else suite.settings.repeats if target.live else 1,
             live=target.live,
@@ -77,12 +80,12 @@ def new_trial(
             retried=request.retry_errors is not None,
             started_at=started_at,
         )
-        runs.append(_borrowing(workspace, run, sources.get(name)))
+        runs.append(_reusing(workspace, run, sources.get(name)))
         if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
             log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
     if advice := too_small(suite.gate, dataset.cases, count_candidates(runs)):
         log.warning(advice)
-    return _opened(Trial(workspace, suite, dataset, loaded.grading, runs), request)
+    return _opened(Trial(workspace, suite, dataset, loaded.assignment, runs), request)
 
 
 def _baselines(workspace: Workspace, request: RunRequest, loaded: Loaded) -> dict[str, Run]:
@@ -102,7 +105,7 @@ def _baselines(workspace: Workspace, request: RunRequest, loaded: Loaded) -> dic
     return baselines
 
 
-def _borrowing(workspace: Workspace, run: Run, source: Run | None) -> Run:
+def _reusing(workspace: Workspace, run: Run, source: Run | None) -> Run:
     if source is None:
         return run
     if source.errors and not (source.sandbox or run.regraded):
@@ -111,14 +114,14 @@ def _borrowing(workspace: Workspace, run: Run, source: Run | None) -> Run:
             f"made again for real. To see what already ran: seatrial runs show {source.id}"
         )
     run = replace(run, source_id=source.id)
-    reused = sum(repeat < run.repeats for _, repeat in borrowed_results(workspace, run))
+    reused = sum(repeat < run.repeats for _, repeat in reused_results(workspace, run))
     return replace(
         run, reused=reused, answers_from=(source.answers_from or source.id) if reused else None
     )
 
 
 def retry_of(trial: Trial, request: RunRequest) -> Trial:
-    """The same frozen suite as new runs, which borrow all that did not err."""
+    """The same frozen suite as new runs, which reuse all that did not err."""
     trial_id, started_at = new_id(), datetime.now(UTC)
     ids = {run.id: f"{trial_id}-{number}" for number, run in enumerate(trial.runs, 1)}
     runs = []
@@ -131,7 +134,7 @@ def retry_of(trial: Trial, request: RunRequest) -> Trial:
             retried=True,
             started_at=started_at,
         )
-        runs.append(_borrowing(trial.workspace, run, source))
+        runs.append(_reusing(trial.workspace, run, source))
     return _opened(copy_with(trial, runs=runs), request)
 
 

@@ -16,7 +16,7 @@ from seatrial.store.runs import list_runs, save_runs
 from seatrial.suites.validate import check_prerequisites
 
 
-def reopen(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: bool) -> Trial:
+def resume(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: bool) -> Trial:
     """With `to_the_end`, a trial that stopped early goes on to its last case."""
     runs = list_runs(workspace, trial_id=trial_id)
     statuses = {run.status for run in runs}
@@ -25,7 +25,7 @@ def reopen(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: b
         return load_trial(workspace, trial_id, graded=False)
     with Ledger(workspace) as ledger:
         earlier = msgspec.json.decode(ledger.entry(trial_id).settings or "{}")
-        trial = ready(workspace, trial_id, earlier | limits.limits())
+        trial = resumable_trial(workspace, trial_id, earlier | limits.limits())
         with ledger.lock(trial_id, 0.05) as is_free:
             runs = list_runs(workspace, trial_id=trial_id)
             if is_free and {run.status for run in runs} == statuses:
@@ -59,17 +59,17 @@ def worker_trial(
     return trial
 
 
-def ready(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
+def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
     trial = worker_trial(workspace, trial_id, limits)
     targets = {} if trial.runs[0].regraded else trial.suite.targets
-    check_prerequisites(workspace, targets, trial.grading)
-    refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.grading.evaluators])
+    check_prerequisites(workspace, targets, trial.assignment)
+    refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.assignment.evaluators])
     return trial
 
 
 def _edited(trial: Trial) -> list[str]:
-    if trial.grading.problems:
-        raise BadInput(trial.grading.problems[0])
+    if trial.assignment.problems:
+        raise BadInput(trial.assignment.problems[0])
     first, edited = trial.runs[0], []
     for run in trial.runs:
         if (
@@ -77,9 +77,9 @@ def _edited(trial: Trial) -> list[str]:
             and trial.suite.targets[run.target].fingerprint != run.target_fingerprint
         ):
             edited.append(f"the target {quoted(run.target)}")
-    for evaluator in trial.grading.shared:
-        if first.graders.get(evaluator.criterion) != evaluator.fingerprint:
-            edited.append(f"the evaluator {quoted(evaluator.criterion)}")
-    if trial.grading.assertion_versions != first.assertion_graders:
+    for evaluator in trial.assignment.shared:
+        if first.graders.get(evaluator.metric) != evaluator.fingerprint:
+            edited.append(f"the evaluator {quoted(evaluator.metric)}")
+    if trial.assignment.assertion_versions != first.assertion_graders:
         edited.append("an assertion's code")
     return edited

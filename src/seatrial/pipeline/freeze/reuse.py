@@ -89,24 +89,24 @@ def sources_for(workspace: Workspace, request: RunRequest, suite: Suite) -> dict
     return sources
 
 
-def borrowed_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Result]:
+def reused_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Result]:
     """By row key and repeat. Their judgments are those that may stand."""
     if run.source_id is None:
         return {}
     [source] = list_runs(workspace, id=run.source_id)
     now = cases_of(workspace, run)
     usable = {case.row_key for case in asked_alike(workspace, source, now, regrading=run.regraded)}
-    borrowed = {}
+    reused = {}
     for result in load_results(workspace, [source.id]):
         is_answered = result.error is None or result.crashed
         if result.row_key in usable and (is_answered or run.regraded):
-            standing = (j for j in result.judgments if run.retried and j.status is not Status.ERROR)
+            sound = (j for j in result.judgments if run.retried and j.status is not Status.ERROR)
             trace = result.trace
             if source.live and trace.gave_away_secret is None and is_redacted(trace):
                 trace = replace(trace, gave_away_secret=True)  # unless it was stored as its own
-            kept = replace(result, trace=trace, judgments=tuple(standing))
-            borrowed[result.row_key, result.repeat] = kept
-    return borrowed
+            kept = replace(result, trace=trace, judgments=tuple(sound))
+            reused[result.row_key, result.repeat] = kept
+    return reused
 
 
 def asked_alike(

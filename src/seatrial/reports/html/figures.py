@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from seatrial.core.cost import UNKNOWN, dollars
 from seatrial.core.outcome import Comparison, Outcome, Slice
-from seatrial.core.run import Criterion, Run, RunStatus
+from seatrial.core.run import EvaluatorTotal, Run, RunStatus
 from seatrial.core.util.text import counted, some
 from seatrial.reports.format import percent, points, seconds, with_interval
 from seatrial.reports.html.charts import ACCENT, COLOURS, MUTED, Scale, cost_chart, strip
@@ -68,7 +68,7 @@ def _rate(run: Run, colour: str) -> tuple[str, str]:
 def criteria(outcome: Outcome, names: Names) -> Html | None:
     by_run = [{criterion.name: criterion for criterion in run.criteria} for run in outcome.runs]
 
-    def cell(criterion: Criterion | None) -> Html:
+    def cell(criterion: EvaluatorTotal | None) -> Html:
         if criterion is None:
             return tag("span.muted", "not graded")
         errors = f", {counted(criterion.errors, 'error')}" if criterion.errors else ""

@@ -11,7 +11,7 @@ from seatrial.reports.html import figures
 from seatrial.reports.html.cases import Embedded, embed_cases
 from seatrial.reports.html.charts import interval_chart
 from seatrial.reports.html.page import Html, badge, banner, join, page, section, tag, write_page
-from seatrial.reports.outcome_text import EVIDENCE_ONLY, parts_of, reason_of, remarks, run_names
+from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, reason_of, remarks, run_names
 
 FILTERS = ("all", "broke", "fixed", "failed", "errors", "differ")
 
@@ -51,7 +51,7 @@ def copy_report(workspace: Workspace, outcome: Outcome, file: BinaryIO) -> None:
 
 
 def _verdict(outcome: Outcome) -> Html:
-    parts = parts_of(outcome)
+    parts = decisions_of(outcome)
     gates = (
         tag(
             "li",

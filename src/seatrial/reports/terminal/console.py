@@ -16,7 +16,7 @@ from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.progress import Progress, watching
 from seatrial.core.util.text import as_text, counted, excerpt, printable
 from seatrial.reports.format import SCORECARD_COLUMNS, scorecard_row
-from seatrial.reports.outcome_text import details, parts_of, run_names, tally
+from seatrial.reports.outcome_text import decisions_of, details, run_names, tally
 
 COLOURS = {
     "ship": "green", "dont_ship": "red", "need_more_data": "yellow",
@@ -47,7 +47,7 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
     rows = ((*scorecard_row(run, names[run.id]), run.id) for run in outcome.scorecard)
     table(console, (*SCORECARD_COLUMNS, "run"), rows)
     line(console)
-    parts = parts_of(outcome)
+    parts = decisions_of(outcome)
     for part in parts:
         if len(parts) > 1:
             line(console, f"  {part.verdict.label}: {part.reason}", COLOURS[part.verdict])

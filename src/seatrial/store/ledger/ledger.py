@@ -153,29 +153,29 @@ class Ledger:
         with self.lock(trial_id, 0.03) as free:  # the wait outlasts another onlooker's look
             return not free
 
-    def reserve(self, account: str, usd: float, max_calls: float, max_usd: float) -> bool:
+    def reserve(self, budget_id: str, usd: float, max_calls: float, max_usd: float) -> bool:
         """Books one call and the most that it can cost, unless that would pass a cap."""
-        self.execute("INSERT INTO spending VALUES (?, 0, 0) ON CONFLICT DO NOTHING", account)
+        self.execute("INSERT INTO spending VALUES (?, 0, 0) ON CONFLICT DO NOTHING", budget_id)
         booked = self.execute(
             """UPDATE spending SET calls = calls + 1, usd = usd + ?
             WHERE account = ? AND calls < ? AND usd + ? <= ? RETURNING calls""",
-            *(usd, account, max_calls, usd, max_usd + 1e-12),
+            *(usd, budget_id, max_calls, usd, max_usd + 1e-12),
         )
         return bool(booked)
 
-    def record(self, account: str, usd: float) -> None:
+    def record(self, budget_id: str, usd: float) -> None:
         """Counts a call made with no cap, in case a resume sets one."""
         self.execute(
             """INSERT INTO spending VALUES (?, 1, ?) ON CONFLICT (account) DO UPDATE
             SET calls = spending.calls + 1, usd = spending.usd + excluded.usd""",
-            *(account, usd),
+            *(budget_id, usd),
         )
 
-    def refund(self, account: str, usd: float) -> None:
-        self.execute("UPDATE spending SET usd = usd - ? WHERE account = ?", usd, account)
+    def refund(self, budget_id: str, usd: float) -> None:
+        self.execute("UPDATE spending SET usd = usd - ? WHERE account = ?", usd, budget_id)
 
-    def spent(self, account: str) -> tuple[int, float]:
-        rows = self.execute("SELECT calls, usd FROM spending WHERE account = ?", account)
+    def spent(self, budget_id: str) -> tuple[int, float]:
+        rows = self.execute("SELECT calls, usd FROM spending WHERE account = ?", budget_id)
         return (rows[0][0], rows[0][1]) if rows else (0, 0.0)
 
     def take_turn(self, name: str, seconds: float) -> float:

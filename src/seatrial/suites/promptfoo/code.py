@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from seatrial.core.util.text import as_text, to_json
-from seatrial.datasets.formats.promptfoo_asserts import NotCarried, Spec
+from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
 from seatrial.datasets.formats.promptfoo_tests import FILE
 
 _START = '''"""Checks that `seatrial import promptfoo` wrote. They are yours to edit."""
@@ -44,7 +44,7 @@ class ChecksFile:
         bodies = (source.replace("NAME", name, 1) for source, name in self._functions.items())
         return "\n\n".join([_START, *bodies]) if self._functions else None
 
-    def python(self, written: Spec) -> Spec:
+    def python(self, written: SpecData) -> SpecData:
         """Raises NotCarried."""
         value = as_text(written.get("value"))
         if value.startswith(FILE):
@@ -63,7 +63,7 @@ class ChecksFile:
         body = textwrap.indent(f"{check}\n\nreturn await {call}", "    ")
         return self._add("check", f"async def NAME(output, case):\n{body}\n")
 
-    def unwritten(self, what: str) -> Spec:
+    def unwritten(self, what: str) -> SpecData:
         """Raises when it is called, so that no case passes without the check that it had."""
         message = f"Not carried over from promptfoo. Write it in {self.path.name}: {what}"
         return self._add("todo", f"def NAME(output):\n    raise NotImplementedError({message!r})\n")
@@ -81,6 +81,6 @@ class ChecksFile:
             raise NotCarried(f"{file} cannot be imported from the suite's folder, {home}")
         return f"from {'.'.join(parts)} import {function} as check"
 
-    def _add(self, stem: str, source: str) -> Spec:
+    def _add(self, stem: str, source: str) -> SpecData:
         name = self._functions.setdefault(source, f"{stem}_{len(self._functions) + 1}")
         return {"type": "python", "function": f"{self.path.name}:{name}"}

@@ -12,13 +12,13 @@ from msgspec import Struct
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.spec.json import json_or_text
-from seatrial.core.spec.yaml import Document, to_yaml
+from seatrial.core.spec.yaml import YamlFile, to_yaml
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.text import as_text, counted, excerpt, quoted
 from seatrial.datasets.columns import landmarks
 from seatrial.datasets.formats.detect import as_written, case_file
-from seatrial.datasets.formats.json import as_record
-from seatrial.datasets.formats.promptfoo_asserts import NotCarried, Spec, flattened
+from seatrial.datasets.formats.json import as_row
+from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData, flattened
 from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, TestReader, as_test
 from seatrial.datasets.from_rows import read_all
 from seatrial.suites.promptfoo import targets as parts
@@ -44,7 +44,7 @@ class Converted(Struct, frozen=True, kw_only=True):
 def import_promptfoo(
     config: Path, output: Path, *, drop_unsupported: bool = False, force: bool = False
 ) -> Converted:
-    document = Document.read(config)
+    document = YamlFile.read(config)
     if not (isinstance(document.data, dict) and {"providers", "targets"} & document.data.keys()):
         raise BadInput(
             f"{config} is not a promptfoo config: it has no providers. For a file of tests "
@@ -82,9 +82,9 @@ def import_promptfoo(
 class _Converter:
     drop_unsupported = False
 
-    def __init__(self, document: Document, folder: Path, checks: ChecksFile) -> None:
+    def __init__(self, document: YamlFile, folder: Path, checks: ChecksFile) -> None:
         self._document, self._folder, self.checks = document, folder, checks
-        self._config: Spec = document.data
+        self._config: SpecData = document.data
         self.reader = TestReader(folder, self._stand_in)
         self._left = [f"The key {key}." for key in self._config if key not in _READ]
         self._lost_checks: dict[str, list[str]] = defaultdict(list)
@@ -101,7 +101,7 @@ class _Converter:
         )
         return [*checks, *dict.fromkeys(self._left)]
 
-    def suite(self) -> Spec:
+    def suite(self) -> SpecData:
         default = as_written(
             self.reader.loaded(self._config.get("defaultTest"), self._folder) or {}
         )
@@ -110,7 +110,7 @@ class _Converter:
         prompts = [_fitted(prompt, cases) for prompt in prompts]
         description = as_text(as_plain(self._config.get("description")))
         name = re.sub(r"\W+", "-", description.lower())[:60].strip("-") or "promptfoo"
-        suite: Spec = {"name": name} | ({"description": description} if description else {})
+        suite: SpecData = {"name": name} | ({"description": description} if description else {})
         suite["targets"] = self._targets(prompts)
         if grader := (default.get("options") or {}).get("provider"):
             try:
@@ -126,7 +126,7 @@ class _Converter:
         self._left += [f"The option evaluateOptions.{key}." for key in options]
         return suite | {"cases": cases}
 
-    def _stand_in(self, written: Spec, why: NotCarried, source: str) -> Spec | None:
+    def _stand_in(self, written: SpecData, why: NotCarried, source: str) -> SpecData | None:
         if as_text(written.get("type")).removeprefix("not-") == "python":
             try:
                 if not written.get("transform"):
@@ -136,7 +136,7 @@ class _Converter:
         self._lost_checks[str(why)].append(source)
         return None if self.drop_unsupported else self.checks.unwritten(as_text(written))
 
-    def _cases(self, default: Spec) -> list[Spec]:
+    def _cases(self, default: SpecData) -> list[SpecData]:
         tests = list(self._tests(self._config.get("tests"), "tests"))
         scenarios = as_list(self._config.get("scenarios") or [])
         for index, written in enumerate(scenarios):
@@ -144,7 +144,7 @@ class _Converter:
                 shared = list(self._tests(scenario.get("config") or [{}], "scenarios", index))
                 own = list(self._tests(scenario.get("tests") or [{}], "scenarios", index))
                 tests += [(at, _merged(a, b)) for _, a in shared for at, b in own]
-        cases: list[Spec] = []
+        cases: list[SpecData] = []
         problems = []
         for source, test in tests or [(self._document.where("defaultTest"), {})]:
             try:
@@ -164,12 +164,12 @@ class _Converter:
             case.setdefault("input", None)
         return cases
 
-    def _tests(self, written: Any, *place: str | int) -> Iterator[tuple[str, Spec]]:
+    def _tests(self, written: Any, *place: str | int) -> Iterator[tuple[str, SpecData]]:
         for index, entry in enumerate(as_list(written or [])):
             source = self._document.where(*place, index)
             name = entry.get("path") if isinstance(entry, dict) else entry
             if not isinstance(name, str):
-                records = [as_record(source, as_written(entry))]
+                rows = [as_row(source, as_written(entry))]
             elif CODE.search(name) or "://" in name.removeprefix(FILE):
                 raise BadInput(
                     f"{source}: these tests come from code or a service, which is not called: "
@@ -177,10 +177,10 @@ class _Converter:
                 )
             else:
                 paths = parts.files(name.removeprefix(FILE), self._folder)
-                records = [r for p in paths for r in read_all(case_file(p).records(landmarks()))]
-            if problems := [f"{r.source}: {r.problem}" for r in records if r.problem]:
+                rows = [r for p in paths for r in read_all(case_file(p).rows(landmarks()))]
+            if problems := [f"{r.source}: {r.problem}" for r in rows if r.problem]:
                 raise BadInput.listing(problems, "Nothing was written.")
-            yield from ((record.source, as_test(record)) for record in records)
+            yield from ((row.source, as_test(row)) for row in rows)
 
     def _resolved(self, value: Any) -> Any:
         """With each {$ref: "#/..."} replaced by the part of the config that it points to."""
@@ -198,9 +198,9 @@ class _Converter:
         # A $ref inside a value belongs to the user's own JSON Schema.
         return {k: v if k == "value" else self._resolved(v) for k, v in value.items()}
 
-    def _targets(self, prompts: list[parts.Prompt]) -> dict[str, Spec]:
+    def _targets(self, prompts: list[parts.Prompt]) -> dict[str, SpecData]:
         written = self._config.get("providers") or self._config.get("targets")
-        targets: dict[str, Spec] = {}
+        targets: dict[str, SpecData] = {}
         for provider in parts.read_providers(written, self._folder):
             label = as_text(provider.get("label") or provider.get("id")).rpartition(":")[2]
             unread = provider.keys() - {"id", "label", "config", "prompts", "transform"}
@@ -223,7 +223,7 @@ class _Converter:
         return targets or {"todo": self.checks.unwritten("the target")}
 
 
-def _merged(default: Spec, test: Spec) -> Spec:
+def _merged(default: SpecData, test: SpecData) -> SpecData:
     """A test on top of its defaults. Assertions add up."""
     merged = default | test
     for key in ("metadata", "options"):
@@ -235,7 +235,7 @@ def _merged(default: Spec, test: Spec) -> Spec:
     return merged
 
 
-def _fitted(prompt: parts.Prompt, cases: list[Spec]) -> parts.Prompt:
+def _fitted(prompt: parts.Prompt, cases: list[SpecData]) -> parts.Prompt:
     """Gives every case the prompt's variables: in promptfoo, one that is missing is empty."""
     used = {name for case in cases for name in case}
     before, after = (

@@ -10,11 +10,11 @@ from seatrial.clients.llm.model import PARAMETERS
 from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.spec.templates import template
-from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, Document
+from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, YamlFile
 from seatrial.core.util.files import matching, read_text
 from seatrial.core.util.json import with_texts
 from seatrial.core.util.text import as_text, quoted
-from seatrial.datasets.formats.promptfoo_asserts import NotCarried, Spec
+from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
 from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, RENAMED
 
 _SAME = (
@@ -75,7 +75,7 @@ def _contents(raw: str, folder: Path) -> Iterator[Any]:
         raise NotCarried("it is code")
     for path in files(name, folder):
         if path.suffix in SUFFIXES:
-            yield as_plain(Document.read(path).data)
+            yield as_plain(YamlFile.read(path).data)
         elif path.suffix == ".txt":
             parts = re.split(r"(?m)^---[ \t]*\r?$", read_text(path, MAX_BYTES))
             yield from (part.strip() for part in parts if part.strip())
@@ -106,11 +106,11 @@ def _jinja(text: str) -> str:
     return text
 
 
-def read_providers(written: Any, folder: Path) -> Iterator[Spec]:
+def read_providers(written: Any, folder: Path) -> Iterator[SpecData]:
     """Each as {id, label, config}."""
     for entry in as_list(written or []):
         if isinstance(entry, str) and entry.startswith(FILE) and not CODE.search(entry):
-            found = as_plain(Document.read(folder / entry.removeprefix(FILE)).data)
+            found = as_plain(YamlFile.read(folder / entry.removeprefix(FILE)).data)
             yield from read_providers(found, folder)
         elif not isinstance(entry, dict):
             yield {"id": as_text(entry)}
@@ -120,14 +120,14 @@ def read_providers(written: Any, folder: Path) -> Iterator[Spec]:
             yield entry
 
 
-def model_of(provider: Spec, left: list[str]) -> Spec:
+def model_of(provider: SpecData, left: list[str]) -> SpecData:
     """Raises NotCarried."""
     name, config = as_text(provider.get("id")), as_plain(provider.get("config") or {})
     family, _, model = name.partition(":")
     if family not in PROVIDERS or not model or _OTHER_MODES.match(model):
         raise NotCarried("it is not a chat model that Seatrial knows")
     model = _CHAT_MODES.sub("", model)
-    spec: Spec = {"model": f"{PROVIDERS[family]}/{model}"}
+    spec: SpecData = {"model": f"{PROVIDERS[family]}/{model}"}
     if endpoint := config.pop("apiBaseUrl", None):
         spec = {"model": model, "endpoint": endpoint}
     if variable := config.pop("apiKeyEnvar", None):
@@ -138,7 +138,7 @@ def model_of(provider: Spec, left: list[str]) -> Spec:
     return spec
 
 
-def target_of(provider: Spec, prompt: Prompt, left: list[str]) -> Spec:
+def target_of(provider: SpecData, prompt: Prompt, left: list[str]) -> SpecData:
     """Raises NotCarried."""
     name = as_text(provider.get("id"))
     if provider.get("transform"):
@@ -154,7 +154,7 @@ def target_of(provider: Spec, prompt: Prompt, left: list[str]) -> Spec:
     return {"type": "chat", **model_of(provider, left), **system, "prompt": prompt.text}
 
 
-def _http(name: str, config: Spec, prompt: Prompt, left: list[str]) -> Spec:
+def _http(name: str, config: SpecData, prompt: Prompt, left: list[str]) -> SpecData:
     spec = {"type": "http", "url": config.pop("url", name)}
     spec |= {key: config.pop(key) for key in ("method", "headers", "body") if key in config}
     if "body" in spec:

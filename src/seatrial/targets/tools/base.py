@@ -10,7 +10,7 @@ from msgspec import Struct
 from pydantic import AfterValidator, Field
 
 from seatrial.clients.calls import Attempt, Caller
-from seatrial.clients.component import Part, Scope
+from seatrial.clients.component import BindContext, Component
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.spec.base import Json, Text
@@ -61,7 +61,7 @@ class Use:
     state: dict[str, Any] | None = None
 
 
-class Tool(Part):
+class Tool(Component):
     name: ToolName = Field(description="What the model calls it.")
     description: Text = Field("", description="What the model is told of it.")
     parameters: Parameters | None = Field(None, description="A JSON Schema for the arguments.")
@@ -91,9 +91,9 @@ class Tool(Part):
         """Whether the model can be told about it without asking a server."""
         return True
 
-    def resolved(self, scope: Scope) -> "Tool":
+    def resolved(self, bind_context: BindContext) -> "Tool":
         """Bound, and fetched from the library if it is only named."""
-        return self.bind(scope)
+        return self.bind(bind_context)
 
     def declaration(self) -> dict[str, Any]:
         """What the model is told about it."""
@@ -117,7 +117,7 @@ class Tool(Part):
         """Opens what a call needs, so that its start-up is no part of the call."""
 
     async def run(self, arguments: dict[str, Any], use: Use) -> ToolResult:
-        """Makes one call, which its caller times and journals. Raises CallFailed for an outage."""
+        """Makes one call, which its caller times and records. Raises CallFailed for an outage."""
         raise NotImplementedError
 
 

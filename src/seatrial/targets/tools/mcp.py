@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from seatrial.clients.calls import Caller
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import valid_address
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
@@ -67,10 +67,10 @@ class McpTool(Tool):
                 )
         return self
 
-    def bind(self, scope: Scope) -> Self:
+    def bind(self, bind_context: BindContext) -> Self:
         if not self.command:
             return self
-        return self.replace(folder=str((scope.folder / (self.folder or "")).resolve()))
+        return self.replace(folder=str((bind_context.folder / (self.folder or "")).resolve()))
 
     def identity(self) -> Any:
         """A server whose source is a file beside the suite changes with that file."""

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import ConfigDict, Field, ValidationError, create_model, model_validator
 
-from seatrial.clients.component import Scope
-from seatrial.clients.user_code.call import FunctionPart, as_data, call
+from seatrial.clients.component import BindContext
+from seatrial.clients.user_code.call import FunctionComponent, as_data, call
 from seatrial.core.errors import BadInput, TargetCrashed
 from seatrial.core.scenario import changed_paths
 from seatrial.core.spec.base import UntitledSchema, mistakes
@@ -111,7 +111,7 @@ class FunctionTool(Tool):
         )
 
 
-class PythonTool(FunctionPart, FunctionTool):
+class PythonTool(FunctionComponent, FunctionTool):
     """Its name, description and parameters come from the function, unless they are given."""
 
     type: Literal["python"]
@@ -128,8 +128,8 @@ class PythonTool(FunctionPart, FunctionTool):
             return given | {"name": name}
         return given
 
-    def bind(self, scope: Scope) -> Self:
-        bound = super().bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = super().bind(bind_context)
         state = bound._signature.parameters.get(STATE)
         if self.takes_state and state is None:
             raise BadInput(f'{self.name} is to get the state, so it needs a parameter "state".')

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Text, as_list
 from seatrial.core.spec.registry import Registry
@@ -45,10 +45,10 @@ class SavedTool(Tool):
     type: Literal["saved"]
     name: Text = Field(min_length=1, description="NAME or NAME@VERSION.")
 
-    def resolved(self, scope: Scope) -> Tool:
-        saved = load_spec(scope.workspace, "tools", self.name)
+    def resolved(self, bind_context: BindContext) -> Tool:
+        saved = load_spec(bind_context.workspace, "tools", self.name)
         own = {key: getattr(self, key) for key in self.model_fields_set - {"type", "name"}}
         tool = TOOLS.parse(saved.spec | own)
         if isinstance(tool, SavedTool):
             raise BadInput(f'the saved tool "{self.name}" only names another. Save a real one.')
-        return tool.bind(replace(scope, folder=Path(saved.folder)))
+        return tool.bind(replace(bind_context, folder=Path(saved.folder)))

@@ -8,10 +8,10 @@ from typing import Any, Self
 from pydantic import Field, ValidationError
 
 from seatrial.clients.calls import Caller
-from seatrial.clients.component import Scope
+from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CallFailed, CaseError
-from seatrial.core.spec.base import Definition, Json, mistakes
+from seatrial.core.spec.base import Json, Spec, mistakes
 from seatrial.core.util.json import decoded
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
@@ -55,31 +55,31 @@ class Toolbox:
                 raise
 
         await tool.prepare(use.attempt.caller)
-        journalled = use.attempt.pay if tool.harmless else use.attempt.once
+        through_ledger = use.attempt.pay if tool.harmless else use.attempt.once
         try:
-            return await journalled(step, send, ToolResult)
+            return await through_ledger(step, send, ToolResult)
         except CaseError as error:
             raise CaseError(f"the tool {name}: {error}") from None
 
 
-class Equipment(Definition):
+class ToolboxKeys(Spec):
     tools: Tools = Field((), description="Tools, or the names of built-in and saved ones.")
     state: dict[str, Json] | None = Field(
         None, description="What tools find in the state, under the case's own `state`."
     )
 
 
-class Equipped(Grounded, Equipment):
+class WithToolbox(Grounded, ToolboxKeys):
     """A target with tools."""
 
     def runs(self, tool: Tool) -> bool:
         """Whether a call to it may really be made."""
         raise NotImplementedError
 
-    def bind(self, scope: Scope) -> Self:
-        bound = super().bind(scope)
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = super().bind(bind_context)
         if self.tools:
-            bound = bound.replace(tools=resolved(self.tools, scope))
+            bound = bound.replace(tools=resolved(self.tools, bind_context))
             _by_name([tool for tool in bound.all_tools if tool.name])
             if any(tool.name == SEARCH_DOCUMENTS for tool in bound.tools) and not any(
                 tool.name == SEARCH_DOCUMENTS for tool in bound.all_tools
@@ -146,9 +146,9 @@ class Equipped(Grounded, Equipment):
         return await caller.shared(("toolbox", id(self)), opened)
 
 
-def resolved(tools: tuple[Tool, ...], scope: Scope) -> list[Tool]:
+def resolved(tools: tuple[Tool, ...], bind_context: BindContext) -> list[Tool]:
     try:
-        return [tool.resolved(scope) for tool in tools]
+        return [tool.resolved(bind_context) for tool in tools]
     except ValidationError as error:
         raise BadInput.listing([why for _, why in mistakes(error)]) from None
 

@@ -7,24 +7,24 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import assertion_guide, check_assertions, check_hosts
-from seatrial.app.assistant.context import Desk, Known, Tool
+from seatrial.app.assistant.context import AllowedSuite, AssistantContext, Tool
 from seatrial.app.assistant.permissions import refusal
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.spec.base import Definition, Json, Text
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Json, Spec, Text
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.datasets.edit import add_cases
-from seatrial.datasets.formats.row import Record
-from seatrial.datasets.from_rows import import_records
+from seatrial.datasets.formats.row import Row
+from seatrial.datasets.from_rows import import_rows
 from seatrial.datasets.revisions import latest_revision, load_dataset
 from seatrial.datasets.transfer import checked
 from seatrial.evaluators.registry import assertion_problems
 from seatrial.judges.tables import CALIBRATIONS
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
-from seatrial.store.library import split_reference
-from seatrial.suites.assignment import Grading
+from seatrial.store.library import split_ref
+from seatrial.suites.assignment import Assignment
 from seatrial.suites.collections import check_collections
 from seatrial.suites.read import holding_suite
 from seatrial.suites.validate import check_suite
@@ -34,12 +34,12 @@ Words = Annotated[Text, Field(max_length=50_000)]
 Assertions = Annotated[list[dict[str, Any]], Field(max_length=50)]
 
 
-class Message(Definition):
+class Message(Spec):
     role: Literal["system", "user", "assistant"]
     content: Words  # text alone: an image part would name a URL or a file
 
 
-class NewCase(Definition):
+class NewCase(Spec):
     row_key: Text | None = Field(None, max_length=200, description="A short name, as refund-late.")
     input: Words | list[Message] | None = Field(None, description="What the user says.")
     expected: Json = Field(None, description="The right answer, or a list of acceptable ones.")
@@ -52,12 +52,12 @@ class NewCase(Definition):
     columns: dict[str, Json] = Field({}, description="Others, if the server allows them.")
 
 
-class MoreAssertions(Definition):
+class MoreAssertions(Spec):
     row_key: Text
     assertions: Assertions = Field(min_length=1)
 
 
-class AddCases(Definition):
+class AddCases(Spec):
     """Add cases to a suite, marked synthetic, or assertions to cases that it has. All or none are
     saved. Give each case an `expected` answer or assertions, unless the suite has a rubric."""
 
@@ -66,30 +66,34 @@ class AddCases(Definition):
     add_assertions: list[MoreAssertions] = Field([], max_length=MOST_CASES)
 
 
-def add_eval_cases(desk: Desk, request: AddCases) -> dict[str, Any]:
+def add_eval_cases(context: AssistantContext, request: AddCases) -> dict[str, Any]:
     if not (request.cases or request.add_assertions):
         raise BadInput('Give "cases", or "add_assertions" for cases that the suite has.')
-    known = desk.suite(request.suite)
-    dataset, rows = _writable_dataset(desk, known), _rows(desk, request.cases)
-    with desk.changing:
-        has_cases = latest_revision(desk.workspace, dataset)
-        latest = load_dataset(desk.workspace, dataset) if has_cases else None  # held, so read once
+    suite_used = context.suite(request.suite)
+    dataset, rows = _writable_dataset(context, suite_used), _rows(context, request.cases)
+    with context.changing:
+        has_cases = latest_revision(context.workspace, dataset)
+        latest = (
+            load_dataset(context.workspace, dataset) if has_cases else None
+        )  # held, so read once
         stored = latest.cases if latest else ()
         by_key = {case.row_key: case for case in stored}
         new = _new_cases(rows, by_key)
         changes = {case.row_key: case for case in new}
         for index, more in enumerate(request.add_assertions):
-            check_assertions(desk.may, more.assertions, f"add_assertions[{index}]")
+            check_assertions(context.permissions, more.assertions, f"add_assertions[{index}]")
             if (case := changes.get(more.row_key) or by_key.get(more.row_key)) is None:
                 hint = did_you_mean(more.row_key, list(by_key)[:2000])
-                raise BadInput(f"{known.name} has no case {quoted(more.row_key)}.{hint}")
+                raise BadInput(f"{suite_used.name} has no case {quoted(more.row_key)}.{hint}")
             added = [spec for spec in more.assertions if spec not in case.assertions]
             changes[case.row_key] = replace(case, assertions=(*case.assertions, *added))
-        _check_runnable(desk, known, list((by_key | changes).values()), [] if stored else rows)
+        _check_runnable(
+            context, suite_used, list((by_key | changes).values()), [] if stored else rows
+        )
         cases = list(changes.values()) or list(stored[:1])
-        pushed = add_cases(desk.workspace, dataset, cases, update=True)
+        pushed = add_cases(context.workspace, dataset, cases, update=True)
     return {
-        "suite": known.name,
+        "suite": suite_used.name,
         "added": pushed.added,
         "changed": pushed.changed,
         "cases": pushed.cases,
@@ -98,33 +102,37 @@ def add_eval_cases(desk: Desk, request: AddCases) -> dict[str, Any]:
     }
 
 
-def _writable_dataset(desk: Desk, known: Known) -> str:
-    name, revision = split_reference(known.suite.cases.dataset or "")
-    copy = f"Make a copy with create_eval_suite(based_on={quoted(known.name)}), and add to that."
+def _writable_dataset(context: AssistantContext, suite_used: AllowedSuite) -> str:
+    name, revision = split_ref(suite_used.suite.cases.dataset or "")
+    copy = (
+        f"Make a copy with create_eval_suite(based_on={quoted(suite_used.name)}), and add to that."
+    )
     if not name or revision is not None:
-        raise BadInput(f"The cases of {known.name} are in a file, inline or pinned. {copy}")
-    if CALIBRATIONS.load(desk.workspace, reference=name):
+        raise BadInput(f"The cases of {suite_used.name} are in a file, inline or pinned. {copy}")
+    if CALIBRATIONS.load(context.workspace, reference=name):
         what = f"change {quoted(name)}, which holds a judge's reference labels"
         raise refusal(what, copy, '--expose "datasets push"')
-    for other in desk.suites()[0]:
-        if other.suite.schedule and split_reference(other.suite.cases.dataset or "")[0] == name:
+    for other in context.suites()[0]:
+        if other.suite.schedule and split_ref(other.suite.cases.dataset or "")[0] == name:
             what = f"change the cases of {quoted(other.name)}, which runs on a schedule"
-            desk.may.require("scheduled", what, copy)
+            context.permissions.require("scheduled", what, copy)
     return name
 
 
-def _rows(desk: Desk, cases: Sequence[NewCase]) -> list[dict[str, Any]]:
+def _rows(context: AssistantContext, cases: Sequence[NewCase]) -> list[dict[str, Any]]:
     """A column may be a label, a recorded answer, or a path or address for the target."""
-    allowed = set(map(column_key, desk.may.columns))
+    allowed = set(map(column_key, context.permissions.columns))
     own = {*NewCase.model_fields, "synthetic", "fixture"}
     rows = []
     for index, case in enumerate(cases):
-        check_assertions(desk.may, case.assertions, f"cases[{index}]")
+        check_assertions(context.permissions, case.assertions, f"cases[{index}]")
         for column in case.columns:
             if column_key(column) in own:
                 raise BadInput(f"cases[{index}]: {quoted(column)} cannot be one of the columns.")
             if column_key(column) not in allowed:
-                instead = f"The further columns are: {some(desk.may.columns, 30) or 'none'}."
+                instead = (
+                    f"The further columns are: {some(context.permissions.columns, 30) or 'none'}."
+                )
                 what = f"fill in the column {quoted(column)}, which may hold labels, paths or URLs"
                 raise refusal(what, instead, "--columns NAME")
         row = case.spec()
@@ -137,10 +145,8 @@ def _new_cases(rows: list[dict[str, Any]], stored: dict[str, Case]) -> list[Case
     if not rows:
         return []
     roles = dict.fromkeys(("row_key", "input", "expected"))  # so that no column is taken for one
-    records = [Record(f"cases[{index}]", roles | row) for index, row in enumerate(rows)]
-    cases = checked(
-        import_records(records, "cases", {}, (), check=assertion_problems), "cases"
-    ).cases
+    new_rows = [Row(f"cases[{index}]", roles | row) for index, row in enumerate(rows)]
+    cases = checked(import_rows(new_rows, "cases", {}, (), check=assertion_problems), "cases").cases
     clashes = [
         case.row_key
         for case in cases
@@ -161,18 +167,23 @@ def _is_part_of(case: Case, stored: Case) -> bool:
 
 
 def _check_runnable(
-    desk: Desk, known: Known, cases: list[Case], first_rows: list[dict[str, Any]]
+    context: AssistantContext,
+    suite_used: AllowedSuite,
+    cases: list[Case],
+    first_rows: list[dict[str, Any]],
 ) -> None:
     """As a run would check them. A suite with no cases yet is read with `first_rows`."""
-    written = known.written | ({"cases": first_rows} if first_rows else {})
-    document = Document.of(written, f"suite {known.name}")
-    with holding_suite(document, known.folder) as reference:
-        loaded = load(desk.workspace, RunRequest(suite=reference))
-    suite, scope = loaded.suite, loaded.scope
-    check_hosts(desk.may, suite.targets)
-    grading = Grading(suite, cases, scope)
-    problems = [*check_suite(suite, cases, grading, document, asks=True)]
-    problems += check_collections(known.suite, suite, cases, grading, scope, document)
+    written = suite_used.written | ({"cases": first_rows} if first_rows else {})
+    document = YamlFile.of(written, f"suite {suite_used.name}")
+    with holding_suite(document, suite_used.folder) as reference:
+        loaded = load(context.workspace, RunRequest(suite=reference))
+    suite, bind_context = loaded.suite, loaded.bind_context
+    check_hosts(context.permissions, suite.targets)
+    assignment = Assignment(suite, cases, bind_context)
+    problems = [*check_suite(suite, cases, assignment, document, asks=True)]
+    problems += check_collections(
+        suite_used.suite, suite, cases, assignment, bind_context, document
+    )
     if problems:
         raise BadInput.listing(problems, "Nothing was saved.")
 

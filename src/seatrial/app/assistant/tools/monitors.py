@@ -4,41 +4,41 @@ from typing import Any
 
 from pydantic import Field
 
-from seatrial.app.assistant.context import Desk, Tool
-from seatrial.core.spec.base import Definition
+from seatrial.app.assistant.context import AssistantContext, Tool
+from seatrial.core.spec.base import Spec
 from seatrial.monitors.spec import MonitorStatus
 
 
-class GetMonitors(Definition):
+class GetMonitors(Spec):
     """List the monitors on live traffic with their states, or read one with its alerts."""
 
     name: str | None = Field(None, description="One monitor, in full.")
 
 
-class PauseMonitor(Definition):
+class PauseMonitor(Spec):
     """Stop a monitor's grading and alerts. Its evidence so far is kept."""
 
     name: str
 
 
-class ResumeMonitor(Definition):
+class ResumeMonitor(Spec):
     """Let a paused monitor carry on, within its own budget."""
 
     name: str
 
 
-def get_monitors(desk: Desk, request: GetMonitors) -> Any:
+def get_monitors(context: AssistantContext, request: GetMonitors) -> Any:
     if request.name is not None:
-        return desk.perform("monitors status", name=request.name)
-    return {"monitors": [_brief(status) for status in desk.perform("monitors list")]}
+        return context.perform("monitors status", name=request.name)
+    return {"monitors": [_brief(status) for status in context.perform("monitors list")]}
 
 
-def pause_monitor(desk: Desk, request: PauseMonitor) -> dict[str, Any]:
-    return _brief(desk.perform("monitors pause", name=request.name))
+def pause_monitor(context: AssistantContext, request: PauseMonitor) -> dict[str, Any]:
+    return _brief(context.perform("monitors pause", name=request.name))
 
 
-def resume_monitor(desk: Desk, request: ResumeMonitor) -> dict[str, Any]:
-    return _brief(desk.perform("monitors resume", name=request.name))
+def resume_monitor(context: AssistantContext, request: ResumeMonitor) -> dict[str, Any]:
+    return _brief(context.perform("monitors resume", name=request.name))
 
 
 def _brief(status: MonitorStatus) -> dict[str, Any]:

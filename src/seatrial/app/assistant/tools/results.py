@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from seatrial.app.assistant.context import Desk, Tool
+from seatrial.app.assistant.context import AssistantContext, Tool
 from seatrial.app.assistant.replies import MAX_REPLY_BYTES, clipped, verdict_of
 from seatrial.app.assistant.tools.suites import check_defined, collection_names
 from seatrial.core.case import Case
@@ -12,7 +12,7 @@ from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result, Status
 from seatrial.core.run import Run
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.util.text import did_you_mean, quoted, to_json
 from seatrial.datasets.revisions import cases_by_key
 from seatrial.reports.terminal.runs import RunDetail
@@ -23,7 +23,7 @@ IN_A_PAGE, ALONE = (400, 12), (6000, 100)  # the characters of a text, and the i
 SPARE_BYTES = 2000
 
 
-class GetRun(Definition):
+class GetRun(Spec):
     """Read a run: its progress, or its verdict, scorecard and a page of cases with the tools
     called, failures first. Only the verdict "ship" means that the change is safe."""
 
@@ -38,7 +38,7 @@ class GetRun(Definition):
     limit: int = Field(10, ge=0, le=50, description="The most cases to list.")
 
 
-class SearchCollection(Definition):
+class SearchCollection(Spec):
     """Search a collection, for example to write cases from it. With no query, list its documents,
     or read one."""
 
@@ -48,9 +48,9 @@ class SearchCollection(Definition):
     k: int = Field(5, ge=1, le=20, description="How many passages to give.")
 
 
-def get_eval_run(desk: Desk, request: GetRun) -> dict[str, Any]:
-    runs = _trial(desk, request.run)
-    state = desk.perform("wait", run=runs[0].trial_id, wait_timeout=request.wait_seconds)
+def get_eval_run(context: AssistantContext, request: GetRun) -> dict[str, Any]:
+    runs = _trial(context, request.run)
+    state = context.perform("wait", run=runs[0].trial_id, wait_timeout=request.wait_seconds)
     if not isinstance(state, Outcome):
         return {
             "id": state.id,
@@ -63,18 +63,18 @@ def get_eval_run(desk: Desk, request: GetRun) -> dict[str, Any]:
     run = _chosen(state, request)
     reply = {"status": run.status, **verdict_of(state)}
     room = MAX_REPLY_BYTES - SPARE_BYTES - len(to_json(reply))
-    return reply | _page(desk, state, run, request, room)
+    return reply | _page(context, state, run, request, room)
 
 
-def _trial(desk: Desk, reference: str) -> list[Run]:
-    suites = desk.references()
-    name = desk.suite(reference).suite.name if reference in suites else reference
-    if latest := list_runs(desk.workspace, 1, suite=name):
+def _trial(context: AssistantContext, reference: str) -> list[Run]:
+    suites = context.references()
+    name = context.suite(reference).suite.name if reference in suites else reference
+    if latest := list_runs(context.workspace, 1, suite=name):
         return latest
     if reference in suites:
         raise BadInput(f"{reference} has not been run yet. Start it with run_eval.")
     try:
-        return find_trial(desk.workspace, reference)
+        return find_trial(context.workspace, reference)
     except BadInput:
         hint = did_you_mean(reference, suites)
         raise BadInput(f"There is no run or suite {quoted(reference)}.{hint}") from None
@@ -90,13 +90,15 @@ def _chosen(outcome: Outcome, request: GetRun) -> Run:
     return runs[request.target]
 
 
-def _page(desk: Desk, outcome: Outcome, run: Run, request: GetRun, room: int) -> dict[str, Any]:
-    results, matching = _results(desk, outcome, run, request)
+def _page(
+    context: AssistantContext, outcome: Outcome, run: Run, request: GetRun, room: int
+) -> dict[str, Any]:
+    results, matching = _results(context, outcome, run, request)
     by_key: dict[str, list[Result]] = {}
     for result in results:
         by_key.setdefault(result.row_key, []).append(result)
     cases: list[Any] = []
-    stored = cases_by_key(desk.workspace, run, list(by_key))
+    stored = cases_by_key(context.workspace, run, list(by_key))
     for key, repeats in list(by_key.items())[: request.limit]:
         case = clipped(_case(stored.get(key), repeats), *(ALONE if request.row_key else IN_A_PAGE))
         if (room := room - len(to_json(case))) < 0 and cases:
@@ -111,14 +113,16 @@ def _page(desk: Desk, outcome: Outcome, run: Run, request: GetRun, room: int) ->
     }
 
 
-def _results(desk: Desk, outcome: Outcome, run: Run, request: GetRun) -> tuple[list[Result], int]:
+def _results(
+    context: AssistantContext, outcome: Outcome, run: Run, request: GetRun
+) -> tuple[list[Result], int]:
     if request.only in {"broke", "fixed"} and request.row_key is None:
         compared = (each for each in outcome.comparisons if each.candidate_id == run.id)
         keys = sorted({key for each in compared for key in getattr(each, request.only or "")})
         page = keys[request.offset : request.offset + request.limit]
-        results = load_results(desk.workspace, [run.id], page)
+        results = load_results(context.workspace, [run.id], page)
         return sorted(results, key=lambda result: result.row_key), len(keys)
-    detail: RunDetail = desk.perform(
+    detail: RunDetail = context.perform(
         "runs show",
         run=run.id,
         row_key=request.row_key,
@@ -153,16 +157,16 @@ def _case(case: Case | None, repeats: list[Result]) -> dict[str, Any]:
     }
 
 
-def search_collection(desk: Desk, request: SearchCollection) -> Any:
-    check_defined("collection", [request.collection], collection_names(desk))
+def search_collection(context: AssistantContext, request: SearchCollection) -> Any:
+    check_defined("collection", [request.collection], collection_names(context))
     if request.query is None:
         values: dict[str, Any] = {"collection": request.collection, "document": request.document}
-        return {"documents": desk.perform("collections show", **values).documents}
+        return {"documents": context.perform("collections show", **values).documents}
     if request.document is not None:
         raise BadInput('Give "query" or "document", not both.')
-    desk.keep_database_up()
+    context.keep_database_up()
     values = {"collections": [request.collection], "query": request.query, "k": request.k}
-    return {"passages": desk.perform("collections search", **values)}
+    return {"passages": context.perform("collections search", **values)}
 
 
 TOOLS: list[Tool[Any]] = [

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import check_hosts, check_sandbox
-from seatrial.app.assistant.context import Desk, Tool
+from seatrial.app.assistant.context import AssistantContext, Tool
 from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Definition
+from seatrial.core.spec.base import Spec
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
 from seatrial.pipeline.baselines.select import PINNED
@@ -26,7 +26,7 @@ from seatrial.suites.validate import check_prerequisites
 RunId = Annotated[str, Field(max_length=100)]
 
 
-class RunEval(Definition):
+class RunEval(Spec):
     """Start a run, which may cost money. It returns IDs at once and goes on without this
     connection; read the verdict with get_eval_run."""
 
@@ -46,61 +46,59 @@ class RunEval(Definition):
     dry_run: bool = Field(False, description="Only count the calls and estimate the cost.")
 
 
-class CompareRuns(Definition):
+class CompareRuns(Spec):
     """Give the verdict on two finished runs, by the candidate's gate. No model is called."""
 
     baseline: RunId
     candidate: RunId
 
 
-class CancelRun(Definition):
+class CancelRun(Spec):
     """Stop a run. What was paid for is kept, and a person can resume it."""
 
     run: RunId
 
 
-def run_eval(desk: Desk, request: RunEval) -> dict[str, Any]:
-    asked, loaded = _checked(desk, request)
+def run_eval(context: AssistantContext, request: RunEval) -> dict[str, Any]:
+    asked, loaded = _checked(context, request)
     suite = loaded.suite
-    expected = forecast(desk.workspace, suite, loaded.cases, loaded.grading)
+    expected = forecast(context.workspace, suite, loaded.cases, loaded.assignment)
     advice = too_small(suite.gate, loaded.cases, len(suite.targets) - (asked.baseline is None))
     if request.dry_run:
         return {"forecast": expected, "advice": advice}
-    with desk.changing:
-        if earlier := _started_before(desk, request):
-            return _started(underway(desk.workspace, earlier, None), advice)
-        caps = desk.allowance.caps_for(
-            expected, suite.settings, request.max_calls, request.max_cost
-        )
-        started: Underway = desk.perform("run", **asked.spec(), **caps.limits(), no_wait=True)
-        desk.allowance.grant(started.id, caps)
+    with context.changing:
+        if earlier := _started_before(context, request):
+            return _started(underway(context.workspace, earlier, None), advice)
+        caps = context.budget.for_run(expected, suite.settings, request.max_calls, request.max_cost)
+        started: Underway = context.perform("run", **asked.spec(), **caps.limits(), no_wait=True)
+        context.budget.grant(started.id, caps)
         if request.idempotency_key is not None:
-            with Ledger(desk.workspace) as ledger:
+            with Ledger(context.workspace) as ledger:
                 ledger.keep_key(_key(request), fingerprint(request.spec()), started.id)
     return _started(started, advice) | {"caps": caps.limits()}
 
 
-def _checked(desk: Desk, request: RunEval) -> tuple[RunRequest, Loaded]:
-    known, workspace = desk.suite(request.suite), desk.workspace
-    if known.is_assistants and not latest_revision(workspace, known.suite.cases.dataset or ""):
-        raise BadInput(f"{known.name} has no cases yet. Add some with add_eval_cases.")
-    own_models = {target.model_name for target in known.suite.targets.values()}
+def _checked(context: AssistantContext, request: RunEval) -> tuple[RunRequest, Loaded]:
+    allowed, workspace = context.suite(request.suite), context.workspace
+    if allowed.is_assistants and not latest_revision(workspace, allowed.suite.cases.dataset or ""):
+        raise BadInput(f"{allowed.name} has no cases yet. Add some with add_eval_cases.")
+    own_models = {target.model_name for target in allowed.suite.targets.values()}
     new_models = [model for model in request.models if model not in own_models]
     for model in new_models:
-        desk.may.check_model_name(model)
+        context.permissions.check_model_name(model)
     baseline = request.baseline
     if baseline not in {None, PINNED}:  # looked up here, since a request may also name a file
         baseline = find_run(workspace, baseline or "").id
     given = request.model_dump(include={"models", "targets", "repeats", "early_stop"})
-    asked = RunRequest(suite=known.reference, baseline=baseline, **given)
+    asked = RunRequest(suite=allowed.reference, baseline=baseline, **given)
     loaded = load(workspace, asked)
     targets = loaded.suite.targets
-    check_sandbox(desk.may, targets)
+    check_sandbox(context.permissions, targets)
     if new_models or any(case.synthetic for case in loaded.cases):
-        check_hosts(desk.may, targets)
-    for model in _hosted_models(targets) - _hosted_models(known.suite.targets):
-        desk.may.check_provider(model)
-    check_prerequisites(workspace, targets, loaded.grading)
+        check_hosts(context.permissions, targets)
+    for model in _hosted_models(targets) - _hosted_models(allowed.suite.targets):
+        context.permissions.check_provider(model)
+    check_prerequisites(workspace, targets, loaded.assignment)
     return asked, loaded
 
 
@@ -112,11 +110,11 @@ def _key(request: RunEval) -> str:
     return f"assistant {fingerprint(request.idempotency_key)}"
 
 
-def _started_before(desk: Desk, request: RunEval) -> str | None:
+def _started_before(context: AssistantContext, request: RunEval) -> str | None:
     """Unlike the command's key, this one never resumes a run: that would spend past its cap."""
     if request.idempotency_key is None:
         return None
-    with Ledger(desk.workspace) as ledger:
+    with Ledger(context.workspace) as ledger:
         return ledger.trial_with_key(_key(request), fingerprint(request.spec()))
 
 
@@ -130,12 +128,12 @@ def _started(trial: Underway, advice: str | None) -> dict[str, Any]:
     }
 
 
-def compare_eval_runs(desk: Desk, request: CompareRuns) -> dict[str, Any]:
-    return verdict_of(desk.perform("compare", **request.spec()))
+def compare_eval_runs(context: AssistantContext, request: CompareRuns) -> dict[str, Any]:
+    return verdict_of(context.perform("compare", **request.spec()))
 
 
-def cancel_eval_run(desk: Desk, request: CancelRun) -> Any:
-    return desk.perform("cancel", run=request.run)
+def cancel_eval_run(context: AssistantContext, request: CancelRun) -> Any:
+    return context.perform("cancel", run=request.run)
 
 
 TOOLS: list[Tool[Any]] = [

@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import check_assertions, check_plain
-from seatrial.app.assistant.context import OWN_DATASET, Desk, Known, Tool
+from seatrial.app.assistant.context import OWN_DATASET, AllowedSuite, AssistantContext, Tool
 from seatrial.app.assistant.permissions import PROVIDERS
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.run import Run, RunStatus
-from seatrial.core.spec.base import Definition, as_plain
-from seatrial.core.spec.yaml import Document
+from seatrial.core.spec.base import Spec, as_plain
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.datasets.edit import add_cases
@@ -32,34 +32,34 @@ _NEW_TARGETS = ("chat", "agent", "retrieval")
 _OF_A_CHAT = ("model", "system", "agent", "tools", "collections")
 
 
-class ListEvals(Definition):
+class ListEvals(Spec):
     """List the suites, their targets and latest pass rates, and what a new suite may use."""
 
     offset: int = Field(0, ge=0, description="How many suites to skip.")
 
 
-def list_evals(desk: Desk, request: ListEvals) -> dict[str, Any]:
-    record_deaths(desk.workspace)
+def list_evals(context: AssistantContext, request: ListEvals) -> dict[str, Any]:
+    record_deaths(context.workspace)
     end = request.offset + PAGE
-    known, broken = desk.suites(slice(request.offset, end))
-    runs = recent_runs_of(desk.workspace, [each.suite.name for each in known], RUNS_SEARCHED)
-    calls, usd = desk.allowance.left()
+    allowed, broken = context.suites(slice(request.offset, end))
+    runs = recent_runs_of(context.workspace, [each.suite.name for each in allowed], RUNS_SEARCHED)
+    calls, usd = context.budget.left()
     return {
         "suites": [
-            *(_listed(each, runs) for each in known),
+            *(_listed(each, runs) for each in allowed),
             *({"name": name, "problem": why} for name, why in broken.items()),
         ],
-        "next_offset": end if end < len(desk.references()) else None,
-        "agents": saved_names(desk.workspace, "agents"),
-        "tools": tool_names(desk),
-        "collections": collection_names(desk),
-        "models": desk.may.models or "any, by name",
+        "next_offset": end if end < len(context.references()) else None,
+        "agents": saved_names(context.workspace, "agents"),
+        "tools": tool_names(context),
+        "collections": collection_names(context),
+        "models": context.permissions.models or "any, by name",
         "left_to_spend": {"calls": calls, "usd": round(usd, 6)},
     }
 
 
-def _listed(known: Known, recent: list[Run]) -> dict[str, Any]:
-    name, suite = known.name, known.suite
+def _listed(allowed: AllowedSuite, recent: list[Run]) -> dict[str, Any]:
+    name, suite = allowed.name, allowed.suite
     runs = [run for run in recent if run.suite == suite.name]
     ended = [run for run in runs if run.status in {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}]
     latest = {run.target: run for run in reversed(ended)}
@@ -86,15 +86,15 @@ def check_defined(noun: str, names: Iterable[str], defined: list[str]) -> None:
             raise BadInput(f"The workspace defines no {noun} {quoted(name)}.{hint}")
 
 
-def collection_names(desk: Desk) -> list[str]:
-    return sorted(set(revisions(desk.workspace)["collection"]))
+def collection_names(context: AssistantContext) -> list[str]:
+    return sorted(set(revisions(context.workspace)["collection"]))
 
 
-def tool_names(desk: Desk) -> list[str]:
-    return [*BUILTINS, *saved_names(desk.workspace, "tools")]
+def tool_names(context: AssistantContext) -> list[str]:
+    return [*BUILTINS, *saved_names(context.workspace, "tools")]
 
 
-class CreateSuite(Definition):
+class CreateSuite(Spec):
     """Create a suite: what is tested, and how it is graded. Then call add_eval_cases."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 _-]{0,58}[A-Za-z0-9]$")
@@ -125,15 +125,15 @@ class CreateSuite(Definition):
     replace_existing: bool = Field(False, description="Redefine a suite made here. Its cases stay.")
 
 
-def create_eval_suite(desk: Desk, request: CreateSuite) -> dict[str, Any]:
-    _check_fields(desk, request)
-    base = desk.suite(request.based_on) if request.based_on is not None else None
-    source, name, target = _starting_target(desk, request, base)
+def create_eval_suite(context: AssistantContext, request: CreateSuite) -> dict[str, Any]:
+    _check_fields(context, request)
+    base = context.suite(request.based_on) if request.based_on is not None else None
+    source, name, target = _starting_target(context, request, base)
     dataset = request.name + OWN_DATASET
     kept = ("collections", "judge", "settings", *(("evaluators", "gate") if base else ()))
     spec = {"name": request.name, "description": request.description, "cases": {"dataset": dataset}}
     spec |= {key: source.written[key] for key in kept if source and source.written.get(key)}
-    changed = _changed(desk, request, target, source)
+    changed = _changed(context, request, target, source)
     if base is None:
         spec["targets"] = {name: changed}
         if not changed.get("collections"):  # a suite may not define what no target reads
@@ -144,16 +144,16 @@ def create_eval_suite(desk: Desk, request: CreateSuite) -> dict[str, Any]:
         is_changed = request.target is not None or changed != copies[first]
         other = "candidate" if first != "candidate" else "changed"
         spec["targets"] = {first: copies[first], other: changed} if is_changed else copies
-    spec |= _grading(desk, request, spec, changed)
-    document = Document.of(as_plain(spec), f"suite {request.name}")
+    spec |= _grading(context, request, spec, changed)
+    document = YamlFile.of(as_plain(spec), f"suite {request.name}")
     suite = document.parse(Suite, document.data)
-    with desk.changing:
-        _check_name_is_free(desk, request, document.data)
-        if base and not latest_revision(desk.workspace, dataset):
-            cases = load(desk.workspace, RunRequest(suite=base.reference)).cases
-            add_cases(desk.workspace, dataset, cases)
+    with context.changing:
+        _check_name_is_free(context, request, document.data)
+        if base and not latest_revision(context.workspace, dataset):
+            cases = load(context.workspace, RunRequest(suite=base.reference)).cases
+            add_cases(context.workspace, dataset, cases)
         folder = source.folder if source else Path()
-        saved = save_spec(desk.workspace, "suites", request.name, document.data, folder)
+        saved = save_spec(context.workspace, "suites", request.name, document.data, folder)
     return {
         "suite": saved.name,
         "version": saved.version,
@@ -163,25 +163,25 @@ def create_eval_suite(desk: Desk, request: CreateSuite) -> dict[str, Any]:
     }
 
 
-def _check_fields(desk: Desk, request: CreateSuite) -> None:
+def _check_fields(context: AssistantContext, request: CreateSuite) -> None:
     if not request.sandbox:
-        desk.may.require("no-sandbox", "turn the sandbox off", "Leave sandbox out.")
+        context.permissions.require("no-sandbox", "turn the sandbox off", "Leave sandbox out.")
     if isinstance(request.target, dict):
         instead = 'Give "chat", "retrieval" or SUITE/TARGET from list_evals.'
-        desk.may.require("definitions", "define a target", instead)
+        context.permissions.require("definitions", "define a target", instead)
     for model in (request.model, request.judge_model):
         if model is not None:
-            desk.may.check_model_name(model)
-    check_plain(desk.may, request.system or "", "system")
-    check_assertions(desk.may, request.assertions, "assertions")
+            context.permissions.check_model_name(model)
+    check_plain(context.permissions, request.system or "", "system")
+    check_assertions(context.permissions, request.assertions, "assertions")
     if request.agent is not None:
-        check_defined("agent", [request.agent], saved_names(desk.workspace, "agents"))
-    check_defined("tool", request.tools, tool_names(desk))
+        check_defined("agent", [request.agent], saved_names(context.workspace, "agents"))
+    check_defined("tool", request.tools, tool_names(context))
 
 
 def _starting_target(
-    desk: Desk, request: CreateSuite, base: Known | None
-) -> tuple[Known | None, str, dict[str, Any]]:
+    context: AssistantContext, request: CreateSuite, base: AllowedSuite | None
+) -> tuple[AllowedSuite | None, str, dict[str, Any]]:
     """The suite that defines it, if any; its name; and its keys."""
     wanted = request.target
     if isinstance(wanted, dict):
@@ -189,7 +189,7 @@ def _starting_target(
     if wanted is None and base:
         first = next(iter(base.suite.targets))
         return base, first, base.written["targets"][first]
-    suites = [base] if base else desk.suites()[0]
+    suites = [base] if base else context.suites()[0]
     defined = {f"{s.name}/{name}": (s, name) for s in suites for name in s.written["targets"]}
     if (wanted := wanted or "chat") in _NEW_TARGETS:
         return base, wanted, {"type": wanted}
@@ -204,10 +204,13 @@ def _starting_target(
 
 
 def _changed(
-    desk: Desk, request: CreateSuite, target: dict[str, Any], source: Known | None
+    context: AssistantContext,
+    request: CreateSuite,
+    target: dict[str, Any],
+    source: AllowedSuite | None,
 ) -> dict[str, Any]:
     own = list(source.suite.collections) if source else []
-    check_defined("collection", request.collections, [*own, *collection_names(desk)])
+    check_defined("collection", request.collections, [*own, *collection_names(context)])
     changes = {key: value for key in _OF_A_CHAT if (value := getattr(request, key))}
     kind = target.get("type")
     fitting = {"chat": _OF_A_CHAT, "agent": _OF_A_CHAT, "retrieval": ("collections",)}
@@ -225,17 +228,17 @@ def _changed(
     if kind == "retrieval" and not (request.collections or target.get("collections")):
         raise BadInput('A retrieval target needs "collections", from list_evals.')
     if request.model and kind in {"chat", "agent"}:
-        target = _with_model(desk, target, request.model)
+        target = _with_model(context, target, request.model)
     return _sandboxed(target | changes, request)
 
 
-def _with_model(desk: Desk, home: dict[str, Any], model: str) -> dict[str, Any]:
+def _with_model(context: AssistantContext, home: dict[str, Any], model: str) -> dict[str, Any]:
     """An endpoint keeps its key. A price belongs to one model, and a key to one provider."""
     if model == home.get("model"):
         return home
     dropped = {"price", "script"}
     if not home.get("endpoint"):
-        desk.may.check_provider(model)
+        context.permissions.check_provider(model)
         if model.split("/")[0] != str(home.get("model")).split("/")[0]:
             dropped.add("api_key_env")
     return without(home, *dropped) | {"model": model}
@@ -249,7 +252,7 @@ def _sandboxed(target: dict[str, Any], request: CreateSuite) -> dict[str, Any]:
 
 
 def _grading(
-    desk: Desk, request: CreateSuite, spec: dict[str, Any], target: dict[str, Any]
+    context: AssistantContext, request: CreateSuite, spec: dict[str, Any], target: dict[str, Any]
 ) -> dict[str, Any]:
     evaluators = [*spec.get("evaluators", ()), *request.assertions]
     if request.rubric:
@@ -262,19 +265,21 @@ def _grading(
     if not home.get("endpoint") and request.judge_model.partition("/")[0] not in PROVIDERS:
         keys = ("model", "endpoint", "api_key_env", "price") if target.get("endpoint") else ()
         home = {key: target[key] for key in keys if key in target} or home
-    return {"evaluators": evaluators, "judge": _with_model(desk, home, request.judge_model)}
+    return {"evaluators": evaluators, "judge": _with_model(context, home, request.judge_model)}
 
 
-def _check_name_is_free(desk: Desk, request: CreateSuite, spec: dict[str, Any]) -> None:
+def _check_name_is_free(
+    context: AssistantContext, request: CreateSuite, spec: dict[str, Any]
+) -> None:
     """Histories and pinned baselines go by a suite's name, so none of a person's may be reused."""
-    name, workspace = request.name, desk.workspace
-    if name in desk.references() and (existing := desk.suite(name)).is_assistants:
+    name, workspace = request.name, context.workspace
+    if name in context.references() and (existing := context.suite(name)).is_assistants:
         if not request.replace_existing and existing.written != spec:
             raise Conflict(
                 f"The suite {quoted(name)} exists. To redefine it, set replace_existing."
             )
     elif (
-        name in desk.references()
+        name in context.references()
         or latest_version(workspace, "suites", name)
         or list_runs(workspace, 1, suite=name)
     ):
