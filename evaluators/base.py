@@ -12,10 +12,11 @@ from seatrial.core.case import Case
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.spec.base import Text, Texts, as_list
+from seatrial.core.spec.selector import holds, is_filled
 from seatrial.core.trace import Trace
 from seatrial.core.util.json import without
 from seatrial.core.util.redaction import REDACTED, is_redacted
-from seatrial.core.util.text import as_text, folded
+from seatrial.core.util.text import as_text
 
 Conditions = Annotated[tuple[str | dict[str, Texts], ...], BeforeValidator(as_list)]
 
@@ -75,7 +76,10 @@ class Evaluator(Component):
         return None
 
     def is_meant_for(self, case: Case) -> bool:
-        return self.when is None or all(_holds(condition, case) for condition in self.when)
+        return self.when is None or all(
+            is_filled(each, case.get(each)) if isinstance(each, str) else holds(case.get, each)
+            for each in self.when
+        )
 
     def identity(self) -> Any:
         return without(self.spec(), "name")
@@ -118,13 +122,3 @@ class Check(Evaluator):
         # The mark's own letters must not be what it found.
         unmarked = msgspec.json.decode(as_text(trace).replace(REDACTED, "\ufffd"), type=Trace)
         return self.grade(case, unmarked).status is Status.PASS
-
-
-def _holds(condition: str | dict[str, tuple[str, ...]], case: Case) -> bool:
-    if isinstance(condition, str):
-        return as_text(case.get(condition)).strip().lower() not in {"", "[]"}
-    return all(
-        {folded(as_text(held).strip()) for held in as_list(case.get(column))}
-        & {folded(value) for value in wanted}
-        for column, wanted in condition.items()
-    )

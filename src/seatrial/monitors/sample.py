@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,17 +10,15 @@ from msgspec.structs import replace
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost
 from seatrial.core.result import Judgment, Status
-from seatrial.core.spec.base import as_list
+from seatrial.core.spec.selector import holds
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact, redacted_json
-from seatrial.core.util.text import as_text, folded
 from seatrial.core.workspace import Workspace
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import check_ready, grade_stored, models_of
 from seatrial.monitors.manage import LoadedMonitor
 from seatrial.monitors.new_traces import case_of
-from seatrial.monitors.spec import MonitorSpec
 from seatrial.monitors.tables import EXCLUDED, OUTSIDE, UNSAMPLED
 from seatrial.traces.observed import Observed
 
@@ -32,7 +31,7 @@ def ledger_name_of(loaded: LoadedMonitor) -> str:
 
 
 def why_passed_over(loaded: LoadedMonitor, trace: Observed) -> Row | None:
-    if not _matches(loaded.spec, trace):
+    if not holds(partial(_attribute, trace), loaded.spec.where):
         return {"status": OUTSIDE}
     # By the ID alone, so that the choice is the same after a kill, and blind to the content.
     if int(fingerprint([loaded.spec.name, trace.trace_id]), 16) >= loaded.spec.sample * 2**64:
@@ -49,14 +48,8 @@ def why_passed_over(loaded: LoadedMonitor, trace: Observed) -> Row | None:
     return {"status": EXCLUDED, "exclusion": exclusion} if exclusion else None
 
 
-def _matches(spec: MonitorSpec, trace: Observed) -> bool:
-    def held(name: str) -> set[str]:
-        value = trace.attributes.get(name, trace.model if name == "model" else None)
-        return {folded(as_text(item)) for item in as_list(value)}
-
-    return all(
-        not held(name).isdisjoint(map(folded, wanted)) for name, wanted in spec.where.items()
-    )
+def _attribute(trace: Observed, name: str) -> Any:
+    return trace.attributes.get(name, trace.model if name == "model" else None)
 
 
 def grade_traces(
