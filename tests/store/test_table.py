@@ -9,7 +9,7 @@ from deltalake import DeltaTable
 from seatrial.core.case import Case
 from seatrial.datasets.revisions import CASES, freeze_cases, load_dataset
 from seatrial.pipeline.compare.compare import conclude_trial
-from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute import result_writer
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS, list_runs
@@ -56,6 +56,6 @@ def test_a_large_run_is_stored_in_batches_and_compared_without_its_text(project,
     for file in files:  # a column of the wrong type cannot be read
         pl.read_parquet(file).with_columns(output=0).write_parquet(file + ".new")
         Path(file + ".new").replace(file)
-    runs = summarise(project.workspace, list_runs(project.workspace))
+    runs = with_totals(project.workspace, list_runs(project.workspace))
     assert [run.passed for run in runs] == [5000, 5000]
     assert conclude_trial(project.workspace, ran.json["id"]).verdict == "ship"

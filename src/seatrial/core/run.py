@@ -48,37 +48,12 @@ class EvaluatorTotal(Struct, frozen=True, kw_only=True):
     score: float | None
 
 
-class Run(Struct, frozen=True, kw_only=True):
+class FrozenRun(Struct, frozen=True, kw_only=True):
+    """All that is settled before a run's first result."""
+
     id: str
     target: str
-    status: RunStatus = RunStatus.RUNNING
-    stopped_at: InterimLook | None = None
-    stop_reason: str = ""
-
-    # Totals. A case fails if any repeat fails; cases with no result yet are in none of the three.
     cases: int
-    passed: int = 0
-    failed: int = 0
-    errors: int = 0
-    answers: int = 0  # one for each case and repeat
-    metrics: dict[str, float | None] = {}
-    interval: tuple[float, float] | None = None  # of the pass rate
-    criteria: tuple[EvaluatorTotal, ...] = ()
-    cost_usd: float | None = None  # the target's alone; None if any part is unknown
-    cost_basis: Basis = Basis.UNKNOWN
-    judge_cost_usd: float | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    latency_p50_s: float | None = None
-    latency_p95_s: float | None = None
-    first_error: str | None = None  # or crash; its start, so that the cause is seen at once
-    flaky: tuple[str, ...] = ()  # cases that both passed and failed
-    reused: int = 0  # answers taken from another run, and not paid for again
-    models: tuple[str, ...] = ()  # as the replies name them
-    judge_models: tuple[str, ...] = ()
-
-    # What was frozen.
     trial_id: str  # shared by the runs that one command made
     suite: str
     suite_source: str = ""  # the file or saved name that it was read from
@@ -104,6 +79,34 @@ class Run(Struct, frozen=True, kw_only=True):
     retried: bool = False  # it keeps its source's judgments too, all but the errors
     judges: tuple[EvaluatorVersion, ...] = ()
     started_at: datetime
+
+
+class Run(FrozenRun, frozen=True, kw_only=True):
+    status: RunStatus = RunStatus.RUNNING
+    stopped_at: InterimLook | None = None
+    stop_reason: str = ""
+
+    # Totals. A case fails if any repeat fails; cases with no result yet are in none of the three.
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    answers: int = 0  # one for each case and repeat
+    metrics: dict[str, float | None] = {}
+    interval: tuple[float, float] | None = None  # of the pass rate
+    criteria: tuple[EvaluatorTotal, ...] = ()
+    cost_usd: float | None = None  # the target's alone; None if any part is unknown
+    cost_basis: Basis = Basis.UNKNOWN
+    judge_cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    latency_p50_s: float | None = None
+    latency_p95_s: float | None = None
+    first_error: str | None = None  # or crash; its start, so that the cause is seen at once
+    flaky: tuple[str, ...] = ()  # cases that both passed and failed
+    reused: int = 0  # answers taken from another run, and not paid for again
+    models: tuple[str, ...] = ()  # as the replies name them
+    judge_models: tuple[str, ...] = ()
     finished_at: datetime | None = None
 
     @property
@@ -115,10 +118,7 @@ class Run(Struct, frozen=True, kw_only=True):
         return None if self.cost_usd is None or not self.answers else self.cost_usd / self.answers
 
     def as_frozen(self) -> "Run":
-        """The run as it was before its first result."""
-        names = self.__struct_fields__
-        frozen = ("id", "target", "cases", *names[names.index("trial_id") : -1])
-        return Run(**{name: getattr(self, name) for name in frozen})
+        return Run(**{name: getattr(self, name) for name in FrozenRun.__struct_fields__})
 
 
 def new_id() -> str:

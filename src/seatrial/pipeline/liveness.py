@@ -14,7 +14,7 @@ from seatrial.core.run import Run, RunStatus, Stop
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, save_runs
 
@@ -81,7 +81,7 @@ def record_deaths(workspace: Workspace) -> None:
                     died = Stop(RunStatus.INTERRUPTED, "its process ended")
                     stop = Stop(RunStatus.CANCELLED) if entry.stop == CANCELLED else died
                     if any(run.status is RunStatus.RUNNING for run in runs):
-                        save_runs(workspace, ended(summarise(workspace, runs), stop))
+                        save_runs(workspace, ended(with_totals(workspace, runs), stop))
                     ledger.note(trial_id, is_open=0)
 
 

@@ -17,9 +17,10 @@ from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.pin import unfit
 from seatrial.pipeline.baselines.select import PINNED_IF_ANY, UNPINNED
-from seatrial.pipeline.compare.compare import lead_of, stored_gate
+from seatrial.pipeline.compare.compare import lead_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.trial import stored_gate
 from seatrial.reports.outcome_text import candidates_of, decisions_of
 from seatrial.store.baselines import NOTICES, pinned_runs, save_pins
 from seatrial.store.ledger.ledger import Ledger

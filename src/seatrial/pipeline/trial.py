@@ -19,6 +19,7 @@ from seatrial.stats.verdict import look_sizes
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, load_suite_definition
 from seatrial.suites.assignment import Assignment
+from seatrial.suites.gate import Gate
 from seatrial.suites.slices import unit_of
 from seatrial.suites.suite import Suite
 
@@ -99,3 +100,8 @@ def load_trial(
     dataset = load_dataset(workspace, runs[0].dataset, runs[0].revision)
     assignment = Assignment(suite, dataset.cases if graded else [], bind_context)
     return Trial(workspace, suite, dataset, assignment, runs)
+
+
+def stored_gate(workspace: Workspace, run: Run) -> Gate:
+    definition = load_suite_definition(workspace, run.suite_fingerprint)
+    return Gate.model_validate(definition.get("gate", {}))

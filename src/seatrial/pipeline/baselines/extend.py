@@ -14,7 +14,7 @@ from seatrial.datasets.diff import case_changes
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.baselines.pin import unknown_cases
 from seatrial.pipeline.compare.compatibility import grader_changes
-from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.store.baselines import PinnedRun, save_pins
 from seatrial.store.outcomes import list_outcomes
 from seatrial.store.results import RESULTS
@@ -95,7 +95,7 @@ def _spliced(workspace: Workspace, pinned: Run, latest: Run, kept: set[str]) -> 
         )
         for batch in rows.with_columns(run_id=pl.lit(run.id)).collect_batches():
             RESULTS.append(workspace, batch.iter_rows(named=True))
-    [run] = summarise(workspace, [run])
+    [run] = with_totals(workspace, [run])
     save_runs(workspace, [run])
     return run
 

@@ -18,7 +18,7 @@ from seatrial.core.util.files import read_text, replacing
 from seatrial.core.util.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of, freeze_cases
-from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.store.results import RESULTS, load_results, result_row
 from seatrial.store.runs import list_runs, load_suite_definition, save_runs, save_suite
 from seatrial.store.table import Overtaken
@@ -96,6 +96,6 @@ def _stored(workspace: Workspace, packed: PackedRun) -> Run:
     )
     with suppress(Overtaken):  # an import that was interrupted, or one beside this, stored them
         RESULTS.append_step(workspace, map(result_row, packed.results), f"import:{run.id}", 1)
-    [run] = summarise(workspace, [run])
+    [run] = with_totals(workspace, [run])
     save_runs(workspace, [run])
     return run

@@ -15,9 +15,10 @@ from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.explain import collection_notes, notes_on
 from seatrial.pipeline.compare.judged import with_judges
 from seatrial.pipeline.compare.scores import Pair
+from seatrial.pipeline.trial import stored_gate
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import z_for
-from seatrial.store.runs import find_run, list_runs, load_suite_definition
+from seatrial.store.runs import find_run, list_runs
 from seatrial.suites.gate import Gate
 
 Side = tuple[Run | None, Run]  # a baseline, if any, and the candidate
@@ -75,11 +76,6 @@ def conclude_pair(
     together = candidate.baseline_id == baseline.id
     rivals = count_candidates(list_runs(workspace, trial_id=candidate.trial_id)) if together else 1
     return _conclude(workspace, new_id(), [(baseline, candidate)], gate, rivals)
-
-
-def stored_gate(workspace: Workspace, run: Run) -> Gate:
-    definition = load_suite_definition(workspace, run.suite_fingerprint)
-    return Gate.model_validate(definition.get("gate", {}))
 
 
 def _conclude(

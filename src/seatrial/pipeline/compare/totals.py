@@ -6,12 +6,13 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from seatrial.core.case import Case
 from seatrial.core.cost import total_usd, weakest
 from seatrial.core.result import Status, judge_models
 from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.trial import stored_gate
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
 from seatrial.store.results import RESULTS, scan_judgments
 from seatrial.suites.gate import PASS
@@ -21,7 +22,8 @@ _FAILS, _ERRS = pl.col("status") == Status.FAIL, pl.col("status") == Status.ERRO
 LARGEST_K = 10
 
 
-def summarise(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
+def with_totals(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
+    """Of the runs of one trial."""
     ids = [run.id for run in runs]
     repeats = {run.id: run.repeats for run in runs}
     counts_in_rates = pl.col("repeat") < pl.col("run_id").replace_strict(
@@ -41,7 +43,9 @@ def summarise(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     # One at a time: run together, they hold a large run's judgments in memory.
     frames = [query.collect(engine="streaming") for query in queries]
     runs = [_summary(run, *(f.filter(run_id=run.id).to_dicts() for f in frames)) for run in runs]
-    return [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
+    runs = [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
+    cluster = stored_gate(workspace, runs[0]).cluster
+    return [_with_repeats(workspace, run, cluster) for run in runs]
 
 
 def _first_error(results: pl.LazyFrame, judgments: pl.LazyFrame, run: Run) -> str | None:
@@ -146,7 +150,7 @@ def _interval(row: dict[str, Any]) -> tuple[float, float]:
     return wilson(lowest, row["cases"])[0], wilson(highest, row["cases"])[1]
 
 
-def with_tries(workspace: Workspace, run: Run, cases: Sequence[Case], cluster: str | None) -> Run:
+def _with_repeats(workspace: Workspace, run: Run, cluster: str | None) -> Run:
     """The tries at a task are a case's repeats or, where there are none, a cluster's cases."""
     if not (run.live or run.repeats > 1 or cluster) or run.interval is None:
         return run
@@ -156,7 +160,7 @@ def with_tries(workspace: Workspace, run: Run, cases: Sequence[Case], cluster: s
     run = replace(run, flaky=tuple(flaky["row_key"].sort()))
     rows = rows.filter(pl.col("repeat") < run.repeats).with_columns(unit="row_key")
     if cluster:
-        units = {case.row_key: unit_of(case, cluster) for case in cases}
+        units = {case.row_key: unit_of(case, cluster) for case in cases_of(workspace, run)}
         rows = rows.with_columns(unit=pl.col("row_key").replace_strict(units))
         n = rows["unit"].n_unique()
         low, high = rows.select(low=passes.mean(), high=(~fails).mean()).row(0)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
-from seatrial.pipeline.compare.totals import summarise, with_tries
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.dispatch import Dispatcher, Submit
 from seatrial.pipeline.execute.schedule import Schedule
 from seatrial.pipeline.execute.worker import Worker, open_worker
@@ -57,11 +57,7 @@ def _record(worker: Worker, dispatcher: Dispatcher, runs: list[Run], stop: Stop 
     if stop and stop.is_fatal:
         dispatcher.writer.drop_errors()
     dispatcher.writer.store()
-    runs = [
-        with_tries(trial.workspace, run, trial.dataset.cases, trial.suite.gate.cluster)
-        for run in summarise(trial.workspace, runs)
-    ]
-    runs = ended(runs, stop)
+    runs = ended(with_totals(trial.workspace, runs), stop)
     save_runs(trial.workspace, runs)
     ledger.note(trial.id, is_open=0, progress=worker.progress.as_json())
     ledger.forget_replies([run.id for run in runs if run.status is RunStatus.COMPLETE])

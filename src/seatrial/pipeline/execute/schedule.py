@@ -15,7 +15,7 @@ from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, suspects
 from seatrial.pipeline.compare.scores import Pair
-from seatrial.pipeline.compare.totals import summarise
+from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.dispatch import Dispatcher
 from seatrial.pipeline.execute.worker import Worker
 from seatrial.suites.slices import selected
@@ -82,7 +82,8 @@ class Schedule:
         self._dispatcher.writer.store()
         workspace = self._trial.workspace
         so_far = [
-            replace(run, status=RunStatus.STOPPED_EARLY) for run in summarise(workspace, self.runs)
+            replace(run, status=RunStatus.STOPPED_EARLY)
+            for run in with_totals(workspace, self.runs)
         ]
         decided, needed = set(), set()
         for baseline, candidate in sides_of(workspace, so_far):
