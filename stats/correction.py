@@ -26,9 +26,18 @@ class Stratum:
 
 @dataclass(frozen=True)
 class Estimate:
+    """Its limits already hold the critical values that it was made with."""
+
     value: float
     low: float
     high: float
+    n: int
+
+    def is_above(self, delta: float, z: float) -> bool:
+        return self.low > delta
+
+    def is_below(self, delta: float, z: float) -> bool:
+        return self.high < delta
 
 
 def corrected_mean(strata: Sequence[Stratum], z_lower: float, z_upper: float) -> Estimate:
@@ -43,7 +52,7 @@ def corrected_mean(strata: Sequence[Stratum], z_lower: float, z_upper: float) ->
     def reach(distances: Floats, z: float) -> float:
         return math.sqrt(float(((weights * distances) ** 2).sum()) + z * z * between)
 
-    return Estimate(value, value - reach(below, z_lower), value + reach(above, z_upper))
+    return Estimate(value, value - reach(below, z_lower), value + reach(above, z_upper), total)
 
 
 def _within(stratum: Stratum, z_lower: float, z_upper: float) -> tuple[float, float, float]:

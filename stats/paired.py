@@ -58,6 +58,12 @@ class Differences:
         variance = self.variance_at(delta)
         return gap * math.sqrt(self.n / variance) if variance else math.copysign(math.inf, gap)
 
+    def is_above(self, delta: float, z: float) -> bool:
+        return self.z(delta) > z
+
+    def is_below(self, delta: float, z: float) -> bool:
+        return self.z(delta) < -z
+
     def interval(self, z_lower: float, z_upper: float | None = None) -> tuple[float, float]:
         return self._limit(-1.0, z_lower), self._limit(1.0, z_upper or z_lower)
 

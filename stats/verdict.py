@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 from seatrial.core.outcome import MoreCases, Verdict
 from seatrial.stats.paired import Differences
@@ -18,6 +19,17 @@ def look_sizes(units: int) -> list[int]:
     """After how many units a run may stop early: each 5%, from the floor on."""
     sizes = {math.ceil(units * look / LOOKS) for look in range(1, LOOKS)}
     return sorted(size for size in sizes if FLOOR <= size < units)
+
+
+class Evidence(Protocol):
+    """Any estimate of a difference that has limits."""
+
+    @property
+    def n(self) -> int: ...
+
+    def is_above(self, delta: float, z: float) -> bool: ...
+
+    def is_below(self, delta: float, z: float) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -55,15 +67,15 @@ class Rule:
     def interval(self, differences: Differences) -> tuple[float, float]:
         return differences.interval(self.z_lower, self.z_upper)
 
-    def decide(self, worst: Differences, best: Differences | None = None) -> Verdict:
+    def decide(self, worst: Evidence, best: Evidence | None = None) -> Verdict:
         """`worst` and `best` fill unknown scores against the candidate, and in its favour."""
         best = best or worst
         if worst.n == 0:
             return Verdict.NEED_MORE_DATA
-        if worst.n >= FLOOR and worst.z(self.bar) > self.z_lower:
+        if worst.n >= FLOOR and worst.is_above(self.bar, self.z_lower):
             return Verdict.SHIP
-        cannot_ship = best.z(self.bar) <= self.z_lower - 2 * self._doubt
-        if cannot_ship and best.z(self.target) < -self.z_upper:
+        cannot_ship = not best.is_above(self.bar, self.z_lower - 2 * self._doubt)
+        if cannot_ship and best.is_below(self.target, self.z_upper):
             return Verdict.DONT_SHIP
         return Verdict.NEED_MORE_DATA
 

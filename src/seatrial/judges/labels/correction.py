@@ -100,9 +100,10 @@ class LabelDraw:
                 for part in cases.partition_by("stratum")
             ]
             found = corrected_mean(strata, z_lower, z_upper)
-            return Estimate(
-                *(min(max(x, least), 1.0) for x in (found.value, found.low, found.high))
+            value, low, high = (
+                min(max(x, least), 1.0) for x in (found.value, found.low, found.high)
             )
+            return Estimate(value, low, high, found.n)
 
         complete = estimate("low", drawn & known)
         correction = Correction(

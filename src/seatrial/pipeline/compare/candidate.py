@@ -13,8 +13,8 @@ from seatrial.pipeline.compare.judged import held_to_qualification
 from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
 from seatrial.pipeline.compare.new_failures import no_new_failures
 from seatrial.pipeline.compare.paired import compare
-from seatrial.pipeline.compare.scores import Pair
-from seatrial.suites.gate import Gate
+from seatrial.pipeline.compare.scores import Pair, case_scores
+from seatrial.suites.gate import PASS, Gate
 from seatrial.suites.slices import selected
 
 
@@ -41,10 +41,14 @@ def assess(
         judged = _against_baseline(Pair(workspace, baseline, candidate, gate, candidates))
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
-        judged.checks.append(min_pass_rate(workspace, candidate, least))
+        judged.checks.append(
+            min_pass_rate(candidate, case_scores(workspace, candidate, PASS), least)
+        )
     cases = cases_of(workspace, candidate)
     if critical := selected(cases, gate.critical):
-        judged.checks.append(critical_cases(workspace, candidate, critical))
+        judged.checks.append(
+            critical_cases(candidate, case_scores(workspace, candidate, PASS), critical)
+        )
     decisions = held_to_qualification(
         workspace, baseline, candidate, gate, judged.comparisons, judged.checks
     )
@@ -57,7 +61,7 @@ def _against_baseline(pair: Pair) -> CandidateVerdict:
     if not comparisons[0].compatible or comparisons[0].vacuous:
         return judged
     if gate.no_new_failures:
-        check = no_new_failures(pair)
+        check = no_new_failures(pair.candidate, pair.counts())
         judged.checks.append(check)
         if not gate.is_statistical:
             decided = replace(
@@ -67,10 +71,14 @@ def _against_baseline(pair: Pair) -> CandidateVerdict:
     if pair.candidate.stopped_at and gate.needs_every_case:
         judged.checks.append(unfinished(pair.candidate))
     elif pair.candidate.answers:
-        if gate.max_cost_increase is not None:
-            judged.checks.append(increase(pair, "cost", "cost_usd", gate.max_cost_increase))
-        if (most := gate.max_latency_increase) is not None:
-            judged.checks.append(increase(pair, "latency", "latency_s", most))
+        sides, rule = (pair.baseline, pair.candidate), gate.rule(pair.candidates)
+        for what, column, most in (
+            ("cost", "cost_usd", gate.max_cost_increase),
+            ("latency", "latency_s", gate.max_latency_increase),
+        ):
+            if most is not None:
+                rows = pair.means(column)
+                judged.checks.append(increase(sides, what, rows, pair.units(rows), rule, most))
     return judged
 
 

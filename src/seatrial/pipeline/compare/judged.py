@@ -1,5 +1,6 @@
 """What a judge's qualification, and any labels, mean for a verdict. No model is called here."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +13,7 @@ from seatrial.core.run import Run
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.judges import text as words
-from seatrial.judges.labels.correction import Corrected, corrected_rate, draw_of
+from seatrial.judges.labels.correction import corrected_rate, draw_of
 from seatrial.judges.qualification import Qualifications
 from seatrial.pipeline.compare.explain import explained
 from seatrial.reports.format import with_interval
@@ -71,7 +72,7 @@ def corrected(
     others = qualifications_behind(workspace, [candidate], found.metric)
     factor = math.prod(s.margin_factor for s in others if s.judge != by_labels.correction.judge)
     margin, correction = rule.margin * factor, by_labels.correction
-    verdict = _decide(by_labels, rule.bar * factor, margin)
+    verdict = dataclasses.replace(rule, margin=margin).decide(by_labels.worst, by_labels.best)
     # The correction treats cases as independent, so with clusters it can only withhold a verdict.
     if gate.cluster and verdict is not found.verdict:
         verdict = Verdict.NEED_MORE_DATA
@@ -85,14 +86,6 @@ def corrected(
             next_step = f"With no label, {waiting} could go either way. {next_step}"
     reason = words.corrected_reason(result.reason, correction)
     return replace(result, correction=correction, reason=reason, next_step=next_step)
-
-
-def _decide(by_labels: Corrected, bar: float, margin: float) -> Verdict:
-    if by_labels.worst.low > bar:
-        return Verdict.SHIP
-    if by_labels.best.low <= bar and by_labels.best.high < bar + margin:
-        return Verdict.DONT_SHIP
-    return Verdict.NEED_MORE_DATA
 
 
 def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:

@@ -8,17 +8,15 @@ import polars as pl
 from seatrial.core.outcome import GateCheck, Verdict
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
-from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.explain import retry_errors
-from seatrial.pipeline.compare.scores import Pair, among, case_scores
+from seatrial.pipeline.compare.scores import among
 from seatrial.reports.outcome_text import tally
-from seatrial.stats.verdict import FLOOR
-from seatrial.store.results import RESULTS
-from seatrial.suites.gate import PASS
+from seatrial.stats.verdict import FLOOR, Rule
 
 
-def min_pass_rate(workspace: Workspace, run: Run, least: float) -> GateCheck:
-    low, high = case_scores(workspace, run, PASS).select("low", "high").mean().row(0)
+def min_pass_rate(run: Run, scores: pl.DataFrame, least: float) -> GateCheck:
+    """`scores` has each case's `low` and `high`."""
+    low, high = scores.select("low", "high").mean().row(0)
     needed = "every case must pass" if least == 1 else f"{least * 100:g}% must pass"
     if round(low, 12) >= least:
         verdict, next_step = Verdict.SHIP, ""
@@ -32,8 +30,8 @@ def min_pass_rate(workspace: Workspace, run: Run, least: float) -> GateCheck:
     )
 
 
-def critical_cases(workspace: Workspace, run: Run, keys: Sequence[str]) -> GateCheck:
-    scores = among(case_scores(workspace, run, PASS), keys).sort("row_key")
+def critical_cases(run: Run, scores: pl.DataFrame, keys: Sequence[str]) -> GateCheck:
+    scores = among(scores, keys).sort("row_key")
     failed = tuple(scores.filter(pl.col("high") < 1)["row_key"])
     unknown = tuple(scores.filter(pl.col("low") < 1)["row_key"])
     of_all = f"of {counted(len(keys), 'critical case')}"
@@ -55,34 +53,32 @@ def critical_cases(workspace: Workspace, run: Run, keys: Sequence[str]) -> GateC
     )
 
 
-def increase(pair: Pair, what: str, column: str, most: float) -> GateCheck:
-    """Whether the mean of a results column rose by no more than the share `most`."""
+def increase(
+    sides: tuple[Run, Run],
+    what: str,
+    rows: pl.DataFrame,
+    units: pl.DataFrame,
+    rule: Rule,
+    most: float,
+) -> GateCheck:
+    """Whether a mean rose by no more than the share `most`. `units` are `rows` by cluster."""
     from seatrial.stats.ratios import paired_ratio  # scipy takes 0.3 s to import
 
-    def means(run: Run, name: str) -> pl.LazyFrame:
-        rows = RESULTS.scan(pair.workspace, run_id=run.id).filter(pl.col("repeat") < run.repeats)
-        known = pl.when(pl.col(column).null_count() == 0).then(pl.mean(column))
-        return rows.group_by("row_key").agg(known.alias(name))
-
-    both = (
-        means(pair.baseline, "before").join(means(pair.candidate, "after"), on="row_key").collect()
-    )
-    rows = both.with_columns(known=pl.col("before").is_not_null() & pl.col("after").is_not_null())
-    name = pair.candidate.target
+    baseline, candidate = sides
+    name = candidate.target
     if unknown := tuple(rows.filter(~pl.col("known"))["row_key"].sort()):
         cases = counted(len(unknown), "case")
-        has_errors = pair.baseline.errors or pair.candidate.errors
+        has_errors = baseline.errors or candidate.errors
         fix = "Declare the models' price." if what == "cost" else "Record it for every case."
         return GateCheck(
             gate=what,
             target=name,
             verdict=Verdict.NEED_MORE_DATA,
             reason=f"the {what} of {name} or its baseline is unknown on {cases}.",
-            next_step=retry_errors(pair.candidate.id) if has_errors else fix,
+            next_step=retry_errors(candidate.id) if has_errors else fix,
             cases=unknown,
         )
-    units = pair.units(rows)
-    alpha = (1 - pair.gate.confidence) / 2 / pair.candidates
+    alpha = (1 - rule.confidence) / 2 / rule.candidates
     ratio = paired_ratio(units["before"], units["after"], alpha)
     change, low, high = (round(value - 1, 9) for value in (ratio.estimate, ratio.low, ratio.high))
     verdict, next_step = Verdict.NEED_MORE_DATA, f"More cases would narrow the {what}'s interval."
@@ -90,7 +86,7 @@ def increase(pair: Pair, what: str, column: str, most: float) -> GateCheck:
         verdict, next_step = Verdict.SHIP, ""
     elif low > most:
         verdict, next_step = Verdict.DONT_SHIP, ""
-    interval = f"{pair.gate.confidence * 100:g}% interval {low:+.1%} to {high:+.1%}"
+    interval = f"{rule.confidence * 100:g}% interval {low:+.1%} to {high:+.1%}"
     return GateCheck(
         gate=what,
         target=name,

@@ -13,7 +13,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.store.results import RESULTS, scan_judgments
 from seatrial.suites.gate import PASS, Gate
-from seatrial.suites.slices import unit_of
+from seatrial.suites.slices import selected, unit_of
 
 
 def case_scores(
@@ -73,6 +73,37 @@ class Pair:
             best=(high - pl.col("low")).round(12),
             known=(low == high) & (pl.col("low") == pl.col("high")),
         ).sort("row_key")
+
+    def counts(self, *, planned_only: bool = False) -> pl.DataFrame:
+        """How often each side passed, failed or gave an unknown, where no_new_failures looks."""
+
+        def of(run: Run, unknown: pl.Expr) -> pl.LazyFrame:
+            rows = RESULTS.scan(self.workspace, run_id=run.id)
+            rows = rows.filter(pl.col("repeat") < run.repeats) if planned_only else rows
+            return rows.group_by("row_key").agg(
+                passes=(pl.col("status") == Status.PASS).sum(),
+                fails=((pl.col("status") == Status.FAIL) & ~unknown).sum(),
+                unknown=unknown.sum(),
+            )  # fmt: skip
+
+        errs = pl.col("status") == Status.ERROR
+        before, after = of(self.baseline, errs | pl.col("crashed")), of(self.candidate, errs)
+        both = before.join(after, on="row_key", suffix="_after").sort("row_key").collect()
+        return among(both, selected(self.cases, self.gate.no_new_failures))
+
+    def means(self, column: str) -> pl.DataFrame:
+        """Each case's mean of a results column, `before` and `after`, and whether it is `known`."""
+
+        def of(run: Run, name: str) -> pl.LazyFrame:
+            rows = RESULTS.scan(self.workspace, run_id=run.id).filter(
+                pl.col("repeat") < run.repeats
+            )
+            known = pl.when(pl.col(column).null_count() == 0).then(pl.mean(column))
+            return rows.group_by("row_key").agg(known.alias(name))
+
+        both = of(self.baseline, "before").join(of(self.candidate, "after"), on="row_key")
+        known = pl.col("before").is_not_null() & pl.col("after").is_not_null()
+        return both.with_columns(known=known).collect()
 
     def up_to_look(self, rows: pl.DataFrame) -> pl.DataFrame:
         if (look := self.candidate.stopped_at) is None:

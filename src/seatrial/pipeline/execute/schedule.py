@@ -116,7 +116,7 @@ class Schedule:
         for baseline, candidate in sides_of(workspace, self.runs):
             if baseline and not what_changed(workspace, baseline, candidate, ()):
                 found = suspects(
-                    Pair(workspace, baseline, candidate, self._gate), planned_only=True
+                    Pair(workspace, baseline, candidate, self._gate).counts(planned_only=True)
                 )
                 positions = self._positions(found.filter("broke")["row_key"])
                 sides = sorted(askable & {baseline.id, candidate.id})
