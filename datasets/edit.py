@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 
 from seatrial.core.case import Case, Dataset, column_key
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import ColumnType, converted
 from seatrial.datasets.diff import Difference, Pushed, clash, reconcile
@@ -148,6 +148,6 @@ def _check_types(cases: Sequence[Case], declared: dict[str, ColumnType]) -> None
             try:
                 converted(case.get(column), kind, column, cell=False)
             except ValueError as error:
-                problems.append(f"{case.source}: {error}")
+                problems.append(Problem(case.source, str(error)))
     if problems:
         raise BadInput.listing(problems, "Nothing was imported.")

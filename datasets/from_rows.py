@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from seatrial.core.case import Case, column_key
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import as_list
 from seatrial.core.spec.json import json_or_text, parse_json
 from seatrial.core.util.fingerprint import fingerprint
@@ -94,7 +94,7 @@ class Imported:
     """The cases that could be read, and a line for each row that could not."""
 
     cases: list[Case] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cells: bool = False  # whether the format could hold nothing but text
 
@@ -118,7 +118,7 @@ def read_all(given: Iterable[Row]) -> list[Row]:
     try:
         rows.extend(given)
     except BadInput as error:
-        earlier = [f"{row.source}: {row.problem}" for row in rows if row.problem]
+        earlier = [Problem(row.source, row.problem) for row in rows if row.problem]
         raise BadInput.listing([*earlier, str(error)]) from None
     return rows
 
@@ -156,14 +156,17 @@ def import_rows(
         try:
             case = reader.case(row)
         except ValueError as error:
-            imported.problems.append(f"{row.source}: {error}")
+            imported.problems.append(Problem(row.source, str(error)))
             continue
         if check and case.assertions:
-            imported.problems += [f"{row.source}: {why}" for why in check(case.assertions)]
+            imported.problems += [Problem(row.source, why) for why in check(case.assertions)]
         if (first := by_key.setdefault(case.row_key, case)) is not case:
             imported.problems.append(
-                f"{row.source}: the same {reader.keyed_by(case)} as {first.source}. "
-                "Remove one, or give each its own row_key."
+                Problem(
+                    row.source,
+                    f"the same {reader.keyed_by(case)} as {first.source}. "
+                    "Remove one, or give each its own row_key.",
+                )
             )
     imported.cases = list(by_key.values())
     if reader.lists:

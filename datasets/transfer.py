@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from seatrial.core.case import column_key
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, Text, as_list
 from seatrial.core.spec.marks import Positional
 from seatrial.core.spec.yaml import SUFFIXES
@@ -141,7 +141,7 @@ def latest(workspace: Workspace, reference: str) -> Revision | None:
 
 def checked(imported: Imported, origin: str, *, synthetic: bool = False) -> Imported:
     if imported.problems or not imported.cases:
-        problems = imported.problems or [f"{origin}: there are no cases."]
+        problems = imported.problems or [Problem(origin, "there are no cases.")]
         raise BadInput.listing(problems, "Nothing was imported.")
     if synthetic:
         for index, case in enumerate(imported.cases):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.case import column_key
+from seatrial.core.errors import Problem
 from seatrial.core.util.files import MAX_FILE_BYTES, read_text
 from seatrial.core.util.text import as_text, quoted
 from seatrial.datasets.formats.detect import read_rows
@@ -28,13 +29,15 @@ def import_beir(queries: Path, qrels: Path) -> Imported:
 
     BEIR keeps the queries of every split in one file, so the judgments choose among them.
     """
-    problems: list[str] = []
+    problems: list[Problem] = []
     grades: dict[str, dict[str, int]] = {}
     first_judged: dict[str, str] = {}
     for source, query, document, grade in _judgments(qrels, problems):
         first_judged.setdefault(query, source)
         if grades.setdefault(query, {}).setdefault(document, grade) != grade:
-            problems.append(f"{source}: {quoted(document)} has another grade for this query above.")
+            problems.append(
+                Problem(source, f"{quoted(document)} has another grade for this query above.")
+            )
     rows = []
     for row in read_rows(queries, {*KEY_COLUMNS, *TEXT_COLUMNS}):
         values = {column_key(name): value for name, value in row.values.items()}
@@ -42,18 +45,18 @@ def import_beir(queries: Path, qrels: Path) -> Imported:
         first_judged.pop(key := as_text(key).strip(), None)
         relevant = {name: grade for name, grade in grades.get(key, {}).items() if grade > 0}
         if row.problem or not key:
-            problems.append(f"{row.source}: {row.problem or 'the query has no _id.'}")
+            problems.append(Problem(row.source, row.problem or "the query has no _id."))
         elif relevant:
             roles = {"row_key": key, "input": text, "expected": relevant}
             rows.append(Row(row.source, values | roles))
     for query, source in first_judged.items():
-        problems.append(f"{source}: {queries.name} has no query {quoted(query)}.")
+        problems.append(Problem(source, f"{queries.name} has no query {quoted(query)}."))
     imported = import_rows(rows, str(queries), {}, ())
     imported.problems[:0] = problems
     return imported
 
 
-def _judgments(path: Path, problems: list[str]) -> Iterator[tuple[str, str, str, int]]:
+def _judgments(path: Path, problems: list[Problem]) -> Iterator[tuple[str, str, str, int]]:
     for source, cells in _rows(path, problems):
         try:
             query, document, grade = cells
@@ -61,14 +64,17 @@ def _judgments(path: Path, problems: list[str]) -> Iterator[tuple[str, str, str,
                 raise ValueError
         except ValueError:
             problems.append(
-                f"{source}: should be a query, a document and a whole-number grade; "
-                f"got {quoted(' '.join(cells))}."
+                Problem(
+                    source,
+                    f"should be a query, a document and a whole-number grade; "
+                    f"got {quoted(' '.join(cells))}.",
+                )
             )
         else:
             yield source, query, document, int(float(grade))
 
 
-def _rows(path: Path, problems: list[str]) -> Iterator[tuple[str, list[str]]]:
+def _rows(path: Path, problems: list[Problem]) -> Iterator[tuple[str, list[str]]]:
     """BEIR's files have a header. TREC's have none, and an unused second column."""
     lines = read_text(path, MAX_FILE_BYTES).splitlines()
     if _HEADER.search("\n".join(lines[:ROWS_ABOVE_HEADER])):
@@ -76,7 +82,7 @@ def _rows(path: Path, problems: list[str]) -> Iterator[tuple[str, list[str]]]:
             values = {column_key(name): value for name, value in row.values.items()}
             cells = [as_text(_take(values, names)).strip() for names in JUDGMENT_COLUMNS]
             if row.problem:
-                problems.append(f"{row.source}: {row.problem}")
+                problems.append(Problem(row.source, row.problem))
             else:
                 yield row.source, cells
         return

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.app.arguments import parse
-from seatrial.core.errors import SeatrialError, Undecided
+from seatrial.core.errors import PROBLEMS_SHOWN, SeatrialError, Undecided
 from seatrial.core.util.process import COLLECT_AFTER_OBJECTS
 
 PIPED_WIDTH = 200
@@ -121,5 +121,10 @@ def _report(error: SeatrialError, *, as_json: bool) -> int:
     print(printable(message), file=sys.stderr)
     if as_json:
         verdict = {"verdict": "need_more_data"} if isinstance(error, Undecided) else {}
-        print(json.dumps({**verdict, "error": message, "exit_code": error.exit_code}))
+        problems = [
+            {"place": redact(p.place), "message": redact(p.message)}
+            for p in error.problems[:PROBLEMS_SHOWN]
+        ]
+        listed = {"problems": problems} if problems else {}
+        print(json.dumps({**verdict, "error": message, "exit_code": error.exit_code, **listed}))
     return error.exit_code

@@ -13,7 +13,7 @@ Stopped                     the run is ending: the case gets no result and can b
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 if TYPE_CHECKING:
     from seatrial.core.trace import Trace
@@ -21,17 +21,30 @@ if TYPE_CHECKING:
 PROBLEMS_SHOWN = 50
 
 
+class Problem(NamedTuple):
+    """One thing that is wrong, and where."""
+
+    place: str  # such as "cases.csv, line 14"
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.place else self.message
+
+
 class SeatrialError(Exception):
     exit_code: ClassVar[int] = 1
+    problems: Sequence[Problem] = ()
 
     @classmethod
-    def listing(cls, problems: Sequence[str], ending: str = "") -> Self:
+    def listing(cls, problems: "Sequence[Problem | str]", ending: str = "") -> Self:
         """One error that names every problem, so that the user fixes them in one go."""
-        distinct = list(dict.fromkeys(problems))
-        lines = distinct[:PROBLEMS_SHOWN]
+        distinct = [Problem("", p) if isinstance(p, str) else p for p in dict.fromkeys(problems)]
+        lines = list(map(str, distinct[:PROBLEMS_SHOWN]))
         if len(distinct) > len(lines):
             lines.append(f"... and {len(distinct) - len(lines):,} more.")
-        return cls("\n".join([*lines, ending]).strip())
+        error = cls("\n".join([*lines, ending]).strip())
+        error.problems = distinct
+        return error
 
 
 class BadInput(SeatrialError):

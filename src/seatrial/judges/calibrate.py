@@ -12,7 +12,7 @@ from pydantic import Field
 
 from seatrial.clients.calls import Caller
 from seatrial.core.case import Case, column_key
-from seatrial.core.errors import BadInput, MissingEvidence
+from seatrial.core.errors import BadInput, MissingEvidence, Problem
 from seatrial.core.qualification import CalibrationStatus
 from seatrial.core.result import Judgment, Status
 from seatrial.core.run import new_id
@@ -88,11 +88,11 @@ def _job(saved: SavedEvaluator, reference: ReferenceSet, budget_id: str) -> Job:
     read = stored_grades or (reference.output,)
     problems = list(missing_columns(read, dataset.cases, where))
     if problems and not stored_grades:
-        problems.append("Name the column of answers with --output.")
+        problems.append(Problem("", "Name the column of answers with --output."))
     if column_key(reference.label) in map(column_key, read):
-        problems.append(f"{where}: it would read the labels themselves.")
+        problems.append(Problem(where, "it would read the labels themselves."))
     if len(stored_grades) > 1 or evaluator.problem_with_targets([reference.output]):
-        problems.append(f"{where}: to be calibrated, it must read one column.")
+        problems.append(Problem(where, "to be calibrated, it must read one column."))
 
     def lacks(case: Case) -> str | None:
         if case.row_key not in reference.labels:
@@ -105,10 +105,10 @@ def _job(saved: SavedEvaluator, reference: ReferenceSet, budget_id: str) -> Job:
 
     cases = [case for case in dataset.cases if not lacks(case)]
     missing = dict(Counter(filter(None, map(lacks, dataset.cases))))
-    problems += [f"{c.source}: {why}" for c in cases if (why := evaluator.problem_with(c))]
+    problems += [Problem(c.source, why) for c in cases if (why := evaluator.problem_with(c))]
     if not (problems or cases):
         left_out = ", ".join(f"{count:,} {why}" for why, count in missing.items())
-        problems.append(f"{where}: no case can be graded ({left_out}).")
+        problems.append(Problem(where, f"no case can be graded ({left_out})."))
     if problems:
         raise BadInput.listing(problems, "Nothing was run.")
     # If the budget runs out, the cases that were graded are then a random sample.

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from seatrial.core.case import Case, Dataset
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, counted, loosely, quoted, some, yes_or_no
 from seatrial.core.workspace import Workspace
@@ -57,9 +57,9 @@ def reference_set(dataset: Dataset, label: str, output: str) -> ReferenceSet:
             if (value := read_label(case.get(label))) is not None:
                 labels[case.row_key] = value
         except ValueError as error:
-            problems.append(f"{case.source or case.row_key}: {error}")
+            problems.append(Problem(case.source or case.row_key, str(error)))
     if not (problems or labels):
-        problems.append(f"{where}: the column {quoted(label)} holds no labels.")
+        problems.append(Problem(where, f"the column {quoted(label)} holds no labels."))
     if problems:
         raise BadInput.listing(problems)
     return ReferenceSet(dataset, label, output, labels)

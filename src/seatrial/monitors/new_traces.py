@@ -1,6 +1,5 @@
 """Traces that a monitor has not seen before, each taken once all its spans are in."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,7 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.errors import BadInput, CaseError, Problem
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text
@@ -53,20 +52,23 @@ def new_traces(
             reading.hold(trace.sources)
     ready.sort(key=lambda trace: trace.started_at or now)
     # A file that was half written, and has been read since, is no longer a problem.
-    read = {place.rpartition(", ")[0] for place, _ in reading.documents}
+    read = {reading.file_of(place) for place, _ in reading.documents}
     whole = {name for name in read if not bookmark.cursors.get(name, Cursor()).offset}
-    lasting = (p for p in bookmark.unreadable if re.split(", line |, row |: ", p)[0] not in whole)
-    unreadable = list(dict.fromkeys([*lasting, *reading.unreadable, *malformed]))
+    earlier = {problem: bookmark.files.get(problem, "") for problem in bookmark.unreadable}
+    files = {problem: name for problem, name in earlier.items() if name not in whole}
+    files |= reading.unreadable | {str(each): reading.file_of(each.place) for each in malformed}
+    files = dict(list(files.items())[-UNREADABLE_KEPT:])
     return ready, Bookmark(
         source=spec.source,
         cursors=reading.cursors,
         waiting=waiting,
-        unreadable=unreadable[-UNREADABLE_KEPT:],
+        unreadable=list(files),
+        files=files,
         tick_at=now,
     )
 
 
-def _traces(documents: Sequence[Document]) -> tuple[list[Observed], list[str]]:
+def _traces(documents: Sequence[Document]) -> tuple[list[Observed], list[Problem]]:
     """One malformed document must not stop a monitor, so it is named and passed over."""
     with suppress(BadInput, CaseError):
         return _read(documents), []
@@ -76,7 +78,7 @@ def _traces(documents: Sequence[Document]) -> tuple[list[Observed], list[str]]:
             apart += _read([document])
             sound.append(document)
         except (BadInput, CaseError):
-            malformed.append(f"{document[0]}: this is not a trace.")
+            malformed.append(Problem(document[0], "this is not a trace."))
     with suppress(BadInput):
         return _read(sound), malformed
     return apart, malformed

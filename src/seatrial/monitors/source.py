@@ -47,7 +47,7 @@ class SourceReading:
 
     def __init__(self, source: str, cursors: dict[str, Cursor]) -> None:
         self.documents: list[tuple[str, Any]] = []
-        self.unreadable: list[str] = []
+        self.unreadable: dict[str, str] = {}  # the file of each problem
         self.cursors: dict[str, Cursor] = {}
         self._before = cursors
         self._starts: dict[str, tuple[str, int, int]] = {}
@@ -57,6 +57,9 @@ class SourceReading:
                 self._read_table(source)
             else:
                 self._read_files(system, root)
+
+    def file_of(self, place: str) -> str:
+        return self._starts[place][0]
 
     def hold(self, places: Iterable[str]) -> None:
         """The next reading starts again from these documents."""
@@ -104,7 +107,7 @@ class SourceReading:
                     del self.cursors[name]
                 except (BadInput, ValueError) as error:  # or half written: it is read once it grows
                     named = isinstance(error, BadInput)
-                    self.unreadable.append(str(error) if named else f"{name}: {error}.")
+                    self.unreadable[str(error) if named else f"{name}: {error}."] = name
                     self.cursors[name] = Cursor(stamp)
 
     def _read(self, system: "fs.FileSystem", file: Any, name: str, before: Cursor) -> Cursor:
@@ -145,7 +148,7 @@ class SourceReading:
             if document is not None:
                 self._add(f"{name}, line {line + 1}", document, name, offset, line)
             elif text.strip():
-                self.unreadable.append(f"{name}, line {line + 1}: this is not JSON.")
+                self.unreadable[f"{name}, line {line + 1}: this is not JSON."] = name
             offset, line = offset + len(text), line + text.endswith(b"\n")
         return Cursor(offset=offset, line=line)
 

@@ -74,6 +74,7 @@ class Bookmark(Struct, kw_only=True):
     cursors: dict[str, Cursor] = {}
     waiting: dict[str, datetime] = {}  # by trace ID: since when
     unreadable: list[str] = []
+    files: dict[str, str] = {}  # the file that each of those is in
     tick_at: datetime | None = None
     problem: str | None = None
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import validated
-from seatrial.core.util.text import quoted, to_json
+from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import Pushed
 from seatrial.datasets.edit import push_dataset
@@ -17,6 +18,7 @@ from seatrial.evaluators.registry import assertion_problems
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
 from seatrial.store.library import Saved, check_name, latest_version, save_spec
+from seatrial.suites.read import holding_suite
 
 
 class Check(StrEnum):
@@ -60,12 +62,10 @@ def save_new_suite(
 
 def _rehearse(cases: Incoming, spec: dict[str, Any]) -> None:
     """Checks the suite in a workspace of its own, so that a mistake leaves nothing behind."""
-    with tempfile.TemporaryDirectory() as folder:
-        rehearsal, path = Workspace(Path(folder)), Path(folder, "suite.json")
-        push_dataset(rehearsal, cases, "add")
-        path.write_bytes(to_json(spec))
+    written = YamlFile.of(spec, f"suite {spec['name']}")
+    with tempfile.TemporaryDirectory() as folder, holding_suite(written, Path()) as reference:
+        push_dataset(rehearsal := Workspace(Path(folder)), cases, "add")
         try:
-            load(rehearsal, RunRequest(suite=str(path)))
+            load(rehearsal, RunRequest(suite=reference))
         except BadInput as error:
-            message = str(error).replace(f"{path}, line 1: ", "")
-            raise BadInput(message.replace("Nothing was run.", "Nothing was saved.")) from None
+            raise BadInput.listing(error.problems or [str(error)], "Nothing was saved.") from None

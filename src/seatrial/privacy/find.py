@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from seatrial.core.errors import Problem
 from seatrial.core.outcome import Outcome
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.text import as_text
@@ -17,6 +18,7 @@ from seatrial.datasets.revisions import (
     CASES,
     FROZEN_SUFFIX,
 )
+from seatrial.judges.tables import SHEETS
 from seatrial.monitors.tables import SAMPLES
 from seatrial.privacy.rewrite import DELETED, Keys, among
 from seatrial.store.library import Saved, saved_names, spec_history
@@ -56,24 +58,25 @@ def case_rows(workspace: Workspace) -> pl.LazyFrame:
     columns = pl.col("columns").str
     started = columns.json_path_match("$.started_at").str
     traced = started.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
-    is_trace = pl.col("source").str.starts_with("trace ")
-    time = pl.min_horizontal("created_at", pl.when(is_trace).then(traced))
+    trace = columns.json_path_match("$.trace_id")
+    time = pl.min_horizontal("created_at", pl.when(trace.is_not_null()).then(traced))
     return CASES.scan(workspace).select(
         "row_key",
         owner="dataset",
-        trace=columns.json_path_match("$.trace_id"),
+        trace=trace,
         # A case that was deleted and then brought in again starts a new life.
         time=pl.when(pl.col("erased").ne_missing(True)).then(time),
     )
 
 
 def with_labelled_copies(workspace: Workspace, cases: dict[str, set[str]]) -> Keys:
-    """Answers that were labelled become cases with new keys, whose source names the old one."""
-    keys = [key for found in cases.values() for key in found]
-    original = pl.col("source").str.extract(r"(?s), case (.*)$")
-    copies = CASES.scan(workspace).filter(original.is_in(keys)).select("dataset", "row_key")
-    for name, key in copies.collect().rows() if keys else ():
-        cases.setdefault(name, set()).add(key)
+    """An answer that was labelled becomes a case whose key is its ID on the sheet."""
+    keys = {key for found in cases.values() for key in found}
+    items = (item for sheet in SHEETS.load(workspace) for item in sheet.items)
+    if labelled := [item.id for item in items if item.row_key in keys]:
+        copies = CASES.scan(workspace).filter(pl.col("row_key").is_in(labelled))
+        for name, key in copies.select("dataset", "row_key").collect().rows():
+            cases.setdefault(name, set()).add(key)
     return cases
 
 
@@ -122,7 +125,7 @@ def quotations(workspace: Workspace, by_run: Keys) -> set[str]:
     for run in runs:
         if keys := by_run.get(run.id):
             error = run.first_error or ""
-            if any(error[:end] in keys for end in range(len(error)) if error.startswith(": ", end)):
+            if error.startswith(tuple(str(Problem(key, "")) for key in keys)):
                 found.add(error)
             # An error may have stopped it. A refusal of every call is not stored as a result.
             if run.errors or run.status is RunStatus.INTERRUPTED:

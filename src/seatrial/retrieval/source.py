@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from seatrial.core.case import column_key
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, Text
 from seatrial.core.util.text import as_text, did_you_mean, excerpt, quoted
 from seatrial.core.workspace import Workspace
@@ -122,7 +122,7 @@ def _file(path: Path, name: str, extracted: Extracted) -> Document | Unread:
 def _rows(path: Path, columns: Mapping[str, str]) -> Iterator[Document]:
     usual = (name for names in USUAL_COLUMNS.values() for name in names)
     rows = list(read_rows(path, {*usual, *map(column_key, columns.values())}))
-    problems = [f"{row.source}: {row.problem}" for row in rows if row.problem]
+    problems = [Problem(row.source, row.problem) for row in rows if row.problem]
     present = {column_key(name): name for row in rows for name in row.values}
     chosen = [_column(role, columns, present, path) for role in USUAL_COLUMNS] if present else []
     first_seen: dict[str, str] = {}
@@ -130,9 +130,11 @@ def _rows(path: Path, columns: Mapping[str, str]) -> Iterator[Document]:
         name, title, text = (as_text(row.values.get(column or "")) for column in chosen)
         document = Document.of(name, title, text)
         if not document.name:
-            problems.append(f"{row.source}: the document has no {quoted(chosen[0])}.")
+            problems.append(Problem(row.source, f"the document has no {quoted(chosen[0])}."))
         elif (first := first_seen.setdefault(document.name, row.source)) != row.source:
-            problems.append(f"{row.source}: the same name {quoted(document.name)} as {first}.")
+            problems.append(
+                Problem(row.source, f"the same name {quoted(document.name)} as {first}.")
+            )
         yield document
     if problems:
         raise BadInput.listing(problems)

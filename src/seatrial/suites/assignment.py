@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.scenario import missing_turn
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import quoted, to_json
@@ -44,7 +44,7 @@ class Assignment:
         self._default_judge: Evaluator | None = None
         self._judges_by_default = any(t.judged_by_default for t in suite.targets.values())
         self._of_suite = suite.evaluators
-        self.problems: list[str] = []
+        self.problems: list[Problem] = []
         self.skipped: dict[str, list[Case]] = {}  # by evaluator: cases it would silently miss
         self.unread_references = 0
         self.assertion_versions: dict[str, str] = {}
@@ -53,9 +53,9 @@ class Assignment:
         self._unusual = {key: each for key, each in chosen if each is not self._of_suite}
         for problem, affected in self._misfits.items():
             if len(affected) == len(cases) > 1:
-                self.problems.append(f"On every case, {problem}")
+                self.problems.append(Problem("", f"On every case, {problem}"))
             else:
-                self.problems += [f"{case.source}: {problem}" for case in affected]
+                self.problems += [Problem(case.source, problem) for case in affected]
 
     @property
     def shared(self) -> tuple[Evaluator, ...]:
@@ -92,8 +92,11 @@ class Assignment:
                 self._misfits.setdefault(f"{evaluator.metric}: {problem}", []).append(case)
         if not chosen and not skipping and len(self.problems) == known_problems:
             self.problems.append(
-                f"{case.source}: nothing checks this case. Add an evaluator to the suite, "
-                "or assertions to the case."
+                Problem(
+                    case.source,
+                    "nothing checks this case. Add an evaluator to the suite, "
+                    "or assertions to the case.",
+                )
             )
         # Most cases have the suite's evaluators and no others, and then share its tuple.
         is_usual = len(chosen) == len(self._of_suite) and all(map(is_, chosen, self._of_suite))
@@ -106,11 +109,11 @@ class Assignment:
             try:
                 evaluator = self._assertion(spec, name)
             except (ValidationError, PydanticCustomError, BadInput) as error:
-                self.problems += [f"{case.source}: {why}" for why in assertion_mistakes(error)]
+                self.problems += [Problem(case.source, why) for why in assertion_mistakes(error)]
             else:
                 own.append(evaluator)
                 if problem := self._misfit(evaluator, case, own):
-                    self.problems.append(f"{case.source}: {problem}")
+                    self.problems.append(Problem(case.source, problem))
         return own
 
     def _misfit(self, assertion: Evaluator, case: Case, own: list[Evaluator]) -> str | None:

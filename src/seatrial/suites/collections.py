@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
-from seatrial.core.errors import PROBLEMS_SHOWN, BadInput, PrerequisiteFailed
+from seatrial.core.errors import PROBLEMS_SHOWN, BadInput, PrerequisiteFailed, Problem
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
@@ -38,14 +38,17 @@ def check_collections(
     assignment: Assignment,
     bind_context: BindContext,
     document: YamlFile,
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     """`written` has every target, and `suite` those that will run."""
     checks_ranks = any(isinstance(evaluator, RankCheck) for evaluator in assignment.evaluators)
     is_read = any(t.type == "retrieval" for t in written.targets.values()) or _searching(written)
     if written.collections and not (is_read or checks_ranks):
         yield (
-            f"{document.where('collections')}: no target reads these. "
-            f"Give one the key collections: [{next(iter(written.collections))}]"
+            Problem(
+                document.where("collections"),
+                f"no target reads these. "
+                f"Give one the key collections: [{next(iter(written.collections))}]",
+            )
         )
     if checks_ranks:
         known = {collection.pin: collection for collection in bind_context.collections.values()}
@@ -79,7 +82,7 @@ def _searching(suite: Suite) -> list[Searching]:
 
 def _unknown_documents(
     collections: Sequence[Collection], cases: Sequence[Case], assignment: Assignment
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     names = {document.name for collection in collections for document in collection.documents}
     unread = {file.file: file.reason for collection in collections for file in collection.unread}
     searched, seen = some(sorted({collection.name for collection in collections})), set()
@@ -97,4 +100,6 @@ def _unknown_documents(
                     hint = did_you_mean(name, sorted(names))
                 else:
                     hint = ""
-                yield f"{case.source}: there is no document {quoted(name)} in {searched}.{hint}"
+                yield Problem(
+                    case.source, f"there is no document {quoted(name)} in {searched}.{hint}"
+                )

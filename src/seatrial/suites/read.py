@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.clients.user_code.load import locate
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import as_list, as_typed
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean
@@ -91,7 +91,7 @@ def resolved(workspace: Workspace, document: YamlFile) -> YamlFile:
         try:
             evaluators.append(_saved_evaluator(workspace, entry) if is_ref(entry) else entry)
         except BadInput as error:
-            problems.append(f"{suite.where('evaluators', index)}: {error}")
+            problems.append(Problem(suite.where("evaluators", index), str(error)))
     if problems:
         raise BadInput.listing(problems)
     suite.data["evaluators"] = evaluators

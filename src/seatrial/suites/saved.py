@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
 from seatrial.clients.user_code.load import locate
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, SpelledNumber, as_typed, mistakes
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import with_leaves
@@ -88,7 +88,7 @@ def _checked_component(kind: Kind, document: YamlFile, folder: Path) -> Spec:
         if isinstance(function := document.data.get("function"), str):
             locate(function, folder)
     except ValidationError as error:
-        problems = [f"{document.where(*at)}: {why}" for at, why in mistakes(error)]
+        problems = [Problem(document.where(*at), why) for at, why in mistakes(error)]
         raise BadInput.listing(problems, "Nothing was saved.") from None
     except PydanticCustomError as error:
         raise BadInput(f"{document.where('type')}: {error}") from None
@@ -110,7 +110,7 @@ def _checked_suite(workspace: Workspace, document: YamlFile, folder: Path) -> Su
         return suite
     imported = suite.cases.read(whole, folder, suite.output_columns)
     wrong = (
-        f"{c.source}: {why}" for c in imported.cases for why in assertion_problems(c.assertions)
+        Problem(c.source, why) for c in imported.cases for why in assertion_problems(c.assertions)
     )
     if problems := [*imported.problems, *wrong]:
         raise BadInput.listing(problems, "Nothing was saved.")

@@ -10,7 +10,7 @@ from seatrial.clients.component import Component
 from seatrial.clients.user_code.load import files_of
 from seatrial.clients.user_code.modules import refuse_shared_names
 from seatrial.core.case import Case
-from seatrial.core.errors import CaseError, PrerequisiteFailed
+from seatrial.core.errors import CaseError, PrerequisiteFailed, Problem
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.process import log
 from seatrial.core.util.redaction import redact
@@ -29,7 +29,7 @@ NEARLY_THE_SAME = 0.88
 
 def misspelt_tools(
     suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     if not (offered := _offered(suite)):
         return
     from seatrial.targets.tools.toolbox import canned_results
@@ -39,9 +39,11 @@ def misspelt_tools(
         near = difflib.get_close_matches(name.lower(), map(str.lower, offered), 1, NEARLY_THE_SAME)
         return bool(near) and name not in offered and "*" not in name
 
-    def unknown(where: str, names: Collection[str]) -> Iterator[str]:
+    def unknown(where: str, names: Collection[str]) -> Iterator[Problem]:
         for name in names:
-            yield f"{where}: no target has a tool {quoted(name)}.{did_you_mean(name, offered)}"
+            yield Problem(
+                where, f"no target has a tool {quoted(name)}.{did_you_mean(name, offered)}"
+            )
 
     for name, target in suite.targets.items():
         canned = set(target.canned_tools())
@@ -66,7 +68,7 @@ def _offered(suite: Suite) -> set[str]:
 
 def check_suite(
     suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile, *, asks: bool
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     """`asks` is false where stored answers are graded again, and no target is used."""
     components = (*(suite.targets.values() if asks else ()), *assignment.evaluators)
     tools = [tool for p in components for tool in p.components()]
@@ -108,14 +110,14 @@ def check_prerequisites(
             log.warning(f"Target {quoted(name)}: {target.warning}")
 
 
-def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -> Iterator[str]:
+def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -> Iterator[Problem]:
     for column in columns:
         if not any(case.has(column) for case in cases):
             hint = did_you_mean(column, cases[0].names)
-            yield f"{where}: the cases have no column {quoted(column)}.{hint}"
+            yield Problem(where, f"the cases have no column {quoted(column)}.{hint}")
 
 
-def _check_targets(suite: Suite, cases: Sequence[Case], document: YamlFile) -> Iterator[str]:
+def _check_targets(suite: Suite, cases: Sequence[Case], document: YamlFile) -> Iterator[Problem]:
     for name, target in suite.targets.items():
         where = document.where("targets", name)
         yield from missing_columns(target.output_columns(), cases, where)
@@ -126,16 +128,18 @@ def _check_targets(suite: Suite, cases: Sequence[Case], document: YamlFile) -> I
                 found.setdefault(problem, []).append(case)
         for problem, affected in found.items():
             others = f" and {len(affected) - 1:,} more" if len(affected) > 1 else ""
-            yield f"{where}: for the case at {affected[0].source}{others}, {problem}"
+            yield Problem(where, f"for the case at {affected[0].source}{others}, {problem}")
 
 
-def _unused_input(name: str, target: Target, cases: Sequence[Case], where: str) -> Iterator[str]:
+def _unused_input(
+    name: str, target: Target, cases: Sequence[Case], where: str
+) -> Iterator[Problem]:
     """A target that asks every case the same thing is a broken side, which the other would beat."""
     prompt, system = target.templates()
     if not prompt or any("{{" in text or "{%" in text for text in (prompt, system or "")):
         return
     if meant := next((n for n in re.findall(r"\{(\w+)\}", prompt) if cases[0].has(n)), None):
-        yield f"{where}: {{{meant}}} would be sent as it is. Did you mean {{{{ {meant} }}}}?"
+        yield Problem(where, f"{{{meant}}} would be sent as it is. Did you mean {{{{ {meant} }}}}?")
     elif len(cases) > 1:
         warning = f"The prompt of {quoted(name)} has no {{{{ input }}}}: every case sends the same."
         log.warning(warning)
@@ -143,32 +147,37 @@ def _unused_input(name: str, target: Target, cases: Sequence[Case], where: str) 
 
 def _check_evaluators(
     suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     names = [PASS]
     for index, evaluator in enumerate(suite.evaluators):
         where = document.where("evaluators", index)
         if evaluator.metric in names:
-            yield f"{where}: the name {quoted(evaluator.metric)} is taken."
+            yield Problem(where, f"the name {quoted(evaluator.metric)} is taken.")
         names.append(evaluator.metric)
         yield from missing_columns(evaluator.output_columns(), cases, where)
         if problem := evaluator.problem_with_targets(list(suite.targets)):
-            yield f"{where}: {problem}"
+            yield Problem(where, problem)
         if skipped := assignment.skipped.get(evaluator.metric):
             hint = ", or reference_free: true" if evaluator.type == "judge" else ""
             yield (
-                f"{where}: {evaluator.metric} would skip {counted(len(skipped), 'case')} with "
-                f"no `expected` and no assertions, the first at {skipped[0].source}. "
-                f"Fill them in, or say when: expected{hint}."
+                Problem(
+                    where,
+                    f"{evaluator.metric} would skip {counted(len(skipped), 'case')} with "
+                    f"no `expected` and no assertions, the first at {skipped[0].source}. "
+                    f"Fill them in, or say when: expected{hint}.",
+                )
             )
         elif not any(map(evaluator.is_meant_for, cases)):
             columns = [n for c in evaluator.when or () for n in ([c] if isinstance(c, str) else c)]
             unknown = list(missing_columns(columns, cases, where))
-            yield from unknown or [f"{where}: `when` matches no case, so this would check nothing."]
+            yield from unknown or [
+                Problem(where, "`when` matches no case, so this would check nothing.")
+            ]
 
 
 def _check_gate(
     suite: Suite, cases: Sequence[Case], assignment: Assignment, document: YamlFile
-) -> Iterator[str]:
+) -> Iterator[Problem]:
     gate = suite.gate
     yield from missing_columns(gate.slices, cases, document.where("gate", "slices"))
     yield from missing_columns(
@@ -177,13 +186,15 @@ def _check_gate(
     for key in ("no_new_failures", "critical"):
         selection = getattr(gate, key)
         if key in gate.model_fields_set and selection and not selected(cases, selection):
-            yield f"{document.where('gate', key)}: {key}: no case is tagged {quoted(selection)}."
+            yield Problem(
+                document.where("gate", key), f"{key}: no case is tagged {quoted(selection)}."
+            )
     for entry in gate.gated_slices:
         slices = gated_slices(cases, gate.replace(gated_slices=[entry]))
         if not (slices and all(slices.values())):
-            yield f"{document.where('gate', 'gated_slices')}: no case is in {quoted(entry)}."
+            yield Problem(document.where("gate", "gated_slices"), f"no case is in {quoted(entry)}.")
     metrics = [PASS, *dict.fromkeys(evaluator.metric for evaluator in assignment.evaluators)]
     for metric in suite.gate.metrics:
         if metric not in metrics:
             where, hint = document.where("gate", "metrics"), did_you_mean(metric, metrics)
-            yield f"{where}: no evaluator is named {quoted(metric)}.{hint}"
+            yield Problem(where, f"no evaluator is named {quoted(metric)}.{hint}")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Place, SpelledNumber, as_plain, mistakes
 from seatrial.core.util.files import read_text
 from seatrial.core.util.text import storable
@@ -91,7 +91,7 @@ class YamlFile:
         try:
             return model.model_validate(data)
         except ValidationError as error:
-            problems = [f"{self.where(*within, *at)}: {why}" for at, why in mistakes(error)]
+            problems = [Problem(self.where(*within, *at), why) for at, why in mistakes(error)]
             raise BadInput.listing(problems) from None
 
     def _value(self, node: yaml.Node, depth: int) -> Any:

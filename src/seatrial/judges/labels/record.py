@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from seatrial.core.case import Case, column_key
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.qualification import Correction
 from seatrial.core.run import Run
 from seatrial.core.util.text import as_text, quoted
@@ -93,11 +93,15 @@ def _read(workspace: Workspace, path: Path) -> tuple[Sheet, dict[str, bool]]:
             if label is not None and labels.setdefault(item, label) != label:
                 raise ValueError(f"{item} has both labels, pass and fail.")
         except ValueError as error:
-            problems.append(f"{row.source}: {error}")
+            problems.append(Problem(row.source, str(error)))
     if len(found) > 1:
-        problems.append(f"{path} mixes the rows of {len(found)} sheets. Import each by itself.")
+        problems.append(
+            Problem(str(path), f"it mixes the rows of {len(found)} sheets. Import each by itself.")
+        )
     if not (problems or labels):
-        problems.append(f'{path} has no labels. Write pass or fail in its column "label".')
+        problems.append(
+            Problem(str(path), 'it has no labels. Write pass or fail in its column "label".')
+        )
     if problems:
         raise BadInput.listing(problems, "Nothing was imported.")
     return found.popitem()[1], labels

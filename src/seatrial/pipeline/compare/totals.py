@@ -7,6 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.cost import total_usd, weakest
+from seatrial.core.errors import Problem
 from seatrial.core.result import Status, judge_models
 from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
@@ -55,7 +56,7 @@ def _first_error(results: pl.LazyFrame, judgments: pl.LazyFrame, run: Run) -> st
     for rows in causes:
         first = rows.filter(run_id=run.id).drop_nulls().sort("row_key").head(1).collect()
         if len(first):
-            return f"{first['row_key'][0]}: {excerpt(first['error'][0], 300)}"
+            return str(Problem(first["row_key"][0], excerpt(first["error"][0], 300)))
     return None
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from seatrial.clients.component import BindContext, Component
 from seatrial.core.case import Case, Dataset
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, Problem
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.yaml import YamlFile
@@ -71,7 +71,7 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
     ]
     problems += check_collections(written, suite, cases, assignment, bind_context, document)
     if not (problems or cases):
-        problems = [f"{document.where('cases')}: there are no cases."]
+        problems = [Problem(document.where("cases"), "there are no cases.")]
     if problems:
         raise BadInput.listing(problems, "Nothing was run.")
     file = Path(reference).expanduser()
@@ -105,7 +105,7 @@ def _bound(suite: Suite, bind_context: BindContext, document: YamlFile, *, asks:
         try:
             return _with_dependencies(component, bind_context.folder).bind(bind_context)
         except (BadInput, ValueError) as error:
-            problems.append(f"{document.where(*place)}: {error}")
+            problems.append(Problem(document.where(*place), str(error)))
             return component
 
     targets: dict[str, Target] = {}

@@ -69,7 +69,7 @@ def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float
 
 def _edited(trial: Trial) -> list[str]:
     if trial.assignment.problems:
-        raise BadInput(trial.assignment.problems[0])
+        raise BadInput.listing(trial.assignment.problems[:1])
     first, edited = trial.runs[0], []
     for run in trial.runs:
         if (

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.errors import BadInput, Conflict, Problem
 from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.spec.yaml import YamlFile, to_yaml
@@ -150,7 +150,7 @@ class _Converter:
             try:
                 cases += self.reader.rows(self._resolved(_merged(default, test)), source)
             except ValueError as error:
-                problems.append(f"{source}: {error}")
+                problems.append(Problem(source, str(error)))
         if problems:
             raise BadInput.listing(problems, "Nothing was written.")
         if unchecked := [case for case in cases if not case["assertions"]]:
@@ -178,7 +178,7 @@ class _Converter:
             else:
                 paths = parts.files(name.removeprefix(FILE), self._folder)
                 rows = [r for p in paths for r in read_all(case_file(p).rows(landmarks()))]
-            if problems := [f"{r.source}: {r.problem}" for r in rows if r.problem]:
+            if problems := [Problem(r.source, r.problem) for r in rows if r.problem]:
                 raise BadInput.listing(problems, "Nothing was written.")
             yield from ((row.source, as_test(row)) for row in rows)
 
