@@ -1,11 +1,11 @@
 """The forms that create a suite and add cases."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from prefect import State, flow
 from prefect.states import Completed
-from pydantic import Field
 
+from seatrial.core.settings import Margin
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.create_suite import Check, case_request, chat_targets, save_new_suite
@@ -25,7 +25,7 @@ def create_suite(
     endpoint: str = "",
     recorded: list[str] = [],  # noqa: B006
     check: Check = Check.JUDGE,
-    margin: Annotated[float, Field(gt=0, lt=1)] = 0.05,
+    margin: Margin = 0.05,
     cron: str = "",
     timezone: str = "UTC",
 ) -> State[Any]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from prefect import State, flow
 from pydantic import Field
 
+from seatrial.core.settings import Dollars
 from seatrial.flows.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
 from seatrial.tasks.steps import publish
@@ -19,7 +20,7 @@ def compare(
     baseline: str = "",
     margin: Annotated[float, Field(ge=0, lt=1)] = 0,
     early_stop: bool = False,
-    max_cost: Annotated[float, Field(ge=0)] = 0,
+    max_cost: Dollars = 0,
 ) -> State[Any]:
     """Run a suite across its targets, and get a verdict: Ship, Don't ship or Need more data.
 

@@ -1,13 +1,13 @@
 """Calibration and pairwise judging as flows. An empty field or a zero in a form means none."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from prefect import State, flow
 from prefect.states import Completed
 from prefect.utilities.annotations import quote
-from pydantic import Field
 
 from seatrial.core.errors import BadInput
+from seatrial.core.settings import Calls, Dollars
 from seatrial.judges.calibrate import CalibrationRequest
 from seatrial.judges.pairwise import PairwiseRequest
 from seatrial.judges.tables import Calibration, Ranking
@@ -15,8 +15,6 @@ from seatrial.judges.text import STATUS_LABELS, ranking_summary
 from seatrial.stats.preference import Pairwise
 from seatrial.tasks.judges import grade_reference, judge_pairs, rank, read_reference
 from seatrial.tasks.support.states import plain_refusals
-
-Cap = Annotated[float, Field(ge=0)]
 
 
 @flow(name="calibrate", persist_result=False, validate_parameters=False)
@@ -34,8 +32,8 @@ def calibrate(
     label: str = "label",
     output: str = "output",
     labels_by: Literal["as recorded", "human", "model"] = "as recorded",
-    max_cost: Cap = 0,
-    max_calls: Annotated[int, Field(ge=0)] = 0,
+    max_cost: Dollars = 0,
+    max_calls: Calls = 0,
 ) -> State[Any]:
     """Measure judges against labelled answers: Qualified, Need more labels or Failed.
 
@@ -75,7 +73,7 @@ def pairwise_request(request: PairwiseRequest) -> Pairwise:
 @flow(flow_run_name="{baseline} and {candidate}", persist_result=False)
 @plain_refusals
 def pairwise(
-    baseline: str, candidate: str, evaluator: str = "", rubric: str = "", max_cost: Cap = 0
+    baseline: str, candidate: str, evaluator: str = "", rubric: str = "", max_cost: Dollars = 0
 ) -> State[Any]:
     """Ask a judge which of two runs' answers is better, in both orders.
 

@@ -7,18 +7,24 @@ from pydantic import Field
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Hidden
 
+Concurrency = Annotated[int, Field(ge=1, le=1024)]
+Seconds = Annotated[float, Field(gt=0)]
+Retries = Annotated[int, Field(ge=0, le=20)]
+Repeats = Annotated[int, Field(ge=1, le=100)]
+Calls = Annotated[int, Field(ge=0)]
+Dollars = Annotated[float, Field(ge=0)]
+Margin = Annotated[float, Field(gt=0, lt=1)]
+
 
 class Settings(Spec):
-    concurrency: int = Field(16, ge=1, le=1024, description="Cases in flight, over all targets.")
-    timeout: float = Field(60.0, gt=0, description="Seconds that one request may take.")
-    retries: int = Field(3, ge=0, le=20, description="Further tries after a passing fault.")
-    repeats: int = Field(1, ge=1, le=100, description="Times a live target answers each case.")
+    concurrency: Concurrency = Field(16, description="Cases in flight, over all targets.")
+    timeout: Seconds = Field(60.0, description="Seconds that one request may take.")
+    retries: Retries = Field(3, description="Further tries after a passing fault.")
+    repeats: Repeats = Field(1, description="Times a live target answers each case.")
     seed: int = Field(0, description="Decides the order in which cases run.")
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
-    max_calls: int | None = Field(
-        None, ge=0, description="A hard cap, retries and judges included."
-    )
-    max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
+    max_calls: Calls | None = Field(None, description="A hard cap, retries and judges included.")
+    max_cost: Dollars | None = Field(None, description="A hard cap, in US dollars.")
     allow_unpriced: bool = Field(
         False, description="max_cost leaves out calls of unknown price, and does not refuse them."
     )
@@ -33,11 +39,11 @@ class Settings(Spec):
 class Limits(Spec):
     """The settings that change how a run goes, and never what it measures."""
 
-    concurrency: int | None = Field(None, ge=1, le=1024, description="Cases in flight at once.")
-    timeout: float | None = Field(None, gt=0, description="Seconds that one request may take.")
-    retries: int | None = Field(None, ge=0, le=20, description="Tries after a passing fault.")
-    max_cost: float | None = Field(None, ge=0, description="A hard cap, in US dollars.")
-    max_calls: int | None = Field(None, ge=0, description="A hard cap; retries and judges count.")
+    concurrency: Concurrency | None = Field(None, description="Cases in flight at once.")
+    timeout: Seconds | None = Field(None, description="Seconds that one request may take.")
+    retries: Retries | None = Field(None, description="Tries after a passing fault.")
+    max_cost: Dollars | None = Field(None, description="A hard cap, in US dollars.")
+    max_calls: Calls | None = Field(None, description="A hard cap; retries and judges count.")
     allow_unpriced: Annotated[bool | None, Hidden] = None
 
     def limits(self) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from pydantic import Field, field_validator, model_validator
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.qualification import Interval, Qualification
+from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Json, Spec, Text, Texts
 from seatrial.core.spec.schedule import Channels
 
 
 class DailyBudget(Spec):
-    max_cost: float | None = Field(None, ge=0, description="US dollars in a UTC day.")
-    max_calls: int | None = Field(None, ge=0, description="Calls in a UTC day.")
+    max_cost: Dollars | None = Field(None, description="US dollars in a UTC day.")
+    max_calls: Calls | None = Field(None, description="Calls in a UTC day.")
 
 
 class MonitorSpec(Spec):

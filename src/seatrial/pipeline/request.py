@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from seatrial.core.settings import Limits
+from seatrial.core.settings import Limits, Margin, Repeats
 from seatrial.core.spec.base import Names
 from seatrial.core.spec.marks import Bare, Hidden, Positional
 
@@ -20,8 +20,8 @@ class RunRequest(Limits):
     baseline: str | None = Field(
         None, description="A run ID, an exported baseline file, or `pinned`."
     )
-    margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
-    repeats: int | None = Field(None, ge=1, le=100, description="Overrides settings.repeats.")
+    margin: Margin | None = Field(None, description="Overrides gate.margin.")
+    repeats: Repeats | None = Field(None, description="Overrides settings.repeats.")
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
     idempotency_key: str | None = Field(
         None, min_length=1, description="The same key and request give the same run."

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Spec, Text, Texts, as_list
 from seatrial.stats.verdict import DEFAULT_MARGIN, Rule
 
@@ -17,8 +18,8 @@ class Gate(Spec):
     goal: Literal["no_worse", "better"] | None = Field(
         None, description="By default no_worse. With better, Ship needs a real gain."
     )
-    margin: float | None = Field(
-        None, gt=0, lt=1, description="The drop that is tolerated: by default 0.05, or 5 points."
+    margin: Margin | None = Field(
+        None, description="The drop that is tolerated: by default 0.05, or 5 points."
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="Of the interval.")
     metrics: Texts = Field((), description="Evaluators by name, or `pass`, which is the default.")

@@ -24,7 +24,7 @@ from seatrial.pipeline.liveness import record_deaths
 from seatrial.reports.terminal.console import live_progress
 
 
-class Limits(TypedDict, total=False):
+class LimitOptions(TypedDict, total=False):
     workspace: Location | None
     concurrency: int
     timeout: float
@@ -34,11 +34,11 @@ class Limits(TypedDict, total=False):
     prefect: bool
 
 
-class ResumeOptions(Limits, total=False):
+class ResumeOptions(LimitOptions, total=False):
     retry_errors: bool
 
 
-class RunOptions(Limits, total=False):
+class RunOptions(LimitOptions, total=False):
     """As the options of `seatrial run`. For `reuse` and `retry_errors`, True is the latest run."""
 
     models: Sequence[str]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from seatrial.core.errors import BadInput
+from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Names, Spec, as_list
 from seatrial.core.spec.marks import Positional
 from seatrial.core.util.text import did_you_mean, quoted, some
@@ -32,10 +33,9 @@ class Permissions(Spec):
     suites: Annotated[tuple[str, ...], Positional] = Field(
         (), description="The suites it may use. By default, those below the folder and saved ones."
     )
-    max_calls: int = Field(2000, ge=0, description="Calls that all its runs together may make.")
-    max_cost: float | None = Field(
+    max_calls: Calls = Field(2000, description="Calls that all its runs together may make.")
+    max_cost: Dollars | None = Field(
         None,
-        ge=0,
         description="US dollars for all its runs together; then every call needs a price. "
         f"By default, calls that have a price stop at ${DEFAULT_MAX_COST:g}.",
     )

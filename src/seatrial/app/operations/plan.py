@@ -6,6 +6,7 @@ from pydantic import Field
 from rich.console import Console
 
 from seatrial.core.cost import dollars
+from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.workspace import Workspace
@@ -27,7 +28,7 @@ class PlanSuite(Spec):
         None, description="A suite file, or a saved suite. With none, just the sums."
     )
     models: Names = Field((), description="As for run.")
-    margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
+    margin: Margin | None = Field(None, description="Overrides gate.margin.")
     cases: int | None = Field(None, ge=1, le=10**7, description="Suppose this many cases.")
     change: float | None = Field(
         None, ge=-1, le=1, description="Suppose this true change: -0.05 is 5 points worse."

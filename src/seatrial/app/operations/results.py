@@ -10,6 +10,7 @@ from rich.console import Console
 from seatrial.analysis.sql import query
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
+from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import as_text, excerpt, quoted
@@ -33,7 +34,7 @@ class CompareRuns(Exports):
 
     baseline: Annotated[str, Positional] = Field(description="The baseline's run ID.")
     candidate: Annotated[str, Positional] = Field(description="The candidate's run ID.")
-    margin: float | None = Field(None, gt=0, lt=1, description="Overrides gate.margin.")
+    margin: Margin | None = Field(None, description="Overrides gate.margin.")
 
 
 def compare(workspace: Workspace, request: CompareRuns) -> Outcome:

@@ -10,6 +10,7 @@ from seatrial.app.assistant.context import AssistantContext, Tool
 from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
+from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Spec
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
@@ -38,8 +39,8 @@ class RunEval(Spec):
     baseline: RunId | None = Field(None, description='An earlier run\'s ID, or "pinned".')
     repeats: int | None = Field(None, ge=1, le=20, description="Answers for each case.")
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
-    max_calls: int | None = Field(None, ge=0, description="A lower cap for this run.")
-    max_cost: float | None = Field(None, ge=0, description="A lower cap, in US dollars.")
+    max_calls: Calls | None = Field(None, description="A lower cap for this run.")
+    max_cost: Dollars | None = Field(None, description="A lower cap, in US dollars.")
     idempotency_key: str | None = Field(
         None, min_length=1, max_length=200, description="Repeating a call with it starts nothing."
     )
