@@ -28,17 +28,9 @@ from seatrial.store.table import Overtaken
 Mode = Literal["replace", "add", "add new", "update"]
 
 
-def add_cases(
-    workspace: Workspace, name: str, cases: Sequence[Case], *, update: bool = False
-) -> Pushed:
-    """Creates the dataset if need be. Another case under a stored key needs `update`."""
-    incoming = Incoming(name, checked(Imported(list(cases)), name))
-    return push_dataset(workspace, incoming, "update" if update else "add")
-
-
-def add_drafts(workspace: Workspace, name: str, drafts: Sequence[Case]) -> Pushed:
-    """A trace that is already a case is left as it is: someone may have labelled it since."""
-    return push_dataset(workspace, Incoming(name, Imported(list(drafts))), "add new")
+def add_cases(workspace: Workspace, name: str, cases: Sequence[Case], mode: Mode = "add") -> Pushed:
+    """Creates the dataset if need be."""
+    return push_dataset(workspace, Incoming(name, checked(Imported(list(cases)), name)), mode)
 
 
 def compare_with(

@@ -9,7 +9,7 @@ from seatrial.core.settings import Margin
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.create_suite import Check, case_request, chat_targets, save_new_suite
-from seatrial.suites.strict import add_to
+from seatrial.suites.edit import add_to
 from seatrial.tasks.support.states import plain_refusals
 
 

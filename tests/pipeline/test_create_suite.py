@@ -2,7 +2,7 @@ import pytest
 
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.pipeline.create_suite import case_request, save_new_suite
-from seatrial.suites.strict import add_to
+from seatrial.suites.edit import add_to
 from support.project import questions, recorded
 
 SPEC = {"targets": recorded("out"), "evaluators": [{"type": "equals"}]}

@@ -151,5 +151,5 @@ def add_drafts(workspace: Workspace, name: str, dataset: str, limit: int) -> lis
     latest = rows.sort("tick", "place").tail(limit).select("draft").collect()["draft"]
     cases = [msgspec.json.decode(text, type=Case) for text in latest]
     if cases:
-        add_cases(workspace, dataset, cases)
+        add_cases(workspace, dataset, cases, "add new")
     return [case.row_key for case in cases]

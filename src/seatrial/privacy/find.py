@@ -25,7 +25,7 @@ from seatrial.store.library import Saved, saved_names, spec_history
 from seatrial.store.outcomes import OUTCOMES
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS
-from seatrial.suites.strict import suite_cases
+from seatrial.suites.edit import suite_cases
 
 
 @dataclass(frozen=True)

@@ -8,29 +8,29 @@ from rich.console import Console
 from seatrial.app.operations.library import operations_for, show_stored
 from seatrial.app.operations.run import Launch, launch, show_run
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.spec.base import Json, Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.columns import landmarks
-from seatrial.datasets.formats.detect import Format, open_cases
+from seatrial.datasets.diff import Pushed
+from seatrial.datasets.formats.detect import Format
 from seatrial.datasets.formats.row import Row
-from seatrial.datasets.from_rows import read_all
+from seatrial.datasets.transfer import DatasetFile
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway
 from seatrial.reports.terminal.console import line
-from seatrial.reports.terminal.datasets import show_cases, tally_of
+from seatrial.reports.terminal.datasets import show_cases, show_pushed, tally_of
 from seatrial.store.library import load_spec
-from seatrial.suites.saved import Stored
-from seatrial.suites.strict import (
-    FIXTURE_COLUMNS,
+from seatrial.suites.edit import (
     CasesChanged,
+    add_to,
     change_cases,
     create_strict_suite,
+    read_fixtures,
     suite_cases,
 )
+from seatrial.suites.saved import Stored
 
 SuiteName = Annotated[str, Positional, Field(description="A saved suite.")]
 
@@ -44,12 +44,7 @@ class WithCases(Spec):
     format: Format | None = Field(None, description="By default, from the file's name or text.")
 
     def rows(self) -> list[Row]:
-        if self.file and self.text is not None:
-            raise BadInput("Give a FILE or --text, not both.")
-        if not self.file and self.text is None:
-            return []
-        with open_cases(self.file, self.format, self.text) as opened:
-            return read_all(opened.rows(landmarks(*FIXTURE_COLUMNS)))
+        return read_fixtures(self.file, self.format, self.text)
 
 
 class Create(WithCases):
@@ -60,7 +55,7 @@ class Create(WithCases):
 
 
 class AddCases(WithCases):
-    """Add cases to a saved suite that holds its own, from a file or one at a time."""
+    """Add cases to a saved suite, or to the dataset that it follows."""
 
     case: str | None = Field(None, description="The name of one case to add.")
     candidate: Json = Field(None, description="That case's answer to check.")
@@ -92,12 +87,16 @@ def create(workspace: Workspace, request: Create) -> Stored:
     )
 
 
-def add_cases(workspace: Workspace, request: AddCases) -> CasesChanged:
-    rows = request.rows()
+def add_cases(workspace: Workspace, request: AddCases) -> Pushed | CasesChanged:
     fixture = {"candidate": request.candidate, "reference": request.reference}
     if request.case is not None or any(value is not None for value in fixture.values()):
-        rows.append(Row("--case", {"name": request.case, "fixture": fixture}))
-    return change_cases(workspace, request.name, rows, keep=True, update=request.update)
+        rows = [*request.rows(), Row("--case", {"name": request.case, "fixture": fixture})]
+        return change_cases(workspace, request.name, rows, keep=True, update=request.update)
+    load_spec(workspace, "suites", request.name)  # or else it would make a dataset of that name
+    given = DatasetFile(
+        name=request.name, file=request.file, text=request.text, format=request.format
+    )
+    return add_to(workspace, given, update=request.update)
 
 
 def replace_cases(workspace: Workspace, request: ReplaceCases) -> CasesChanged:
@@ -115,7 +114,10 @@ def baseline(workspace: Workspace, request: RunBaseline) -> Outcome | Underway:
     return launch(workspace, RunRequest(suite=saved.ref, targets=tuple(first)), request)
 
 
-def show_changed(console: Console, changed: CasesChanged) -> None:
+def show_changed(console: Console, changed: Pushed | CasesChanged) -> None:
+    if isinstance(changed, Pushed):
+        show_pushed(console, changed)
+        return
     name = f"{changed.name}@{changed.version}, {counted(changed.cases, 'case')}"
     if changed.written:
         line(console, f"Saved {name}: {tally_of(changed)}.")

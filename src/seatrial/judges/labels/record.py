@@ -53,7 +53,7 @@ def import_sheet(
     runs = [find_run(workspace, run_id) for run_id in sheet.run_ids]
     cases = _labelled_cases(workspace, sheet, runs, labels)
     if dataset:
-        add_cases(workspace, dataset, cases, update=True)
+        add_cases(workspace, dataset, cases, "update")
     if not earlier or (earlier[-1].labels, earlier[-1].source) != (labels, source):
         contents = {case.row_key: shown(case, case["output"]) for case in cases}
         now = datetime.now(UTC)

@@ -91,7 +91,7 @@ def add_eval_cases(context: AssistantContext, request: AddCases) -> dict[str, An
             context, suite_used, list((by_key | changes).values()), [] if stored else rows
         )
         cases = list(changes.values()) or list(stored[:1])
-        pushed = add_cases(context.workspace, dataset, cases, update=True)
+        pushed = add_cases(context.workspace, dataset, cases, "update")
     return {
         "suite": suite_used.name,
         "added": pushed.added,

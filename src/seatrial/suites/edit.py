@@ -1,4 +1,4 @@
-"""The cases that a saved suite holds itself, above all a strict suite's fixtures."""
+"""Changing a saved suite's cases: those that it holds, such as fixtures, or the dataset it follows."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import landmarks
 from seatrial.datasets.diff import Pushed, clash, reconcile
 from seatrial.datasets.edit import push_dataset
-from seatrial.datasets.formats.detect import open_cases
+from seatrial.datasets.formats.detect import Format, open_cases
 from seatrial.datasets.formats.row import Row
 from seatrial.datasets.from_rows import import_rows, read_all
 from seatrial.datasets.transfer import DatasetFile, checked, read_dataset
@@ -154,16 +154,21 @@ def add_to(workspace: Workspace, request: DatasetFile, *, update: bool) -> Pushe
             case {"cases": {"dataset": str(dataset)}} if "@" not in dataset:
                 request = request.replace(name=dataset)
             case {"cases": list() | {"rows": list()}} if is_saved and not request.columns:
-                with open_cases(request.file, text=request.text) as opened:
-                    new_rows = read_all(opened.rows(landmarks(*FIXTURE_COLUMNS)))
-                return change_cases(workspace, name, new_rows, keep=True, update=update)
+                rows = read_fixtures(request.file, request.format, request.text)
+                return change_cases(workspace, name, rows, keep=True, update=update)
             case _:
                 raise BadInput(
                     f"These cases cannot be added to {quoted(name)} from here. Edit its cases "
                     "where they are, or let it follow a dataset, with cases: {dataset: NAME}"
                 )
-    return push_dataset(
-        workspace,
-        read_dataset(workspace, request, assertion_problems),
-        "update" if update else "add",
-    )
+    incoming = read_dataset(workspace, request, assertion_problems)
+    return push_dataset(workspace, incoming, "update" if update else "add")
+
+
+def read_fixtures(file: str, form: Format | None, text: str | None) -> list[Row]:
+    if file and text is not None:
+        raise BadInput("Give a FILE or --text, not both.")
+    if not file and text is None:
+        return []
+    with open_cases(file, form, text) as opened:
+        return read_all(opened.rows(landmarks(*FIXTURE_COLUMNS)))
