@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
         raise BadInput(f"{self.prog}: {message}. See: {self.prog} --help")
 
 
-def parse(argv: list[str]) -> "tuple[Operation[Any, Any], dict[str, Any]]":
+def parse(argv: list[str]) -> "tuple[Operation[Any, Any, Any], dict[str, Any]]":
     """The operation, and its input as typed."""
     parser = Parser(
         prog="seatrial",
@@ -39,7 +39,7 @@ def parse(argv: list[str]) -> "tuple[Operation[Any, Any], dict[str, Any]]":
     return values.pop("_operation"), values
 
 
-def _add_operations(parser: Parser, operations: "list[Operation[Any, Any]]") -> None:
+def _add_operations(parser: Parser, operations: "list[Operation[Any, Any, Any]]") -> None:
     if " " not in operations[0].name:
         _add_fields(parser, operations[0])
         return
@@ -49,7 +49,7 @@ def _add_operations(parser: Parser, operations: "list[Operation[Any, Any]]") -> 
         _add_fields(actions.add_parser(operation.name.split()[1], help=summary), operation)
 
 
-def _add_fields(parser: Parser, operation: "Operation[Any, Any]") -> None:
+def _add_fields(parser: Parser, operation: "Operation[Any, Any, Any]") -> None:
     from seatrial.core.spec.marks import Bare, Hidden, Positional  # plain --help needs no pydantic
 
     parser.description, parser.allow_abbrev = operation.summary, False

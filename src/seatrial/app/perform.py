@@ -13,7 +13,7 @@ from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 
 
-def find_operation(name: str) -> Operation[Any, Any]:
+def find_operation(name: str) -> Operation[Workspace, Any, Any]:
     """By its words on the command line, such as "datasets push"."""
     command = name.partition(" ")[0]
     operations = {each.name: each for each in operations_of(command)} if command in COMMANDS else {}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatrial.core.spec.marks import Operation
+    from seatrial.core.workspace import Workspace
 
 # command: (module in app/operations with a list OPERATIONS, what it is for)
 COMMANDS = {
@@ -40,12 +41,19 @@ COMMANDS = {
     "monitors": ("monitors", "Watch live traffic for a rise in failures."),
     "collections": ("collections", "Save, index and search documents."),
 }
+ASSISTANT_TOOLS = ("suites", "cases", "runs", "results", "monitors")
 
 
-def operations_of(command: str) -> "list[Operation[Any, Any]]":
+def operations_of(command: str) -> "list[Operation[Workspace, Any, Any]]":
     module = import_module(f"seatrial.app.operations.{COMMANDS[command][0]}")
     return [op for op in module.OPERATIONS if op.name.split()[0] == command]
 
 
-def all_operations() -> "dict[str, Operation[Any, Any]]":
+def all_operations() -> "dict[str, Operation[Workspace, Any, Any]]":
     return {op.name: op for command in COMMANDS for op in operations_of(command)}
+
+
+def assistant_operations() -> "list[Operation[Any, Any, Any]]":
+    """Those that hold an assistant to its permissions. It may use no other unless it is exposed."""
+    modules = (import_module(f"seatrial.app.assistant.tools.{name}") for name in ASSISTANT_TOOLS)
+    return [operation for module in modules for operation in module.OPERATIONS]

@@ -1,17 +1,16 @@
 """What one assistant has to work with: the workspace, its permissions, its suites, its budget."""
 
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from seatrial.app.assistant.budget import AssistantBudget
 from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.perform import perform
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.base import Spec
+from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.store.library import list_specs
@@ -21,8 +20,6 @@ from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 
 OWN_DATASET = ".assistant"  # ends the name of the dataset of a suite that an assistant made
-
-In = TypeVar("In", bound=Spec)
 
 
 @dataclass(frozen=True)
@@ -115,11 +112,4 @@ def _suites_at_start(workspace: Workspace, permissions: Permissions) -> list[tup
     ]
 
 
-@dataclass(frozen=True)
-class Tool(Generic[In]):
-    """The input's docstring describes it to the assistant."""
-
-    name: str
-    input: type[In]
-    handler: Callable[[AssistantContext, In], Any]
-    read_only: bool = False
+AssistantOperation = Operation[AssistantContext, Any, Any]

@@ -63,7 +63,7 @@ def _document(request: Push) -> YamlFile:
     return YamlFile.read(Path(request.file).expanduser())
 
 
-def operations_for(kind: Kind) -> list[Operation[Any, Any]]:
+def operations_for(kind: Kind) -> list[Operation[Workspace, Any, Any]]:
     def push(workspace: Workspace, request: Push) -> Stored:
         path = Path(request.file).expanduser()
         folder = path.resolve().parent if path.is_file() else Path()

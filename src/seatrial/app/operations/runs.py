@@ -2,20 +2,17 @@
 
 from typing import Annotated
 
-import polars as pl
 from pydantic import Field
 from rich.console import Console
 
+from seatrial.analysis.browse import keys_with, one_case, page_of
 from seatrial.core.cost import dollars
-from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
-from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import cases_by_key
 from seatrial.pipeline import liveness
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.status import Underway, result_of
@@ -23,7 +20,6 @@ from seatrial.reports.export import Exports
 from seatrial.reports.format import moment
 from seatrial.reports.terminal.console import line, show_outcome, table
 from seatrial.reports.terminal.runs import RunDetail, show_detail
-from seatrial.store.results import RESULTS, load_results
 from seatrial.store.runs import find_run, find_trial, list_runs
 
 CANCEL_WAIT_S = 10.0
@@ -57,17 +53,9 @@ def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:
     record_deaths(workspace)
     run = find_run(workspace, request.run)
     if (row_key := request.row_key or request.case) is not None:
-        case = cases_by_key(workspace, run, [row_key]).get(row_key)
-        if case is None:
-            raise BadInput(f"The run {run.id} has no case {quoted(row_key)}.")
-        return RunDetail(run, list(load_results(workspace, [run.id], [row_key])), 1, case)
-    rows = RESULTS.scan(workspace, run_id=run.id).select("row_key", "status")
-    rows = rows.filter(status=request.status) if request.status else rows
-    ordered = rows.sort(pl.col("status") == Status.PASS, "row_key").collect()
-    keys = ordered["row_key"].unique(maintain_order=True)
-    page = {key: place for place, key in enumerate(keys.slice(request.offset, request.limit))}
-    results = sorted(load_results(workspace, [run.id], list(page)), key=lambda r: page[r.row_key])
-    return RunDetail(run, results, len(keys))
+        return one_case(workspace, run, row_key)
+    keys = keys_with(workspace, run, request.status)
+    return page_of(workspace, run, keys, request.offset, request.limit)
 
 
 def show_runs(console: Console, runs: list[Run]) -> None:

@@ -117,5 +117,5 @@ def mcp(workspace: Workspace, request: ServeMcp) -> None:
 OPERATIONS = [
     Operation("serve", Serve, serve, show_stopped),
     Operation("deployments", Deployments, deployments, show_project),
-    Operation("mcp", ServeMcp, mcp, lambda console, _: None, owns_stdout=True),
+    Operation("mcp", ServeMcp, mcp, owns_stdout=True),
 ]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from seatrial.core.spec.base import Spec
-from seatrial.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+Context = TypeVar("Context")
 In = TypeVar("In", bound=Spec)
 Out = TypeVar("Out")
 
@@ -30,13 +30,14 @@ class Bare:
 
 
 @dataclass(frozen=True)
-class Operation(Generic[In, Out]):
+class Operation(Generic[Context, In, Out]):
     """The handler returns JSON data or structs. If that has an `exit_code`, the CLI uses it."""
 
     name: str
     input: type[In]
-    handler: Callable[[Workspace, In], Out]
-    show: Callable[["Console", Out], None]
+    handler: Callable[[Context, In], Out]  # given the workspace, or an assistant's context
+    show: Callable[["Console", Out], None] = lambda console, result: None
+    read_only: bool = False
     owns_stdout: bool = False  # it speaks a protocol there, so the CLI neither diverts nor prints
 
     @property

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import assertion_guide, check_assertions, check_hosts
-from seatrial.app.assistant.context import AllowedSuite, AssistantContext, Tool
+from seatrial.app.assistant.context import AllowedSuite, AssistantContext, AssistantOperation
 from seatrial.app.assistant.permissions import refusal
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Json, Spec, Text
+from seatrial.core.spec.marks import Operation
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.datasets.edit import add_cases
@@ -188,4 +189,4 @@ def _check_runnable(
         raise BadInput.listing(problems, "Nothing was saved.")
 
 
-TOOLS: list[Tool[Any]] = [Tool("add_eval_cases", AddCases, add_eval_cases)]
+OPERATIONS: list[AssistantOperation] = [Operation("add_eval_cases", AddCases, add_eval_cases)]

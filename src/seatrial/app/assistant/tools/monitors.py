@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from seatrial.app.assistant.context import AssistantContext, Tool
+from seatrial.app.assistant.context import AssistantContext, AssistantOperation
 from seatrial.core.spec.base import Spec
+from seatrial.core.spec.marks import Operation
 from seatrial.monitors.spec import MonitorStatus
 
 
@@ -45,8 +46,8 @@ def _brief(status: MonitorStatus) -> dict[str, Any]:
     return {"name": status.name, "state": status.state, "summary": status.summary}
 
 
-TOOLS: list[Tool[Any]] = [
-    Tool("get_monitors", GetMonitors, get_monitors, read_only=True),
-    Tool("pause_monitor", PauseMonitor, pause_monitor),
-    Tool("resume_monitor", ResumeMonitor, resume_monitor),
+OPERATIONS: list[AssistantOperation] = [
+    Operation("get_monitors", GetMonitors, get_monitors, read_only=True),
+    Operation("pause_monitor", PauseMonitor, pause_monitor),
+    Operation("resume_monitor", ResumeMonitor, resume_monitor),
 ]

@@ -1,10 +1,12 @@
 """The tools that read a run and search a collection."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
-from seatrial.app.assistant.context import AssistantContext, Tool
+from seatrial.analysis.browse import keys_with, one_case, page_of
+from seatrial.app.assistant.context import AssistantContext, AssistantOperation
 from seatrial.app.assistant.replies import MAX_REPLY_BYTES, clipped, verdict_of
 from seatrial.app.assistant.tools.suites import check_defined, collection_names
 from seatrial.core.case import Case
@@ -13,10 +15,11 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result, Status
 from seatrial.core.run import Run
 from seatrial.core.spec.base import Spec
+from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import did_you_mean, quoted, to_json
+from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_by_key
 from seatrial.reports.terminal.runs import RunDetail
-from seatrial.store.results import load_results
 from seatrial.store.runs import find_trial, list_runs
 
 IN_A_PAGE, ALONE = (400, 12), (6000, 100)  # the characters of a text, and the items of a list
@@ -93,7 +96,8 @@ def _chosen(outcome: Outcome, request: GetRun) -> Run:
 def _page(
     context: AssistantContext, outcome: Outcome, run: Run, request: GetRun, room: int
 ) -> dict[str, Any]:
-    results, matching = _results(context, outcome, run, request)
+    detail = _results(context.workspace, outcome, run, request)
+    results, matching = detail.results, detail.matching_cases
     by_key: dict[str, list[Result]] = {}
     for result in results:
         by_key.setdefault(result.row_key, []).append(result)
@@ -113,24 +117,16 @@ def _page(
     }
 
 
-def _results(
-    context: AssistantContext, outcome: Outcome, run: Run, request: GetRun
-) -> tuple[list[Result], int]:
-    if request.only in {"broke", "fixed"} and request.row_key is None:
+def _results(workspace: Workspace, outcome: Outcome, run: Run, request: GetRun) -> RunDetail:
+    if request.row_key is not None:
+        return one_case(workspace, run, request.row_key)
+    if request.only in {"broke", "fixed"}:
         compared = (each for each in outcome.comparisons if each.candidate_id == run.id)
-        keys = sorted({key for each in compared for key in getattr(each, request.only or "")})
-        page = keys[request.offset : request.offset + request.limit]
-        results = load_results(context.workspace, [run.id], page)
-        return sorted(results, key=lambda result: result.row_key), len(keys)
-    detail: RunDetail = context.perform(
-        "runs show",
-        run=run.id,
-        row_key=request.row_key,
-        status=None if request.row_key else request.only,
-        offset=request.offset,
-        limit=request.limit or 1,
-    )
-    return detail.results, detail.matching_cases
+        changed = (each.broke if request.only == "broke" else each.fixed for each in compared)
+        keys: Sequence[str] = sorted(set().union(*changed))
+    else:
+        keys = keys_with(workspace, run, request.only)
+    return page_of(workspace, run, keys, request.offset, request.limit)
 
 
 def _case(case: Case | None, repeats: list[Result]) -> dict[str, Any]:
@@ -169,7 +165,7 @@ def search_collection(context: AssistantContext, request: SearchCollection) -> A
     return {"passages": context.perform("collections search", **values)}
 
 
-TOOLS: list[Tool[Any]] = [
-    Tool("get_eval_run", GetRun, get_eval_run, read_only=True),
-    Tool("search_collection", SearchCollection, search_collection, read_only=True),
+OPERATIONS: list[AssistantOperation] = [
+    Operation("get_eval_run", GetRun, get_eval_run, read_only=True),
+    Operation("search_collection", SearchCollection, search_collection, read_only=True),
 ]

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import check_hosts, check_sandbox
-from seatrial.app.assistant.context import AssistantContext, Tool
+from seatrial.app.assistant.context import AssistantContext, AssistantOperation
 from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
 from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Spec
+from seatrial.core.spec.marks import Operation
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
 from seatrial.pipeline.baselines.select import PINNED
@@ -137,8 +138,8 @@ def cancel_eval_run(context: AssistantContext, request: CancelRun) -> Any:
     return context.perform("cancel", run=request.run)
 
 
-TOOLS: list[Tool[Any]] = [
-    Tool("run_eval", RunEval, run_eval),
-    Tool("compare_eval_runs", CompareRuns, compare_eval_runs),
-    Tool("cancel_eval_run", CancelRun, cancel_eval_run),
+OPERATIONS: list[AssistantOperation] = [
+    Operation("run_eval", RunEval, run_eval),
+    Operation("compare_eval_runs", CompareRuns, compare_eval_runs),
+    Operation("cancel_eval_run", CancelRun, cancel_eval_run),
 ]

@@ -7,11 +7,17 @@ from typing import Any
 from pydantic import Field
 
 from seatrial.app.assistant.allowed import check_assertions, check_plain
-from seatrial.app.assistant.context import OWN_DATASET, AllowedSuite, AssistantContext, Tool
+from seatrial.app.assistant.context import (
+    OWN_DATASET,
+    AllowedSuite,
+    AssistantContext,
+    AssistantOperation,
+)
 from seatrial.app.assistant.permissions import PROVIDERS
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec, as_plain
+from seatrial.core.spec.marks import Operation
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean, quoted
@@ -286,7 +292,7 @@ def _check_name_is_free(
         raise Conflict(f"{quoted(name)} is a suite that a person defined. Choose another name.")
 
 
-TOOLS: list[Tool[Any]] = [
-    Tool("list_evals", ListEvals, list_evals, read_only=True),
-    Tool("create_eval_suite", CreateSuite, create_eval_suite),
+OPERATIONS: list[AssistantOperation] = [
+    Operation("list_evals", ListEvals, list_evals, read_only=True),
+    Operation("create_eval_suite", CreateSuite, create_eval_suite),
 ]

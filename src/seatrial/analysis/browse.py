@@ -1,0 +1,36 @@
+"""Pages of a run's results."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from seatrial.core.errors import BadInput
+from seatrial.core.result import Status
+from seatrial.core.run import Run
+from seatrial.core.util.text import quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_by_key
+from seatrial.reports.terminal.runs import RunDetail
+from seatrial.store.results import RESULTS, load_results
+
+
+def one_case(workspace: Workspace, run: Run, row_key: str) -> RunDetail:
+    if (case := cases_by_key(workspace, run, [row_key]).get(row_key)) is None:
+        raise BadInput(f"The run {run.id} has no case {quoted(row_key)}.")
+    return RunDetail(run, list(load_results(workspace, [run.id], [row_key])), 1, case)
+
+
+def keys_with(workspace: Workspace, run: Run, status: str | None) -> Sequence[str]:
+    """Of the cases with such a result, or of all, failures first."""
+    rows = RESULTS.scan(workspace, run_id=run.id).select("row_key", "status")
+    rows = rows.filter(status=status) if status else rows
+    ordered = rows.sort(pl.col("status") == Status.PASS, "row_key").collect()
+    return ordered["row_key"].unique(maintain_order=True).to_list()
+
+
+def page_of(
+    workspace: Workspace, run: Run, keys: Sequence[str], offset: int, limit: int
+) -> RunDetail:
+    page = {key: place for place, key in enumerate(keys[offset : offset + limit])}
+    results = sorted(load_results(workspace, [run.id], list(page)), key=lambda r: page[r.row_key])
+    return RunDetail(run, results, len(keys))
