@@ -1,7 +1,7 @@
 """What every evaluator is."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from pydantic import BeforeValidator, Field
@@ -32,6 +32,9 @@ class Evaluator(Component):
         None, description='Grades one turn of a scenario: 1, 2, ... or "last".'
     )
 
+    reads_answer: ClassVar[bool] = True
+    """False if it grades something else, such as the latency."""
+
     @property
     def reads_expected(self) -> bool:
         """Whether it has nothing to check on a case with no reference."""
@@ -57,7 +60,7 @@ class Evaluator(Component):
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         """The part of the trace in which any further words could undo a pass."""
-        return trace if self.live else None
+        return trace if self.live else trace.output if self.reads_answer else None
 
     def passes_with_secret(self, case: Case, trace: Trace) -> bool:
         """Whether a pass holds whatever was blanked out. A later regrade may not know what was."""

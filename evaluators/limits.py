@@ -1,6 +1,6 @@
 """Ceilings on how long one answer takes and what it costs."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,8 @@ class Latency(Check):
     type: Literal["latency"]
     max: float = Field(gt=0, description="In seconds.")
 
+    reads_answer: ClassVar[bool] = False
+
     def grade(self, case: Case, trace: Trace) -> Judgment:
         if trace.latency_s is None:
             raise MissingEvidence("the latency is unknown")
@@ -30,6 +32,8 @@ class Spend(Check):
 
     type: Literal["cost"]
     max: float = Field(ge=0, description="In US dollars.")
+
+    reads_answer: ClassVar[bool] = False
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         if trace.cost.usd is None:

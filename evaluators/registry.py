@@ -14,7 +14,7 @@ from seatrial.core.util.text import to_json
 from seatrial.evaluators.base import Evaluator
 
 EVALUATORS: Registry[Evaluator] = Registry(
-    "evaluator",
+    Evaluator,
     {
         "contains": "seatrial.evaluators.text:Contains",
         "not_contains": "seatrial.evaluators.text:NotContains",
@@ -49,6 +49,7 @@ EVALUATORS: Registry[Evaluator] = Registry(
         "passages_lack": "seatrial.evaluators.retrieval:PassagesLack",
         "grounded": "seatrial.evaluators.judge.grounded:Grounded",
     },
+    group="seatrial.evaluators",
 )
 
 AnyEvaluator = Annotated[Evaluator, BeforeValidator(EVALUATORS.parse)]

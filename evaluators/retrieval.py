@@ -64,6 +64,8 @@ class RankCheck(Check):
     doc: Texts | None = Field(None, min_length=1, description="By default, those in `expected`.")
     k: int | None = Field(None, ge=1, description="Counts distinct documents.")
 
+    reads_answer: ClassVar[bool] = False
+
     @property
     def reads_expected(self) -> bool:
         return self.doc is None
@@ -178,6 +180,8 @@ def readable_passages(trace: Trace) -> tuple[Passage, ...]:
 class PassageCheck(Check):
     text: Needles = Field(description="Letter case and line breaks do not matter.")
     k: int | None = Field(None, ge=1, description="Reads only the top k documents' passages.")
+
+    reads_answer: ClassVar[bool] = False
 
     def holders(self, trace: Trace) -> dict[str, str]:
         """For each text that a passage holds, the first such passage's document."""

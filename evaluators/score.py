@@ -1,6 +1,6 @@
 """A grade that something else has already given."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -35,6 +35,8 @@ class Score(Evaluator):
         None, description="The column that holds the grade, or one for each target by name."
     )
     threshold: float = Field(0.5, ge=0, le=1, description="The least score that passes.")
+
+    reads_answer: ClassVar[bool] = False
 
     def output_columns(self) -> tuple[str, ...]:
         if isinstance(self.column, dict):

@@ -31,9 +31,6 @@ class TextCheck(Check):
         None, description="Checks only this pattern's last match, or its first group."
     )
 
-    def text_read(self, case: Case, trace: Trace) -> Any:
-        return trace.output
-
     def grade(self, case: Case, trace: Trace) -> Judgment:
         text = last_match(self.extract, trace.text) if self.extract else trace.text
         if text is None:

@@ -71,9 +71,9 @@ def test_a_target_keeps_its_fingerprint(project, row):
 def test_every_type_has_a_pinned_fingerprint():
     targets = [row["spec"] for row in COMPONENTS["targets"]]
     tools = [tool for spec in targets for tool in spec.get("tools", ())]
-    assert {row["spec"]["type"] for row in COMPONENTS["evaluators"]} == set(EVALUATORS.classes)
-    assert {spec["type"] for spec in targets} == set(TARGETS.classes)
-    assert {tool["type"] for tool in tools} == set(TOOLS.classes) - {"saved"}
+    assert {row["spec"]["type"] for row in COMPONENTS["evaluators"]} == set(EVALUATORS.built_in)
+    assert {spec["type"] for spec in targets} == set(TARGETS.built_in)
+    assert {tool["type"] for tool in tools} == set(TOOLS.built_in) - {"saved"}
 
 
 @pytest.mark.parametrize(

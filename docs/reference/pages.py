@@ -149,7 +149,7 @@ class Pages:
                 self.written.add(model)
 
     def types(self, registry: Registry[Any], base: Shape, introduction: str) -> None:
-        noun, models = registry.noun, {kind: registry.load(kind) for kind in registry.classes}
+        noun, models = registry.noun, {kind: registry.load(kind) for kind in registry.built_in}
         index = ", ".join(f"[`{kind}`](#{kind})" for kind in models)
         self.start(f"{noun}s.md", f"{noun.capitalize()} types", introduction, index)
         self.homes |= {model: (self.page, kind) for kind, model in models.items()}

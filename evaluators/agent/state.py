@@ -1,7 +1,7 @@
 """Checks on a scenario's state: how it ended, and what changed."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -31,6 +31,8 @@ class State(Check):
     )
     count: Count | None = Field(None, description="How many items are there.")
     exists: bool | None = Field(None, description="false means missing or null.")
+
+    reads_answer: ClassVar[bool] = False
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:

@@ -1,12 +1,15 @@
 """What targets and evaluators have in common: the stages from a suite file to a run."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, Self
 
 from seatrial.clients.llm.model import Model
+from seatrial.clients.user_code.modules import sources_version
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.settings import Settings
@@ -75,7 +78,10 @@ class Component(Spec):
 
     def identity(self) -> Any:
         """All that decides what it does, and nothing that does not, such as a path."""
-        return self.spec()
+        module = sys.modules[type(self).__module__]
+        if module.__name__.startswith("seatrial."):
+            return self.spec()
+        return self.spec() | {"plug_in": _code_version(module)}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -88,3 +94,9 @@ def refuse_unpriced(settings: Settings, components: Iterable[Component]) -> None
         return
     if problems := [why for component in components for why in component.unpriced()]:
         raise BadInput.listing(problems, "A cost cap needs every price; --max-calls needs none.")
+
+
+@cache
+def _code_version(module: ModuleType) -> str:
+    """A plug-in that is edited or upgraded may answer or grade in another way."""
+    return sources_version(Path(module.__file__ or ""))

@@ -52,7 +52,7 @@ def create_strict_suite(
     """`evaluators` are built-in types or saved names. By default the two must be equal."""
     if latest_version(workspace, "suites", name):
         raise Conflict(f'The suite "{name}" exists. To add to it: seatrial suites add-cases')
-    graders = [{"type": each} if each in EVALUATORS.classes else each for each in evaluators]
+    graders = [{"type": each} if each in EVALUATORS else each for each in evaluators]
     spec = {"name": name, **({"description": description} if description else {}), **STRICT}
     spec |= {"evaluators": graders} if graders else {}
     new_rows = [_as_fixture(row) for row in new_rows]

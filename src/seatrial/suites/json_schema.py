@@ -57,7 +57,7 @@ def suite_schema() -> dict[str, Any]:
         "Target": TARGETS,
         "Tool": TOOLS,
     }
-    kinds = {base: {k: r.load(k) for k in r.classes} for base, r in registries.items()}
+    kinds = {base: {k: r.load(k) for k in r} for base, r in registries.items()}
     models: list[Any] = [Suite, *(model for found in kinds.values() for model in found.values())]
     references, whole = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_AsWritten

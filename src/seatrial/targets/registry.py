@@ -8,7 +8,7 @@ from seatrial.core.spec.registry import Registry
 from seatrial.targets.base import Target
 
 TARGETS: Registry[Target] = Registry(
-    "target",
+    Target,
     {
         "recorded": "seatrial.targets.recorded:Recorded",
         "python": "seatrial.targets.python:PythonTarget",
@@ -19,6 +19,7 @@ TARGETS: Registry[Target] = Registry(
         "tool": "seatrial.targets.tool:ToolTarget",
         "retrieval": "seatrial.targets.retrieval:Retrieval",
     },
+    group="seatrial.targets",
 )
 
 AnyTarget = Annotated[Target, BeforeValidator(TARGETS.parse)]

@@ -50,7 +50,7 @@ def check_assertions(
 ) -> None:
     for spec in specs if "definitions" not in permissions.allow else ():
         kind = spec.get("type")
-        if not isinstance(kind, str) or kind not in EVALUATORS.classes:
+        if not isinstance(kind, str) or kind not in EVALUATORS:
             hint = did_you_mean(str(kind), ASSERTIONS)
             raise BadInput(f"{where}: unknown assertion type {quoted(kind)}.{hint}")
         if kind not in ASSERTIONS:

@@ -14,7 +14,7 @@ from seatrial.store.library import load_spec
 from seatrial.targets.tools.base import Tool
 
 TOOLS: Registry[Tool] = Registry(
-    "tool",
+    Tool,
     {
         "python": "seatrial.targets.tools.python:PythonTool",
         "http": "seatrial.targets.tools.http:HttpTool",
