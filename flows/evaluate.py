@@ -7,7 +7,7 @@ from prefect import State, flow
 from seatrial.core.outcome import Outcome
 from seatrial.pipeline.execute.execute import run_shards
 from seatrial.pipeline.request import RunRequest
-from seatrial.tasks.steps import answer_and_grade, compare, freeze, publish
+from seatrial.tasks.steps import answer_and_grade, compare, freeze, judge_controls, publish
 from seatrial.tasks.support.progress import following
 from seatrial.tasks.support.states import (
     outcome_of,
@@ -22,7 +22,7 @@ def try_suite(request: RunRequest) -> Outcome:
     """The steps up to the verdict, as tasks of the flow that calls this."""
     trial = freeze(request)
     with following(trial):
-        run_shards(trial, submit=answer_and_grade.submit)
+        run_shards(trial, submit=answer_and_grade.submit, try_controls=judge_controls)
     return compare(trial.id)
 
 

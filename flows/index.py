@@ -33,10 +33,3 @@ def index(
     settings = validated(IndexSettings, given)
     saved = read_documents(collection, path, refresh=refresh)
     return embed_documents(saved, settings, rebuild=rebuild)
-
-
-@flow(name="index", persist_result=False, validate_parameters=False)
-def index_saved(reference: str, settings: IndexSettings, rebuild: bool) -> SavedCollection:
-    """For the command line, which has every setting and has already saved the documents."""
-    saved = read_documents(reference, "", refresh=False)
-    return embed_documents(saved, settings, rebuild=rebuild)

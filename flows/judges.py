@@ -12,14 +12,11 @@ from seatrial.judges.calibrate import CalibrationRequest
 from seatrial.judges.pairwise import PairwiseRequest
 from seatrial.judges.tables import Calibration, Ranking
 from seatrial.judges.text import STATUS_LABELS, ranking_summary
-from seatrial.stats.preference import Pairwise
 from seatrial.tasks.judges import grade_reference, judge_pairs, rank, read_reference
 from seatrial.tasks.support.states import plain_refusals
 
 
-@flow(name="calibrate", persist_result=False, validate_parameters=False)
-def calibrate_request(request: CalibrationRequest) -> Calibration | Ranking:
-    """For the command line or for Python."""
+def calibration_steps(request: CalibrationRequest) -> Calibration | Ranking:
     jobs = read_reference(request)
     return rank([grade_reference(request, quote(job)) for job in jobs])  # type: ignore[call-overload]
 
@@ -48,7 +45,7 @@ def calibrate(
     """
     if not "".join(evaluators).strip():
         raise BadInput("Name at least one saved evaluator.")
-    found = calibrate_request.fn(
+    found = calibration_steps(
         CalibrationRequest(
             evaluators=tuple(evaluators),
             reference=reference.strip(),
@@ -62,12 +59,6 @@ def calibrate(
     if isinstance(found, Ranking):
         return Completed(name="Ranked", message=ranking_summary(found))
     return Completed(name=STATUS_LABELS[found.status], message=found.summary)
-
-
-@flow(name="pairwise", persist_result=False, validate_parameters=False)
-def pairwise_request(request: PairwiseRequest) -> Pairwise:
-    """For the command line or for Python."""
-    return judge_pairs(request)
 
 
 @flow(flow_run_name="{baseline} and {candidate}", persist_result=False)

@@ -15,9 +15,7 @@ from seatrial.tasks.monitors import tick
 from seatrial.tasks.support.states import plain_refusals
 
 
-@flow(name="monitors", persist_result=False, validate_parameters=False)
 def tick_monitors(names: list[str]) -> Ticks:
-    """For the command line or for Python."""
     return Ticks(tuple(tick(name) for name in names))
 
 
@@ -30,7 +28,7 @@ def monitors(monitor: str = "") -> State[Any]:
         monitor: Optional. One monitor's name. With none, every monitor ticks.
     """
     everyone = [saved.name for saved in list_monitors(Workspace.current())]
-    result = tick_monitors.fn([monitor.strip()] if monitor.strip() else everyone)
+    result = tick_monitors([monitor.strip()] if monitor.strip() else everyone)
     message = printable(" ".join(text for each in result.ticks for text in tick_sentences(each)))
     if result.exit_code:
         raise PrerequisiteFailed(message)

@@ -7,8 +7,12 @@ from prefect.states import Completed
 
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
-from seatrial.pipeline.nightly import nightly_request, nightly_turn, only_pinned
-from seatrial.tasks.nightly import notify, notify_of_failure, pin
+from seatrial.pipeline.nightly import (
+    NightlySteps,
+    only_pinned,
+    run_nightly,
+)
+from seatrial.tasks.nightly import notify, pin
 from seatrial.tasks.steps import publish
 from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
 
@@ -22,16 +26,8 @@ def nightly(suite: str, renew: bool = False) -> State[Any]:
         suite: A suite file, or the name of a saved suite.
         renew: Pin this night in place of the present baselines, as after a change of graders.
     """
-    workspace, suite = Workspace.current(), suite.strip()
-    with nightly_turn(workspace, suite) as recipients:
-        try:
-            outcome = pin(try_suite(nightly_request(workspace, suite, renew=renew)))
-        except Exception:
-            notify_of_failure(recipients)
-            raise
-        if only_pinned(outcome):
-            outcome = publish(outcome, event="baseline.pinned")
-            return Completed(name="Pinned", message="The baseline is pinned.", data=outcome)
-        outcome = publish(outcome)
-        notify(recipients, outcome)
+    steps = NightlySteps(try_suite, pin, publish, notify)
+    outcome = run_nightly(Workspace.current(), suite.strip(), steps, renew=renew)
+    if only_pinned(outcome):
+        return Completed(name="Pinned", message="The baseline is pinned.", data=outcome)
     return verdict_state(outcome)

@@ -12,10 +12,13 @@ from seatrial.core.errors import SeatrialError
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result
 from seatrial.core.workspace import Workspace
+from seatrial.judges.controls import ControlsJob
 from seatrial.pipeline import publish as publishing
 from seatrial.pipeline.compare import compare as concluding
 from seatrial.pipeline.execute.worker import Shard, start_shard
 from seatrial.pipeline.freeze import freeze as freezing
+from seatrial.pipeline.nightly import only_pinned
+from seatrial.pipeline.publish import news_of
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import Trial
 from seatrial.tasks.support import artifacts
@@ -40,10 +43,15 @@ def freeze(request: RunRequest) -> Trial:
     return freezing.freeze(Workspace.current(), request, retry_key=flow_run.id)
 
 
-@step
+@task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{shard.name}")
 def answer_and_grade(shard: Shard) -> list[Result]:
     # Prefect tracks each item of a real list, and keeps a record of it for the whole flow run.
     return cast(list[Result], UserList(start_shard(shard).result()))
+
+
+@task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{job.name}")
+def judge_controls(job: ControlsJob) -> bool:
+    return job.run()
 
 
 @step
@@ -52,10 +60,10 @@ def compare(trial_id: str) -> Outcome:
 
 
 @step
-def publish(outcome: Outcome, event: str | None = None) -> Outcome:
+def publish(outcome: Outcome) -> Outcome:
     workspace = Workspace.current()
     published = publishing.publish(workspace, outcome)
     artifacts.show_outcome(workspace, published)
-    news = artifacts.news_of(workspace, published)
-    artifacts.emit(event or f"verdict.{published.verdict}", "suite", published.suite, news)
+    event = "baseline.pinned" if only_pinned(published) else f"verdict.{published.verdict}"
+    artifacts.emit(event, "suite", published.suite, news_of(workspace, published))
     return published

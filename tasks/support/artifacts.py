@@ -99,22 +99,6 @@ def delete_case_artifacts(outcome_ids: Sequence[str]) -> int:
     return deleted
 
 
-def news_of(workspace: Workspace, outcome: Outcome) -> dict[str, object]:
-    """What an event and a webhook carry. It holds no input and no answer."""
-    fields = (
-        "baseline", "candidate", "metric", "verdict", "difference", "interval", "gains", "losses",
-    )  # fmt: skip
-    return {
-        "suite": outcome.suite,
-        "id": outcome.id,
-        "verdict": outcome.verdict,
-        "summary": outcome.summary,
-        "next_step": outcome.next_step,
-        "comparisons": [{name: getattr(c, name) for name in fields} for c in outcome.comparisons],
-        "report": report_url(workspace, outcome.report) or outcome.report,
-    }
-
-
 def emit(event: str, kind: str, name: str, news: dict[str, Any]) -> None:
     """An event about a suite or a monitor, for Prefect's automations."""
     resource = {

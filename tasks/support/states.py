@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
-from prefect import State
+from prefect import Flow, State, flow
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
@@ -21,6 +21,7 @@ from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import excerpt, printable
 
 P = ParamSpec("P")
+T = TypeVar("T")
 REFUSALS = {2: "Bad input", 3: "Prerequisite failed", 4: "Conflict", 6: "Need more data"}
 
 
@@ -71,10 +72,10 @@ def _let_deployment_end() -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def outcome_of(flow: Callable[..., Any], *parameters: Any) -> Outcome:
+def outcome_of(job: Callable[..., Any], *parameters: Any) -> Outcome:
     """Runs a flow that ends in a verdict, and returns its outcome whatever the verdict is."""
     try:
-        result = flow(*parameters)
+        result = job(*parameters)
     except NotShipped as failure:
         return failure.outcome
     outcome: Outcome = result.result() if isinstance(result, State) else result
@@ -92,3 +93,8 @@ def shard_runner() -> TaskRunner[Any]:
         ) from None
     runner: TaskRunner[Any] = DaskTaskRunner(address=address)
     return runner
+
+
+def as_run_of(job: Flow[..., Any], steps: Callable[[], T]) -> T:
+    """A run of a deployed flow for the CLI or Python, which have more options than its form."""
+    return flow(name=job.name, persist_result=False)(lambda: steps())()

@@ -1,5 +1,5 @@
 from support.processes import wait_until
-from support.project import ROOT, questions
+from support.project import ROOT, questions, recorded
 from support.server import (
     free_port,
 )
@@ -34,9 +34,27 @@ def test_the_flow_runs_real_tasks_and_equals_the_local_run(project, prefect_api,
 
     def steps():
         wanted = {"flow_runs": {"id": {"any_": [verdict["flow_run_id"]]}}}
-        return {task["name"][:-4] for task in prefect_api.call("/task_runs/filter", wanted)}
+        return {task["name"] for task in prefect_api.call("/task_runs/filter", wanted)}
 
-    wait_until(lambda: steps() >= {"freeze", "answer_and_grade", "compare", "publish"})
+    shards = {f"current, proposed: cases {n + 1} to {n + 16}" for n in range(0, 96, 16)}
+    wait_until(lambda: {name[:-4] for name in steps() - shards} == {"freeze", "compare", "publish"})
+    assert shards <= steps()
+
+
+def test_a_judges_controls_are_a_task(project, prefect_api, serve):
+    server = serve(lambda seen: '{"verdict": "pass", "reason": "Fine."}')
+    rows = [row | {"out": "a", "expected": f"It is {n}"} for n, row in enumerate(questions(20))]
+    suite = project.suite(
+        rows, recorded("out"), [{"type": "judge", "name": "lax", **server.chat()}]
+    )
+    assert project.process("run", suite).code == 6
+    wanted = {
+        "task_runs": {
+            "name": {"any_": ["controls of lax"]},
+            "state": {"type": {"any_": ["COMPLETED"]}},
+        }
+    }
+    wait_until(lambda: prefect_api.call("/task_runs/filter", wanted))
 
 
 def test_bad_input_in_a_flow_is_a_message(project, prefect_api):

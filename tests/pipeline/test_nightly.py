@@ -3,22 +3,16 @@ import pytest
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.outcome import Verdict
 from seatrial.core.spec.schedule import Channel
-from seatrial.pipeline.compare.compare import conclude_trial
-from seatrial.pipeline.execute.execute import run_shards
-from seatrial.pipeline.execute.worker import start_shard
-from seatrial.pipeline.freeze.freeze import freeze
-from seatrial.pipeline.nightly import announce, nightly_request, only_pinned, pin_new_baselines
+from seatrial.pipeline.evaluate import nightly
+from seatrial.pipeline.nightly import announce, only_pinned
 from seatrial.suites.catalogue import Catalogue, scheduled
 from support.baselines import YES, cases, pins
 from support.project import questions, recorded
 from support.server import failure
 
 
-def night(project, **options):
-    workspace = project.workspace
-    trial = freeze(workspace, nightly_request(workspace, "suite.yaml", **options))
-    run_shards(trial, submit=start_shard)
-    return pin_new_baselines(workspace, conclude_trial(workspace, trial.id))
+def night(project, *, renew=False):
+    return nightly(project.workspace, "suite.yaml", None, renew=renew)
 
 
 def test_each_target_meets_its_own_baseline_from_the_first_good_night(project, serve):
@@ -100,3 +94,13 @@ def test_a_suite_that_is_being_edited_keeps_its_schedule(project):
     project.write("evals/a.yaml", "cases: [")
     again, problems = catalogue.refresh()
     assert (again, len(problems), catalogue.refresh()[1]) == (suites, 1, [])
+
+
+def test_the_command_starts_no_server_and_tells_its_webhook(project, serve):
+    hook = serve(lambda seen: "ok")
+    schedule = {"cron": "0 3 * * *", "notify": hook.url}
+    for wrong, code in ((0, 6), (40, 5)):
+        project.suite(cases(wrong), recorded("out"), YES, schedule=schedule)
+        assert project.process("nightly", "suite.yaml").code == code
+    assert [seen.body["verdict"] for seen in hook.seen] == ["dont_ship"]
+    assert not (project.folder / ".prefect/prefect.db").exists()

@@ -8,6 +8,7 @@ import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -15,6 +16,7 @@ from seatrial.clients.reachability import check_reachable
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.spec.base import Spec
+from seatrial.core.spec.schedule import Channel
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.trial import Trial
@@ -96,3 +98,11 @@ def start_in_background(trial: Trial, *, temporary_server: bool = False) -> None
             env=trial.workspace.environment(),
             start_new_session=True,
         )
+
+
+def deliver(channel: Channel, subject: str, body: str, data: Mapping[str, Any]) -> None:
+    """Only a command that has news to send pays for importing Prefect."""
+    ready_environment(TEMPORARY_SERVER_DEFAULTS)  # it starts only to read a saved block
+    from seatrial.tasks.support import notify
+
+    notify.deliver(channel, subject, body, data)

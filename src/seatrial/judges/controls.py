@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 
 from msgspec import Struct
 
+from seatrial.clients import loop
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.llm.model import Model
 from seatrial.core.case import Case
@@ -158,10 +160,27 @@ def _fingerprint(controls: Sequence[Control]) -> str:
     return fingerprint([(c.kind, c.case.input, c.case.expected, c.answer) for c in controls])
 
 
-async def try_controls(
+class ControlsJob:
+    """One judge's controls, ready to run. Not a dataclass, whose cases Prefect would search."""
+
+    def __init__(
+        self, caller: Caller, suite: str, judge: Evaluator, controls: Sequence[Control]
+    ) -> None:
+        self.name = f"controls of {judge.metric}"
+        self._work = partial(_try, caller, suite, judge, controls)
+
+    def run(self) -> bool:
+        """False if a cap or a cancellation cut it short, so that a resume must try again."""
+        try:
+            loop.submit(self._work()).result()
+        except Stopped:
+            return False
+        return True
+
+
+async def _try(
     caller: Caller, suite: str, evaluator: Evaluator, controls: Sequence[Control]
 ) -> None:
-    """Raises Stopped if a cap or a cancellation cuts them short, so that a resume tries again."""
     # Not a run's ID, nor one that a resume shares: an error is then asked about again.
     ledger_name = f"controls:{fingerprint([caller.budget_id, datetime.now(UTC)])}"
 

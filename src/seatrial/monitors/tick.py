@@ -1,7 +1,7 @@
 """One tick of a monitor: grade what is new, feed the detector, and deliver any alert."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError
 from seatrial.core.result import Status
-from seatrial.core.spec.schedule import Channel
+from seatrial.core.spec.schedule import Deliver
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
 from seatrial.core.util.redaction import redact
@@ -27,7 +27,6 @@ from seatrial.monitors.views import alert_body, alert_subject
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.traces.observed import Observed
 
-Deliver = Callable[[Channel, str, str, Mapping[str, Any]], None]
 SAMPLES_DESCRIBED = 100
 FAILURES_NAMED = 10
 

@@ -1,16 +1,17 @@
 """A nightly run against pinned baselines, and telling each channel when its verdict changes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.core.errors import Conflict, PrerequisiteFailed
 from seatrial.core.outcome import GateCheck, Outcome, Verdict
 from seatrial.core.run import Run
-from seatrial.core.spec.schedule import BASELINE_REPEATS, Channel
+from seatrial.core.spec.schedule import BASELINE_REPEATS, Channel, Deliver
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import quoted
@@ -19,15 +20,22 @@ from seatrial.pipeline.baselines.pin import unfit
 from seatrial.pipeline.baselines.select import PINNED_IF_ANY, UNPINNED
 from seatrial.pipeline.compare.compare import lead_of
 from seatrial.pipeline.freeze.load import load
+from seatrial.pipeline.publish import news_of
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_gate
 from seatrial.reports.outcome_text import candidates_of, decisions_of
-from seatrial.store.baselines import NOTICES, pinned_runs, save_pins
+from seatrial.store.baselines import NOTICES, list_pins, pinned_runs, save_pins
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.suites.catalogue import read_schedule
 
 TURN_WAIT_S = 600
+COULD_NOT_RUN = {
+    "verdict": Verdict.NEED_MORE_DATA,
+    "summary": "Need more data: the night could not run.",
+    "next_step": "Its flow run in Prefect, or the output of `seatrial nightly`, gives the cause.",
+}
 JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
+HEADLINES = {Verdict.SHIP: "Pass", Verdict.DONT_SHIP: "Regress"}
 
 
 @dataclass(frozen=True)
@@ -131,3 +139,48 @@ def announce(
         NOTICES.append(workspace, [row | {"sent_at": datetime.now(UTC)}])
     if problems:
         raise PrerequisiteFailed.listing(problems)
+
+
+@dataclass(frozen=True)
+class NightlySteps:
+    """Prefect's tasks in a flow run, and plain functions with no server."""
+
+    try_suite: Callable[[RunRequest], Outcome]
+    pin: Callable[[Outcome], Outcome]
+    publish: Callable[[Outcome], Outcome]
+    notify: Callable[[Recipients, Mapping[str, Any]], None]
+
+
+def run_nightly(
+    workspace: Workspace, reference: str, steps: NightlySteps, *, renew: bool
+) -> Outcome:
+    with nightly_turn(workspace, reference) as recipients:
+        try:
+            outcome = steps.pin(steps.try_suite(nightly_request(workspace, reference, renew=renew)))
+        except Exception:
+            # Silence must not look like a pass. The cause may quote a case, so it is not sent.
+            if list_pins(workspace, recipients.suite):
+                steps.notify(recipients, COULD_NOT_RUN | {"suite": recipients.suite})
+            raise
+        outcome = steps.publish(outcome)
+        if outcome.comparisons and not only_pinned(outcome):  # or else there is no news
+            steps.notify(recipients, news_of(workspace, outcome))
+    return outcome
+
+
+def notify(
+    workspace: Workspace, recipients: Recipients, news: Mapping[str, Any], deliver: Deliver
+) -> str | None:
+    """Returns what went wrong, if anything. The verdict stands, and the next run tries again."""
+    verdict = news["verdict"]
+    subject = f"{HEADLINES.get(verdict, verdict.label)}: {recipients.suite}"
+    body = "\n".join(filter(None, map(news.get, ("summary", "next_step", "report"))))
+
+    def send(channel: Channel, previous: Verdict) -> None:
+        deliver(channel, subject, body, {**news, "previous_verdict": previous})
+
+    try:
+        announce(workspace, recipients.suite, recipients.channels, verdict, send)
+    except PrerequisiteFailed as error:
+        return str(error)
+    return None

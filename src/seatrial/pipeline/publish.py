@@ -5,6 +5,7 @@ import shlex
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, Outcome
+from seatrial.core.served import report_url
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.extend import renewal
 from seatrial.pipeline.compare.compatibility import grader_changes
@@ -43,3 +44,19 @@ def with_baseline_advice(workspace: Workspace, outcome: Outcome) -> Outcome:
     note = f"New cases are not compared until they are pinned: {command}"
     notes = (*outcome.notes, note) if any(c.added for c in behind) else outcome.notes
     return replace(outcome, comparisons=comparisons, next_step=lead.next_step, notes=notes)
+
+
+def news_of(workspace: Workspace, outcome: Outcome) -> dict[str, object]:
+    """What an event and a webhook carry. It holds no input and no answer."""
+    fields = (
+        "baseline", "candidate", "metric", "verdict", "difference", "interval", "gains", "losses",
+    )  # fmt: skip
+    return {
+        "suite": outcome.suite,
+        "id": outcome.id,
+        "verdict": outcome.verdict,
+        "summary": outcome.summary,
+        "next_step": outcome.next_step,
+        "comparisons": [{name: getattr(c, name) for name in fields} for c in outcome.comparisons],
+        "report": report_url(workspace, outcome.report) or outcome.report,
+    }

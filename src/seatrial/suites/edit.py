@@ -1,4 +1,4 @@
-"""Changing a saved suite's cases: those that it holds, such as fixtures, or the dataset it follows."""
+"""Changing a saved suite's cases: its own, such as fixtures, or the dataset that it follows."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -7,12 +7,13 @@ from msgspec import Struct
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.launch import use_prefect
+from seatrial.app.launch import MayUsePrefect, deliver, use_prefect
 from seatrial.core.outcome import Outcome
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline import evaluate as local
 from seatrial.pipeline.baselines.extend import extend
 from seatrial.pipeline.baselines.file import export_baseline
 from seatrial.pipeline.baselines.pin import refuse_unfit, runs_named, suite_name, the_pins
@@ -26,7 +27,7 @@ RUN = "A run's ID, or a suite for its latest runs."
 ALLOW_ERRORS = "Accept a run with errors, which stay unknown in every comparison."
 
 
-class RunNightly(Exports):
+class RunNightly(MayUsePrefect, Exports):
     """Run a suite against its pinned baselines now, as its schedule would."""
 
     suite: Annotated[str, Positional] = Field(description="A suite file, or a saved suite.")
@@ -68,9 +69,11 @@ class Exported(Struct, frozen=True):
     runs: list[str]
 
 
-def run_nightly(workspace: Workspace, request: RunNightly) -> Outcome:
+def nightly_now(workspace: Workspace, request: RunNightly) -> Outcome:
     request.check_paths()
-    use_prefect(workspace, temporary_server=True)
+    if not use_prefect(workspace, temporary_server=request.prefect):
+        outcome = local.nightly(workspace, request.suite, deliver, renew=request.renew)
+        return request.export(workspace, outcome)
     from seatrial.flows.nightly import nightly
     from seatrial.tasks.support.states import outcome_of
 
@@ -135,7 +138,7 @@ def show_exported(console: Console, exported: Exported) -> None:
 
 
 OPERATIONS = [
-    Operation("nightly", RunNightly, run_nightly, show_outcome),
+    Operation("nightly", RunNightly, nightly_now, show_outcome),
     Operation("baseline pin", PinRuns, pin, show_pins),
     Operation("baseline show", ShowPins, pins, show_pins),
     Operation("baseline extend", ExtendPins, extend_pins, show_extended),

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 from rich.console import Console
 
@@ -99,9 +98,11 @@ def _indexed(
 ) -> SavedCollection:
     if not use_prefect(workspace, temporary_server=request.prefect):
         return saved_collections.index(workspace, saved, request, rebuild=rebuild)
-    from seatrial.flows.index import index_saved
+    from seatrial.flows.index import index as job
+    from seatrial.tasks.collections import embed_documents
+    from seatrial.tasks.support.states import as_run_of
 
-    return replace(index_saved(saved.ref, request, rebuild), is_new=saved.is_new)
+    return as_run_of(job, lambda: embed_documents(saved, request, rebuild=rebuild))
 
 
 def search(workspace: Workspace, request: Search) -> list[Passage]:

@@ -65,9 +65,10 @@ class ShowCalibration(Spec):
 
 def calibrate(workspace: Workspace, request: Calibrate) -> Calibration | Ranking:
     if use_prefect(workspace, temporary_server=request.prefect):
-        from seatrial.flows.judges import calibrate_request
+        from seatrial.flows import judges as flows
+        from seatrial.tasks.support.states import as_run_of
 
-        return calibrate_request(request)
+        return as_run_of(flows.calibrate, lambda: flows.calibration_steps(request))
     jobs = prepare_jobs(workspace, request)
     found = [calibrating.calibrate(workspace, request, job) for job in jobs]
     return calibrating.conclude(workspace, found)
@@ -108,9 +109,11 @@ def stored_calibration(workspace: Workspace, request: ShowCalibration) -> Calibr
 
 def pairwise(workspace: Workspace, request: PairwiseRequest) -> Pairwise:
     if use_prefect(workspace, temporary_server=False):
-        from seatrial.flows.judges import pairwise_request
+        from seatrial.flows import judges as flows
+        from seatrial.tasks import judges as tasks
+        from seatrial.tasks.support.states import as_run_of
 
-        return pairwise_request(request)
+        return as_run_of(flows.pairwise, lambda: tasks.judge_pairs(request))
     return judge_pairs(workspace, request)
 
 

@@ -1,17 +1,15 @@
 """Monitors on live traffic."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Struct
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.launch import MayUsePrefect, ready_environment, use_prefect
+from seatrial.app.launch import MayUsePrefect, deliver, use_prefect
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
-from seatrial.core.spec.schedule import Channel
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.monitors import manage
@@ -100,18 +98,11 @@ def drafts(workspace: Workspace, request: Drafts) -> Drafted:
 def tick(workspace: Workspace, request: RunTick) -> Ticks:
     chosen = [find_monitor(workspace, request.name)] if request.name else list_monitors(workspace)
     if use_prefect(workspace, temporary_server=request.prefect):
-        from seatrial.flows.monitors import tick_monitors
+        from seatrial.flows.monitors import monitors, tick_monitors
+        from seatrial.tasks.support.states import as_run_of
 
-        return tick_monitors([monitor.name for monitor in chosen])
-    return Ticks(tuple(ticking.tick(workspace, monitor, _deliver) for monitor in chosen))
-
-
-def _deliver(channel: Channel, subject: str, body: str, data: Mapping[str, Any]) -> None:
-    """Only a tick that has an alert to send pays for importing Prefect."""
-    ready_environment()
-    from seatrial.tasks.support.notify import deliver
-
-    deliver(channel, subject, body, data)
+        return as_run_of(monitors, lambda: tick_monitors([each.name for each in chosen]))
+    return Ticks(tuple(ticking.tick(workspace, monitor, deliver) for monitor in chosen))
 
 
 def show_status(console: Console, found: MonitorStatus) -> None:

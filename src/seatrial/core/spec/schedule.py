@@ -1,6 +1,7 @@
 """When something runs by itself, and whom it tells."""
 
 import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -85,3 +86,6 @@ class NightlySchedule(Schedule):
         le=100,
         description="Times a live target answers on the night that is pinned.",
     )
+
+
+Deliver = Callable[[Channel, str, str, Mapping[str, Any]], None]

@@ -12,6 +12,7 @@ import polars as pl
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
 from seatrial.core.result import Result
+from seatrial.core.util.text import printable, some
 from seatrial.pipeline.execute.result_writer import ResultWriter
 from seatrial.pipeline.execute.worker import Shard, Worker
 from seatrial.store.results import RESULTS
@@ -63,7 +64,7 @@ class Dispatcher:
                     asked[position] = True
             if wanted:
                 ids = self._trial.workspace.home, self._trial.id, self._worker.id
-                self._start(Shard(*ids, wanted, confirming))
+                self._start(Shard(*ids, wanted, self._name(wanted, confirming), confirming))
 
     def wait(self, shards: Collection[int] | None = None) -> None:
         """For these shards, or all. Raises Stopped if the trial has been stopped."""
@@ -78,6 +79,16 @@ class Dispatcher:
         while self.in_flight and time.monotonic() < deadline:
             with suppress(Exception):  # whatever stopped the trial is the error to report
                 self._collect()
+
+    def _name(self, wanted: dict[str, list[int]], confirming: bool) -> str:
+        """Cases count from 1, in the seeded order. A key may be someone's data, so none is named."""
+        targets = some([run.target for run in self._trial.runs if run.id in wanted], 3)
+        places = sorted(set().union(*wanted.values()))
+        cases = f"{places[0] + 1} to {places[-1] + 1}"
+        if len(places) <= places[-1] - places[0] or len(places) == 1:
+            cases = some([str(place + 1) for place in places])
+        noun = "case" if len(places) == 1 else "cases"
+        return printable(f"{targets}: {noun} {cases}{', to confirm' * confirming}")
 
     def _start(self, shard: Shard) -> None:
         while len(self.in_flight) >= self._most:

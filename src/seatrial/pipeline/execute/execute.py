@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
+from seatrial.judges.controls import ControlsJob
 from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.dispatch import Dispatcher, Submit
-from seatrial.pipeline.execute.schedule import Schedule
+from seatrial.pipeline.execute.schedule import Schedule, TryControls
 from seatrial.pipeline.execute.worker import Worker, open_worker
 from seatrial.pipeline.liveness import ended, holding
 from seatrial.pipeline.trial import Trial
@@ -16,7 +17,7 @@ from seatrial.store.runs import list_runs, save_runs
 GRACE_S = 3.0  # for calls in flight after Ctrl-C; a second Ctrl-C ends the wait
 
 
-def run_shards(trial: Trial, submit: Submit) -> None:
+def run_shards(trial: Trial, submit: Submit, try_controls: TryControls = ControlsJob.run) -> None:
     with Ledger(trial.workspace) as ledger, holding(ledger, trial.id):
         runs = list_runs(trial.workspace, trial_id=trial.id)
         if runs[0].status not in {RunStatus.RUNNING, RunStatus.INTERRUPTED}:
@@ -24,17 +25,19 @@ def run_shards(trial: Trial, submit: Submit) -> None:
             return  # another process saw it to its end
         try:
             with open_worker(trial) as worker:
-                _run(worker, runs, Dispatcher(worker, submit))
+                _run(worker, runs, Dispatcher(worker, submit), try_controls)
         except BaseException as error:
             error.add_note(f"Nothing paid for is lost. To finish: seatrial resume {trial.id}")
             raise
 
 
-def _run(worker: Worker, runs: list[Run], dispatcher: Dispatcher) -> None:
+def _run(
+    worker: Worker, runs: list[Run], dispatcher: Dispatcher, try_controls: TryControls
+) -> None:
     schedule = Schedule(worker, dispatcher, runs)
     try:
         try:
-            schedule.carry_out()
+            schedule.carry_out(try_controls)
         except Stopped:
             dispatcher.drain()
     except BaseException as error:

@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from seatrial.clients import loop
+from seatrial.core.errors import Stopped
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import InterimLook, Run, RunStatus
-from seatrial.judges.controls import controls_due, try_controls
+from seatrial.judges.controls import ControlsJob, controls_due
 from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
@@ -20,6 +20,8 @@ from seatrial.pipeline.execute.dispatch import Dispatcher
 from seatrial.pipeline.execute.worker import Worker
 from seatrial.suites.slices import selected
 
+TryControls = Callable[[ControlsJob], bool]
+
 
 class Schedule:
     def __init__(self, worker: Worker, dispatcher: Dispatcher, runs: list[Run]) -> None:
@@ -29,7 +31,7 @@ class Schedule:
         self.runs = [replace(run, stopped_at=None) for run in runs]
         self.finished = False
 
-    def carry_out(self) -> None:
+    def carry_out(self, try_controls: TryControls) -> None:
         cases, dispatcher = len(self._trial.order), self._dispatcher
         dispatcher.ask(self._going(), self._must_run())
         asked_up_to = 0
@@ -51,7 +53,8 @@ class Schedule:
         for judge, controls in controls_due(
             trial.workspace, trial.suite, trial.dataset.cases, trial.assignment, caller.ledger
         ):
-            loop.submit(try_controls(caller, trial.suite.name, judge, controls)).result()
+            if not try_controls(ControlsJob(caller, trial.suite.name, judge, controls)):
+                raise Stopped
         self.finished = True
 
     def _going(self) -> list[str]:

@@ -35,7 +35,8 @@ class Shard(Struct, frozen=True):
     trial_id: str
     worker_id: str  # a resumed trial has another
     positions: dict[str, list[int]]  # by run ID
-    confirming: bool = False  # the extra tries that confirm a break
+    name: str  # its targets and cases, for people
+    confirming: bool = False  # the extra answers that confirm a break
 
 
 class Worker:
