@@ -1,5 +1,6 @@
 """The `seatrial` command."""
 
+import atexit
 import gc
 import io
 import json
@@ -22,6 +23,7 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:  # the process is ours
         argv = sys.argv[1:]
         gc.set_threshold(COLLECT_AFTER_OBJECTS)
+        atexit.register(gc.freeze)  # or Python ends by collecting every library's classes
     as_json = "--json" in argv
     try:
         return _carry_out(*parse(argv), as_json=as_json)

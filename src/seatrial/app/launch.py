@@ -1,7 +1,5 @@
 """Where a run happens: here, as a Prefect flow run, or in a process that outlives this one."""
 
-import atexit
-import gc
 import os
 import subprocess
 import sys
@@ -67,7 +65,6 @@ def use_prefect(workspace: Workspace, *, temporary_server: bool) -> bool:
             raise PrerequisiteFailed(f"The Prefect server is not there. {error}") from None
         os.environ["PREFECT_API_URL"] = server
     ready_environment({} if server else TEMPORARY_SERVER_DEFAULTS)
-    atexit.register(gc.freeze)  # or Python ends by collecting Prefect's every class: 0.3 s
     return True
 
 

@@ -18,6 +18,7 @@ from seatrial.core.errors import BadInput
 from seatrial.core.served import Served, claim_serving
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.util.process import require_posix
 from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import printable
 from seatrial.core.workspace import Workspace
@@ -47,6 +48,7 @@ def serve(workspace: Workspace, request: Serve) -> Served:
     def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
+    require_posix("`seatrial serve`", "use WSL, or give `seatrial deployments` to a work pool")
     if request.suites:
         _read(workspace, request)
     with claim_serving(workspace) as make_known, ExitStack() as started:

@@ -2,8 +2,11 @@
 
 import gc
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from seatrial.core.errors import PrerequisiteFailed
 
 COLLECT_AFTER_OBJECTS = 100_000
 log = logging.getLogger("seatrial")
@@ -20,3 +23,8 @@ def collecting_seldom() -> Iterator[None]:
     finally:
         if is_raised:
             gc.set_threshold(usual)
+
+
+def require_posix(what: str, instead: str) -> None:
+    if os.name != "posix":
+        raise PrerequisiteFailed(f"{what} needs Linux or macOS; on Windows, {instead}.")
