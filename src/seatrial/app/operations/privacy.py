@@ -31,7 +31,7 @@ def erase_artifacts(workspace: Workspace, outcomes: list[str]) -> list[str]:
             delete_case_artifacts(outcomes)
         # `seatrial serve` keeps its database here, whether it is running now or not.
         if (path := workspace.root / "prefect" / "prefect.db").is_file():
-            with closing(sqlite3.connect(path, 60, isolation_level=None)) as database:
+            with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
                 keys = [(f"cases-{outcome}",) for outcome in outcomes]
                 for table in ("artifact", "artifact_collection"):
                     database.executemany(f'DELETE FROM {table} WHERE "key" = ?', keys)

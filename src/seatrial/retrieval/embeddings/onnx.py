@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -15,6 +14,14 @@ from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import excerpt
 from seatrial.retrieval.settings import DEFAULT_HUB_MODEL, Embedding
+
+try:
+    import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+except ImportError:
+    raise PrerequisiteFailed(
+        "A local embedding model needs onnxruntime, which is not installed with Seatrial on "
+        "Python 3.15. Install it, use an older Python, or give the embedding an `endpoint`."
+    ) from None
 
 USUAL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 PINNED_REVISIONS = {DEFAULT_HUB_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}

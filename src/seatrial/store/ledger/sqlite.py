@@ -31,7 +31,10 @@ class Sqlite:
         # SQLite does not wait for its own lock while it switches a new file to WAL.
         with self.lock("setup", 60), _as_prerequisite():
             self._connection = sqlite3.connect(
-                self._folder / "ledger.db", 60, isolation_level=None, check_same_thread=False
+                self._folder / "ledger.db",
+                timeout=60,
+                isolation_level=None,
+                check_same_thread=False,
             )
             for statement in ("PRAGMA journal_mode=WAL", "PRAGMA synchronous=NORMAL", *schema):
                 self.execute(statement)
