@@ -85,7 +85,7 @@ class Evaluator(Component):
         )
 
     def identity(self) -> Any:
-        return without(self.spec(), "name")
+        return without(super().identity(), "name")
 
     @property
     def metric(self) -> str:

@@ -104,10 +104,14 @@ class Pages:
         self.add(also_takes(list(map(self.link, groups))))
 
     def value(self, field: FieldInfo) -> str:
+        # An optional field keeps its type's bounds inside its union.
+        inner = [FieldInfo.from_annotation(t) for t in get_args(field.annotation)]
+        is_optional = NoneType in get_args(field.annotation)
+        marks = [*field.metadata, *(inner[0].metadata if is_optional else ())]
         bounds = {
             sign: f"{getattr(mark, name):,}"
             for name, sign in BOUNDS.items()
-            for mark in field.metadata
+            for mark in marks
             if hasattr(mark, name)
         }
         limits = " and ".join(f"{sign} {number}" for sign, number in bounds.items())

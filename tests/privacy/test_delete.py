@@ -3,12 +3,11 @@ import os
 import sqlite3
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-from seatrial.core.case import Case
-from seatrial.datasets.edit import add_cases
 from seatrial.monitors.tables import SAMPLES
 from seatrial.pipeline.liveness import holding
 from seatrial.store.ledger.ledger import Ledger
@@ -151,10 +150,15 @@ def test_a_trace_goes_from_drafts_renamed_cases_and_monitors(project):
 
 
 def test_a_labelled_copy_goes_with_its_case(project):
-    push_dataset(project, "d", [{"row_key": "a", "input": SECRET}])
-    add_cases(project.workspace, "labelled", [Case("i1", SECRET, source="run r, case a")])
-    assert delete(project, "--case", "a", "--dataset", "d")["cases"] == {"d": 1, "labelled": 1}
-    assert places(project) == set()
+    push_dataset(project, "d", [{"row_key": "a, case b", "input": SECRET, "out": "yes"}])
+    run = project.run({"dataset": "d"}, recorded("out"), [{"type": "contains", "text": "yes"}]).run
+    project.ok("labels", "sample", run["id"], "--out", "sheet.jsonl")
+    project.write_rows(
+        "sheet.jsonl", [json.loads(Path("sheet.jsonl").read_text()) | {"label": "pass"}]
+    )
+    project.ok("labels", "import", "sheet.jsonl", "--dataset", "labelled")
+    deleted = delete(project, "--case", "a, case b", "--dataset", "d")
+    assert (deleted["cases"], places(project)) == ({"d": 1, "labelled": 1}, set())
 
 
 def test_by_age_an_old_case_also_goes_from_newer_revisions(project):

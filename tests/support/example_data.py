@@ -14,7 +14,7 @@ from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.manifests import Manifest
 from seatrial.datasets.transfer import DatasetSpec, checked
-from seatrial.evaluators.registry import EVALUATORS
+from seatrial.evaluators.registry import EVALUATORS, assertion_problems
 from seatrial.monitors.spec import MonitorSpec
 from seatrial.retrieval.saved import NamedSource
 from seatrial.suites.read import is_ref, resolved
@@ -38,6 +38,7 @@ def read_suite(data):
         imported = suite.cases.read(document, Path(), suite.output_columns)
         for case in checked(imported, "the example").cases:
             scenario_of(case)
+            assert not list(assertion_problems(case.assertions))
 
 
 def read_monitor(data):

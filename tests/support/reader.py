@@ -13,6 +13,7 @@ import pytest
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.datasets.from_rows import import_file
 from seatrial.datasets.transfer import checked
+from seatrial.evaluators.registry import assertion_problems
 from support.example_data import check_data, parsed
 from support.pages import commands_in
 from support.project import ROOT, paired_rows, recorded
@@ -55,7 +56,8 @@ class Reader:
                 check_data(data)
         elif language in {"csv", "jsonl"}:
             file = self.project.write(f"example.{language}", text.encode())
-            checked(import_file(file, {}), "the example")
+            for case in checked(import_file(file, {}), "the example").cases:
+                assert not list(assertion_problems(case.assertions))
         elif language == "sql":
             if not text.upper().startswith("CREATE"):  # that is for the reader's own PostgreSQL
                 self.project.sql(text)

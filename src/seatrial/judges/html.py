@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup
+
 from seatrial.core.run import new_id
 from seatrial.core.util.text import as_text, excerpt
 from seatrial.core.workspace import Workspace
@@ -12,7 +14,7 @@ from seatrial.judges import text as grids
 from seatrial.judges import text as words
 from seatrial.judges.tables import Calibration, Disagreement, Ranking
 from seatrial.reports.format import percent
-from seatrial.reports.html.page import Html, badge, banner, page, section, table, tag, write_page
+from seatrial.reports.html.page import badge, banner, page, section, table, tag, write_page
 from seatrial.stats.preference import PairChoice, Pairwise
 
 CASES_SHOWN = 500
@@ -59,7 +61,7 @@ def write_calibration(workspace: Workspace, calibration: Calibration) -> Path:
     )
 
 
-def _disagreement(found: Disagreement) -> Html:
+def _disagreement(found: Disagreement) -> Markup:
     label = "pass" if found.label else "fail"
     sure = "" if found.confidence is None else f", {percent(found.confidence)} sure"
     badges = badge(label, f"labelled {label}"), badge(found.grade, f"judged {found.grade}{sure}")
@@ -89,7 +91,7 @@ def write_pairwise(
 ) -> Path:
     """`texts` holds each case's input, and the baseline's and the candidate's answers."""
 
-    def pair(choice: PairChoice) -> Html:
+    def pair(choice: PairChoice) -> Markup:
         asked, before, after = texts[choice.row_key]
         names = {"baseline": result.baseline, "candidate": result.candidate}
         tones = {"baseline": "fail", "candidate": "pass"}
@@ -116,18 +118,18 @@ def write_pairwise(
     )
 
 
-def _cases(title: str, items: Sequence[Any], render: Any) -> Html:
+def _cases(title: str, items: Sequence[Any], render: Any) -> Markup:
     count = f"The first {CASES_SHOWN} of {len(items):,}." if len(items) > CASES_SHOWN else None
     note = tag("p.muted", count or "None.") if count or not items else None
     return section(title, note, map(render, items[:CASES_SHOWN]))
 
 
-def _case(row_key: str, badges: Iterable[Html], preview: str, texts: Mapping[str, Any]) -> Html:
+def _case(row_key: str, badges: Iterable[Markup], preview: str, texts: Mapping[str, Any]) -> Markup:
     summary = tag("summary", tag("b", row_key), badges, tag("span.muted", excerpt(preview)))
     return tag("details.case", summary, _fields(texts))
 
 
-def _fields(texts: Mapping[str, Any]) -> list[Html]:
+def _fields(texts: Mapping[str, Any]) -> list[Markup]:
     filled = {name: text for name, value in texts.items() if (text := as_text(value))}
     parts = ((tag("h3", name), tag("pre", text[:LONGEST_TEXT])) for name, text in filled.items())
     return [part for pair in parts for part in pair]

@@ -29,6 +29,7 @@ from seatrial.targets.conversation import Conversational, Dialogue, opening
 from seatrial.targets.grounding import Context
 from seatrial.targets.tools.base import Tool
 from seatrial.targets.tools.loop import ToolLoop
+from seatrial.targets.tools.sandbox import may_run
 from seatrial.targets.tools.toolbox import ToolboxKeys, WithToolbox, canned_results
 
 Prompt = Annotated[Text, AfterValidator(valid_template)]
@@ -115,7 +116,7 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         return self.tool_results.keys()
 
     def runs(self, tool: Tool) -> bool:
-        return tool.runs_in_sandbox or not self.sandbox
+        return may_run(tool, sandbox=self.sandbox)
 
     def problem_with_turn(self, case: Case) -> str | None:
         if case.input is None and (not self.prompt or "input" in template(self.prompt).names):

@@ -1,5 +1,6 @@
 import pytest
 
+from seatrial.core.util import redaction
 from support.project import questions
 from support.server import failure
 from support.stored import files_holding
@@ -33,3 +34,8 @@ def test_redaction_does_not_hide_a_leak_from_a_check(project, serve, monkeypatch
     checks = [{"type": "not_contains", "text": "zq-"}, {"type": "contains", "text": "The key"}]
     ran = project.run(questions(1), target, checks)
     assert (ran.code, ran.run["metrics"]["contains"], "made-up" in ran.out) == (6, 1, False)
+
+
+def test_a_secret_that_comes_back_in_base64_is_hidden():
+    redaction.remember("an-echoed-key-0451")
+    assert redaction.redact("Basic YW4tZWNob2VkLWtleS0wNDUx") == "Basic [redacted]"

@@ -23,5 +23,5 @@ def test_beir_and_trec_judgments_become_graded_references(project, qrels):
 def test_bad_judgments_are_named_by_line(project):
     queries = project.write_rows("q.jsonl", [{"_id": "1", "text": "q"}])
     qrels = project.write("qrels.tsv", b"1\ta\t1\n1\ta\t2\n1\tb\thigh\n9\ta\t1\n")
-    lines = [problem.partition(":")[0] for problem in import_beir(queries, qrels).problems]
+    lines = [problem.place for problem in import_beir(queries, qrels).problems]
     assert lines == [f"qrels.tsv, line {n}" for n in (2, 3, 4)]

@@ -13,7 +13,7 @@ from support.server import free_port
 
 HOLD = """
 import pathlib, sys
-from seatrial.clients.private_postgres import private_postgres
+from seatrial.retrieval.server.private import private_postgres
 with private_postgres(pathlib.Path(sys.argv[1])) as url:
     print(url, flush=True)
     sys.stdin.read()

@@ -183,4 +183,4 @@ def test_a_file_of_tests_is_a_file_of_cases(project):
     ]
     [problem] = import_file(project.write("t.csv", "a,__expected\n1,fn:output.ok\n"), {}).problems
     assert "t.csv, line 2" in problem
-    assert "JavaScript" in problem
+    assert "JavaScript" in problem.message

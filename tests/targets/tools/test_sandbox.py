@@ -166,3 +166,18 @@ def test_retrying_errors_says_that_it_repeats_side_effects(project, serve):
     again = project.cli("resume", first.run["id"], "--retry-errors", "--json")
     assert (first.counts, again.counts) == ((0, 0, 2), (1, 0, 1))
     assert (len(service.seen), "made again for real" in again.err) == (4, True)
+
+
+def test_a_sandboxed_run_is_not_compared_with_a_live_one(project):
+    project.write("shop.py", "def reply(messages): return 'yes'\ndef send(to: str): ...\n")
+    agent = {
+        "type": "chat",
+        "model": "stand-in",
+        "script": "shop.py:reply",
+        "tools": "shop.py:send",
+    }
+    targets = {"captured": agent, "live": agent | {"sandbox": False}}
+    rows = [{"input": f"q{n}"} for n in range(100)]
+    ran = project.run(rows, targets, [{"type": "contains", "text": "yes"}])
+    assert (ran.code, ran.counts, ran.comparison["compatible"]) == (6, (100, 0, 0), False)
+    assert "the sandbox setting changed" in ran.json["summary"]

@@ -81,7 +81,7 @@ class Dispatcher:
                 self._collect()
 
     def _name(self, wanted: dict[str, list[int]], confirming: bool) -> str:
-        """Cases count from 1, in the seeded order. A key may be someone's data, so none is named."""
+        """Cases count from 1, in the seeded order. A key may be personal, so none is named."""
         targets = some([run.target for run in self._trial.runs if run.id in wanted], 3)
         places = sorted(set().union(*wanted.values()))
         cases = f"{places[0] + 1} to {places[-1] + 1}"

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from markupsafe import Markup
+
 from seatrial.core.cost import dollars
 from seatrial.core.outcome import Comparison
 from seatrial.core.run import Run
 from seatrial.core.util.text import excerpt
 from seatrial.reports.format import percent, points
-from seatrial.reports.html.page import Html, tag, tone
+from seatrial.reports.html.page import tag, tone
 
 INK, MUTED, LINE = "var(--ink,#171b24)", "var(--muted,#5b6474)", "var(--line,#e1e4ea)"
 ACCENT, DANGER = "var(--accent,#2257c9)", "var(--bad-wash,#fdeaea)"
@@ -48,7 +50,7 @@ class Scale:
         return [round(index * step, 12) for index in range(first, last + 1)]
 
 
-def chart(description: str, height: int, *shapes: Any, width: int | str = "100%") -> Html:
+def chart(description: str, height: int, *shapes: Any, width: int | str = "100%") -> Markup:
     sizes = {"width": width, "height": height, "font_size": 12, "font_family": "sans-serif"}
     names = {"role": "img", "aria_label": description, "xmlns": "http://www.w3.org/2000/svg"}
     return tag("svg", shapes, **sizes, **names)
@@ -56,36 +58,40 @@ def chart(description: str, height: int, *shapes: Any, width: int | str = "100%"
 
 def stroke(
     x1: Any, y1: float, x2: Any, y2: float, colour: str, width: float = 1, **more: Any
-) -> Html:
+) -> Markup:
     style = f"stroke:{colour};stroke-width:{width}"
     return tag("line", x1=x1, y1=y1, x2=x2, y2=y2, style=style, **more)
 
 
-def dot(x: Any, y: float, colour: str, title: str = "", radius: float = 5) -> Html:
+def dot(x: Any, y: float, colour: str, title: str = "", radius: float = 5) -> Markup:
     hint = tag("title", title) if title else None
     return tag("circle", hint, cx=x, cy=y, r=radius, style=f"fill:{colour}")
 
 
 def label(
     x: Any, y: float, text: str, anchor: str = "middle", colour: str = MUTED, **more: Any
-) -> Html:
+) -> Markup:
     return tag("text", text, x=x, y=y, text_anchor=anchor, style=f"fill:{colour}", **more)
 
 
-def whisker(scale: Scale, y: float, value: float, ends: Sequence[float], colour: str) -> list[Html]:
+def whisker(
+    scale: Scale, y: float, value: float, ends: Sequence[float], colour: str
+) -> list[Markup]:
     low, high = map(scale.across, ends)
     bar = stroke(low, y, high, y, colour, 3, stroke_linecap="round")
     return [bar, dot(scale.across(value), y, colour)]
 
 
-def strip(scale: Scale, value: float, ends: Sequence[float], colour: str, description: str) -> Html:
+def strip(
+    scale: Scale, value: float, ends: Sequence[float], colour: str, description: str
+) -> Markup:
     """One interval, small enough for a table's cell."""
     zero = stroke(scale.across(0), 0, scale.across(0), 18, MUTED) if scale.low < 0 else None
     track = stroke(f"{scale.start}%", 9, f"{scale.end}%", 9, LINE, 3)
     return chart(description, 18, track, zero, whisker(scale, 9, value, ends, colour))
 
 
-def interval_chart(comparisons: Sequence[Comparison], width: int | str = "100%") -> Html | None:
+def interval_chart(comparisons: Sequence[Comparison], width: int | str = "100%") -> Markup | None:
     """Each difference and its interval, against the margin."""
     rows = [
         (c, c.difference, c.interval)
@@ -139,7 +145,7 @@ def _bar(comparison: Comparison) -> float | None:
     return {"no_worse": -comparison.margin, "better": 0.0}.get(comparison.goal)
 
 
-def cost_chart(runs: Sequence[Run], names: dict[str, str]) -> Html | None:
+def cost_chart(runs: Sequence[Run], names: dict[str, str]) -> Markup | None:
     """Pass rate against the cost of 1,000 answers, for the runs whose cost is known."""
     marks = [
         (names[run.id], each * 1000, rate, run.interval)

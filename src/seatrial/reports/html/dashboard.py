@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
+from markupsafe import Markup
+
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.util.text import counted, excerpt, some
 from seatrial.core.workspace import Workspace
 from seatrial.reports.format import percent
 from seatrial.reports.html.charts import COLOURS, LINE, MUTED, Scale, chart, dot, label, stroke
-from seatrial.reports.html.page import Html, badge, page, section, table, tag, tone
+from seatrial.reports.html.page import badge, page, section, table, tag, tone
 from seatrial.reports.outcome_text import candidates_of, reason_of
 from seatrial.store.baselines import list_pins
 from seatrial.store.outcomes import last_of_each_suite
@@ -28,7 +30,9 @@ def recent_outcomes(workspace: Workspace) -> list[list[Outcome]]:
     return sorted(by_suite.values(), key=lambda history: URGENCY.index(history[0].verdict))
 
 
-def dashboard(workspace: Workspace, suites: Sequence[Sequence[Outcome]], prefect: str = "") -> Html:
+def dashboard(
+    workspace: Workspace, suites: Sequence[Sequence[Outcome]], prefect: str = ""
+) -> Markup:
     pinned: dict[str, datetime] = {pin.suite: pin.pinned_at for pin in list_pins(workspace)}
     latest = [history[0].verdict for history in suites]
     tally = (
@@ -52,7 +56,7 @@ def dashboard(workspace: Workspace, suites: Sequence[Sequence[Outcome]], prefect
     )
 
 
-def _suite(history: Sequence[Outcome], pinned_at: datetime | None) -> Html:
+def _suite(history: Sequence[Outcome], pinned_at: datetime | None) -> Markup:
     latest = history[0]
     facts = [_when(latest), counted(max(run.cases for run in latest.runs), "case")]
     facts += [f"baseline pinned {pinned_at:%Y-%m-%d}"] if pinned_at else []
@@ -79,7 +83,7 @@ def _suite(history: Sequence[Outcome], pinned_at: datetime | None) -> Html:
     return tag(f"section.card.suite.{tone(latest.verdict)}", words, _trend(history[::-1]), earlier)
 
 
-def _trend(history: Sequence[Outcome]) -> Html:
+def _trend(history: Sequence[Outcome]) -> Markup:
     """A line for each candidate, and a dot in the verdict's colour that opens each report."""
     lines: dict[str, list[tuple[int, float]]] = {}
     for place, outcome in enumerate(history):

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
+from markupsafe import Markup
+
 from seatrial.core.cost import UNKNOWN, dollars
 from seatrial.core.outcome import Comparison, Outcome, Slice
 from seatrial.core.run import EvaluatorTotal, Run, RunStatus
 from seatrial.core.util.text import counted, some
 from seatrial.reports.format import percent, points, seconds, with_interval
 from seatrial.reports.html.charts import ACCENT, COLOURS, MUTED, Scale, cost_chart, strip
-from seatrial.reports.html.page import Html, badge, join, section, table, tag
+from seatrial.reports.html.page import badge, join, section, table, tag
 from seatrial.reports.outcome_text import candidates_of
 
 SLICES_SHOWN = 12
@@ -19,7 +21,7 @@ MOST_SLICES = 300
 Names = dict[str, str]
 
 
-def scorecard(outcome: Outcome, names: Names) -> Html:
+def scorecard(outcome: Outcome, names: Names) -> Markup:
     judged = any(run.judge_models for run in outcome.runs)
     candidates = {run.id for run in candidates_of(outcome)}
 
@@ -65,10 +67,10 @@ def _rate(run: Run, colour: str) -> tuple[str, str]:
     return figure, strip(Scale(0, 1, 4, 96), value, run.interval, colour, ends)
 
 
-def criteria(outcome: Outcome, names: Names) -> Html | None:
+def criteria(outcome: Outcome, names: Names) -> Markup | None:
     by_run = [{criterion.name: criterion for criterion in run.criteria} for run in outcome.runs]
 
-    def cell(criterion: EvaluatorTotal | None) -> Html:
+    def cell(criterion: EvaluatorTotal | None) -> Markup:
         if criterion is None:
             return tag("span.muted", "not graded")
         errors = f", {counted(criterion.errors, 'error')}" if criterion.errors else ""
@@ -86,7 +88,7 @@ def criteria(outcome: Outcome, names: Names) -> Html | None:
     return section("Criteria", content)
 
 
-def slices(outcome: Outcome) -> Html | None:
+def slices(outcome: Outcome) -> Markup | None:
     found = [(comparison, part) for comparison in outcome.comparisons for part in comparison.slices]
     several = sum(bool(comparison.slices) for comparison in outcome.comparisons) > 1
     if not found:
@@ -126,7 +128,7 @@ def slices(outcome: Outcome) -> Html | None:
     )
 
 
-def cost(outcome: Outcome, names: Names) -> Html | None:
+def cost(outcome: Outcome, names: Names) -> Markup | None:
     if (chart := cost_chart(outcome.runs, names)) is None:
         return None
     unknown = [names[run.id] for run in outcome.runs if run.cost_usd is None]
@@ -135,7 +137,7 @@ def cost(outcome: Outcome, names: Names) -> Html | None:
     return section("Quality against cost", chart, hint)
 
 
-def latency(outcome: Outcome, names: Names) -> Html | None:
+def latency(outcome: Outcome, names: Names) -> Markup | None:
     timed = [
         (names[run.id], run.latency_p50_s, run.latency_p95_s)
         for run in outcome.runs
@@ -152,7 +154,7 @@ def latency(outcome: Outcome, names: Names) -> Html | None:
     return section("Latency", table(("Target", "Median", "95th", "Median to 95th"), rows))
 
 
-def judges(outcome: Outcome) -> Html | None:
+def judges(outcome: Outcome) -> Markup | None:
     """How far the graders can be trusted, and what labels say where there are any."""
     standings = [
         (each.judge, badge(each.state, each.state), each.reason) for each in outcome.judges
@@ -176,7 +178,7 @@ def judges(outcome: Outcome) -> Html | None:
     )
 
 
-def provenance(outcome: Outcome, names: Names) -> Html:
+def provenance(outcome: Outcome, names: Names) -> Markup:
     def tokens(count: int | None) -> str:
         return _figure(UNKNOWN if count is None else f"{count:,}")
 
@@ -199,5 +201,5 @@ def provenance(outcome: Outcome, names: Names) -> Html:
     return tag("details.card.figures", tag("summary", "What was run"), table(columns, rows))
 
 
-def _link(text: str, **state: str) -> Html:
+def _link(text: str, **state: str) -> Markup:
     return tag("a", text, href=f"#{urlencode(state)}")

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from markupsafe import Markup
+
 from seatrial.core.outcome import Outcome
 from seatrial.core.util.text import counted, to_json
 from seatrial.core.workspace import Workspace
 from seatrial.reports.html import figures
 from seatrial.reports.html.cases import Embedded, embed_cases
 from seatrial.reports.html.charts import interval_chart
-from seatrial.reports.html.page import Html, badge, banner, join, page, section, tag, write_page
+from seatrial.reports.html.page import badge, banner, join, page, section, tag, write_page
 from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, reason_of, remarks, run_names
 
 FILTERS = ("all", "broke", "fixed", "failed", "errors", "differ")
@@ -50,7 +52,7 @@ def copy_report(workspace: Workspace, outcome: Outcome, file: BinaryIO) -> None:
     file.write(stored_report(workspace, outcome).read_bytes())
 
 
-def _verdict(outcome: Outcome) -> Html:
+def _verdict(outcome: Outcome) -> Markup:
     parts = decisions_of(outcome)
     gates = (
         tag(
@@ -79,7 +81,7 @@ def _verdict(outcome: Outcome) -> Html:
     )
 
 
-def _counts(outcome: Outcome) -> Iterator[Html]:
+def _counts(outcome: Outcome) -> Iterator[Markup]:
     comparisons = outcome.comparisons
     for tone, word, shown, keys in (
         ("bad", "broke", "broke", {key for c in comparisons for key in c.broke}),
@@ -91,17 +93,17 @@ def _counts(outcome: Outcome) -> Iterator[Html]:
     yield tag("a.count.plain", tag("b", f"{total:,}"), " cases", href="#show=all")
 
 
-def _figures(outcome: Outcome, names: dict[str, str]) -> Html:
+def _figures(outcome: Outcome, names: dict[str, str]) -> Markup:
     """In two stacks. Slices can be long, so they have one to themselves."""
     criteria, slices = figures.criteria(outcome, names), figures.slices(outcome)
     spending = [figures.cost(outcome, names), figures.latency(outcome, names)]
     wide, narrow = (criteria, None) if len(outcome.runs) > 3 else (None, criteria)
-    stacks: list[list[Html | None]]
+    stacks: list[list[Markup | None]]
     stacks = [[narrow, *spending], [slices]] if slices else [[narrow, spending[1]], spending[:1]]
     return join(wide, tag("div.columns", (tag("div.stack", s) for s in stacks if any(s))))
 
 
-def _cases(embedded: Embedded, outcome: Outcome) -> Html:
+def _cases(embedded: Embedded, outcome: Outcome) -> Markup:
     buttons = (tag("button", name.title(), type="button", data_show=name) for name in FILTERS)
     controls = tag(
         "div.controls",
@@ -125,7 +127,7 @@ def _cases(embedded: Embedded, outcome: Outcome) -> Html:
     )
 
 
-def _left_out(embedded: Embedded, outcome: Outcome) -> Html | None:
+def _left_out(embedded: Embedded, outcome: Outcome) -> Markup | None:
     if not embedded.left_out:
         return None
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in embedded.left_out.items())

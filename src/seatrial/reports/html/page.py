@@ -3,9 +3,10 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from pathlib import Path
 from typing import Any
+
+from markupsafe import Markup, escape
 
 from seatrial.core.util.files import replacing
 from seatrial.core.util.text import printable
@@ -18,18 +19,14 @@ _TONES = {
 }  # fmt: skip
 
 
-class Html(str):
-    """Markup. Any other text is escaped wherever it is put."""
-
-
-def join(*children: Any) -> Html:
+def join(*children: Any) -> Markup:
     """Children are markup, text, None or False for nothing, or iterables of these."""
-    return Html("".join(_pieces(children)))
+    return Markup("".join(_pieces(children)))
 
 
 def _pieces(children: Iterable[Any]) -> Iterator[str]:
     for child in children:
-        if isinstance(child, Html):
+        if isinstance(child, Markup):
             yield child
         elif not isinstance(child, str) and isinstance(child, Iterable):
             yield from _pieces(child)
@@ -41,7 +38,7 @@ def _escaped(value: Any) -> str:
     return escape(printable(str(value)))
 
 
-def tag(element: str, /, *children: Any, **attributes: Any) -> Html:
+def tag(element: str, /, *children: Any, **attributes: Any) -> Markup:
     """`tag("a.button.quiet", "Open", href=url, aria_label="...")`, with classes after dots."""
     name, *classes = element.split(".")
     pairs = "".join(
@@ -49,7 +46,7 @@ def tag(element: str, /, *children: Any, **attributes: Any) -> Html:
         for key, value in ({"class": " ".join(classes) or None} | attributes).items()
         if value is not None and value is not False
     )
-    return Html(f"<{name}{pairs}>" + ("" if name in _VOID else f"{join(children)}</{name}>"))
+    return Markup(f"<{name}{pairs}>" + ("" if name in _VOID else f"{join(children)}</{name}>"))
 
 
 def tone(state: str) -> str:
@@ -57,21 +54,21 @@ def tone(state: str) -> str:
     return _TONES.get(state, "unsure")
 
 
-def badge(state: str, label: str) -> Html:
+def badge(state: str, label: str) -> Markup:
     return tag(f"span.badge.{tone(state)}", label)
 
 
-def banner(state: str, label: str, sentence: str, *more: Any) -> Html:
+def banner(state: str, label: str, sentence: str, *more: Any) -> Markup:
     """The answer, at the top of a page."""
     heading = tag("h1", tag("span.word", label), tag("span.unseen", ":"), " ", sentence)
     return tag(f"section.card.banner.{tone(state)}", heading, more)
 
 
-def section(title: str, *children: Any) -> Html:
+def section(title: str, *children: Any) -> Markup:
     return tag("section.card", tag("h2", title), children)
 
 
-def table(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Html:
+def table(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
     """The first cell of a row is its heading. On a narrow screen it scrolls sideways."""
     head = tag("thead", tag("tr", (tag("th", column, scope="col") for column in columns)))
     body = (
@@ -87,7 +84,7 @@ def page(
     about: str = "",
     styles: Sequence[str] = (),
     scripts: Sequence[str] = (),
-) -> Html:
+) -> Markup:
     """`styles` and `scripts` name files in assets/. No other script can run."""
     style, script = _assets(["page.css", *styles]), _assets(scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -106,10 +103,10 @@ def page(
     )
     header = tag("header", tag("span.brand", "Seatrial"), tag("b", title), tag("span.muted", about))
     content = tag("body", header, tag("main", body), tag("script", script) if script else None)
-    return join(Html("<!doctype html>"), tag("html", head, content, lang="en"))
+    return join(Markup("<!doctype html>"), tag("html", head, content, lang="en"))
 
 
-def write_page(path: Path, markup: Html, **data: bytes) -> Path:
+def write_page(path: Path, markup: Markup, **data: bytes) -> Path:
     """Replaces the file in one step. Each of `data` is JSON, for scripts to find by that ID."""
     start, closing, end = markup.encode(errors="replace").rpartition(b"</main>")
     with replacing(path) as file:
@@ -121,5 +118,5 @@ def write_page(path: Path, markup: Html, **data: bytes) -> Path:
     return path
 
 
-def _assets(names: Sequence[str]) -> Html:
-    return Html("\n".join((ASSETS / name).read_text(encoding="utf-8") for name in names))
+def _assets(names: Sequence[str]) -> Markup:
+    return Markup("\n".join((ASSETS / name).read_text(encoding="utf-8") for name in names))

@@ -18,6 +18,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.targets.grounding import Grounded
 from seatrial.targets.tools.base import Tool, ToolResult, Use
 from seatrial.targets.tools.registry import SEARCH_DOCUMENTS, Tools
+from seatrial.targets.tools.sandbox import may_run
 from seatrial.traces.messages import read_state
 
 DEFAULT_RESULT = {"status": "ok"}
@@ -105,7 +106,7 @@ class WithToolbox(Grounded, ToolboxKeys):
         return names if all(names) else None
 
     def unsandboxed_tools(self) -> list[Tool]:
-        return [t for t in self.all_tools if self.runs(t) and not t.runs_in_sandbox]
+        return [t for t in self.all_tools if self.runs(t) and not may_run(t, sandbox=True)]
 
     @property
     def is_opaque(self) -> bool:
