@@ -19,7 +19,7 @@ from harness import SEATRIAL, completion, manifest, run_parts, scratch, seatrial
 from seatrial.core.workspace import Workspace
 from seatrial.monitors.manage import push_monitor
 from seatrial.monitors.tables import SAMPLES
-from seatrial.monitors.tick import tick
+from seatrial.monitors.tick import tick_monitor
 from seatrial.stats.detection import Detector
 
 REPLAYS, SIMULATIONS, STEADY, RISEN = 100, 4000, 1000, 1000
@@ -62,7 +62,7 @@ def replayed(failures: list[bool]) -> list[int]:
         monitor = push_monitor(workspace, write_monitor(folder))
         for start in range(0, len(failures), TICK):
             arrive(folder, failures[start : start + TICK], start)
-            tick(workspace, monitor, lambda *_: None)
+            tick_monitor(workspace, monitor, lambda *_: None)
         keys = SAMPLES.scan(workspace).drop_nulls("alert").select("row_key").collect()["row_key"]
     alerts = sorted(int(key, 16) for key in keys)
     by_tick = groupby(simulated(failures), lambda at: (at - 1) // TICK)

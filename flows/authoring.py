@@ -62,11 +62,7 @@ def create_suite(
 @flow(flow_run_name="{to}", persist_result=False)
 @plain_refusals
 def add_cases(
-    to: str,
-    cases: str = "",
-    file: str = "",
-    columns: str = "",
-    replace_edited: bool = False,
+    to: str, cases: str = "", file: str = "", columns: str = "", replace_edited: bool = False
 ) -> State[Any]:
     """Add cases to a saved suite or a dataset. If any row is bad, nothing is added.
 

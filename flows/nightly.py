@@ -7,11 +7,7 @@ from prefect.states import Completed
 
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
-from seatrial.pipeline.nightly import (
-    NightlySteps,
-    only_pinned,
-    run_nightly,
-)
+from seatrial.pipeline.nightly import NightlySteps, only_pinned, run_nightly
 from seatrial.tasks.nightly import notify, pin
 from seatrial.tasks.steps import publish
 from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state

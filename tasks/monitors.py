@@ -4,12 +4,11 @@ from contextlib import suppress
 
 from seatrial.core.errors import SeatrialError
 from seatrial.core.workspace import Workspace
-from seatrial.monitors import tick as ticking
 from seatrial.monitors import views
 from seatrial.monitors.spec import Tick
 from seatrial.monitors.status import monitor_status
 from seatrial.monitors.tables import find_monitor
-from seatrial.monitors.tick import news_of
+from seatrial.monitors.tick import news_of, tick_monitor
 from seatrial.tasks.steps import step
 from seatrial.tasks.support.artifacts import emit, show_facts, slug
 from seatrial.tasks.support.notify import deliver
@@ -19,7 +18,7 @@ from seatrial.tasks.support.notify import deliver
 def tick(name: str) -> Tick:
     workspace = Workspace.current()
     monitor = find_monitor(workspace, name)
-    result = ticking.tick(workspace, monitor, deliver)
+    result = tick_monitor(workspace, monitor, deliver)
     for alert in result.alerts:
         emit("monitor.alert", "monitor", name, news_of(alert))
     with suppress(SeatrialError):  # the tick has already said why its evaluator cannot be loaded

@@ -13,12 +13,12 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result
 from seatrial.core.workspace import Workspace
 from seatrial.judges.controls import ControlsJob
-from seatrial.pipeline import publish as publishing
-from seatrial.pipeline.compare import compare as concluding
+from seatrial.pipeline.compare.compare import conclude_trial
 from seatrial.pipeline.execute.worker import Shard, start_shard
-from seatrial.pipeline.freeze import freeze as freezing
+from seatrial.pipeline.freeze.freeze import freeze as freeze_trial
 from seatrial.pipeline.nightly import only_pinned
 from seatrial.pipeline.publish import news_of
+from seatrial.pipeline.publish import publish as publish_outcome
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import Trial
 from seatrial.tasks.support import artifacts
@@ -40,7 +40,7 @@ for _logger in ("prefect.flow_runs", "prefect.task_runs"):
 @step
 def freeze(request: RunRequest) -> Trial:
     """A retry of the flow run finishes the same trial, and pays for nothing twice."""
-    return freezing.freeze(Workspace.current(), request, retry_key=flow_run.id)
+    return freeze_trial(Workspace.current(), request, retry_key=flow_run.id)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{shard.name}")
@@ -56,13 +56,13 @@ def judge_controls(job: ControlsJob) -> bool:
 
 @step
 def compare(trial_id: str) -> Outcome:
-    return concluding.conclude_trial(Workspace.current(), trial_id)
+    return conclude_trial(Workspace.current(), trial_id)
 
 
 @step
 def publish(outcome: Outcome) -> Outcome:
     workspace = Workspace.current()
-    published = publishing.publish(workspace, outcome)
+    published = publish_outcome(workspace, outcome)
     artifacts.show_outcome(workspace, published)
     event = "baseline.pinned" if only_pinned(published) else f"verdict.{published.verdict}"
     artifacts.emit(event, "suite", published.suite, news_of(workspace, published))

@@ -44,11 +44,7 @@ def best_effort(what: str) -> Iterator[None]:
 def show_outcome(workspace: Workspace, outcome: Outcome) -> None:
     link, key = report_link(workspace, outcome.report), slug(outcome.suite)
     verdict = blocks(
-        markdown.headline(outcome),
-        _chart(outcome),
-        link,
-        markdown.findings(outcome),
-        EVIDENCE_ONLY,
+        markdown.headline(outcome), _chart(outcome), link, markdown.findings(outcome), EVIDENCE_ONLY
     )
     scorecard = blocks(markdown.scorecard(outcome), markdown.criteria(outcome))
     rates = [f"{run.target} {percent(run.metrics.get('pass'))}" for run in outcome.scorecard]

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from seatrial.core.errors import PrerequisiteFailed
-from seatrial.monitors import tick as ticking
 from seatrial.monitors.tables import SAMPLES, find_monitor
+from seatrial.monitors.tick import tick_monitor
 from seatrial.stats.detection import Detector
 from seatrial.stats.rates import wilson
 from seatrial.store import table
@@ -150,11 +150,11 @@ def test_each_channel_gets_an_alert_once_and_a_failure_is_retried(project):
             raise PrerequisiteFailed("it answered HTTP 500.")
         got.append((channel.label, data["id"]))
 
-    first = ticking.tick(project.workspace, monitor, deliver)
+    first = tick_monitor(project.workspace, monitor, deliver)
     [alert] = first.alerts
     assert (alert.delivered, "HTTP 500" in first.problem) == (False, True)
     down.clear()
-    assert [ticking.tick(project.workspace, monitor, deliver).problem for _ in "12"] == [None, None]
+    assert [tick_monitor(project.workspace, monitor, deliver).problem for _ in "12"] == [None, None]
     assert got == [("UP", alert.id), ("DOWN", alert.id)]
     assert status(project)["alerts"][0]["delivered"]
 

@@ -10,7 +10,7 @@ from seatrial.core.case import Case
 from seatrial.datasets.revisions import CASES, freeze_cases, load_dataset
 from seatrial.pipeline.compare.compare import conclude_trial
 from seatrial.pipeline.compare.totals import with_totals
-from seatrial.pipeline.execute import result_writer
+from seatrial.pipeline.execute import dispatch
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS, list_runs
 from support.project import paired_rows, recorded
@@ -48,7 +48,7 @@ def test_old_revisions_and_runs_open_after_a_year_and_200_commits(project):
 
 
 def test_a_large_run_is_stored_in_batches_and_compared_without_its_text(project, monkeypatch):
-    monkeypatch.setattr(result_writer, "MOST_CHARACTERS", 1_000_000)
+    monkeypatch.setattr(dispatch, "MOST_CHARACTERS", 1_000_000)
     cases = [{"row_key": str(i), "old": "x" * 500, "new": "x" * 500} for i in range(5000)]
     ran = project.run(cases, recorded("old", "new"), [{"type": "contains", "text": "x"}])
     files = RESULTS.open(project.workspace).file_uris()

@@ -37,7 +37,7 @@ COMMANDS = {
     "report": ("results", "Write a stored verdict as HTML, JUnit, Markdown or CSV."),
     "dashboard": ("results", "Write a page with every suite's verdict and trend."),
     "judges": ("judges", "Calibrate judges against labels, qualify them, or judge pairs."),
-    "labels": ("labels", "Draw answers for people to label, and take the labels back."),
+    "labels": ("judges", "Draw answers for people to label, and take the labels back."),
     "monitors": ("monitors", "Watch live traffic for a rise in failures."),
     "collections": ("collections", "Save, index and search documents."),
 }

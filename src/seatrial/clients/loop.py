@@ -3,9 +3,8 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from seatrial.clients.user_code.load import describe
@@ -13,7 +12,6 @@ from seatrial.clients.user_code.load import describe
 T = TypeVar("T")
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
-_stays_on_loop = contextvars.ContextVar("stays_on_loop", default=False)
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -21,30 +19,9 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     with _starting:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            _loop.set_default_executor(_Executor())
             threading.Thread(target=_loop.run_forever, name="seatrial-calls", daemon=True).start()
     # An empty context, so that users' code does not find itself inside one of our Prefect tasks.
     return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, _loop)
-
-
-@contextmanager
-def first_job_on_loop() -> Iterator[None]:
-    """The first job that the block hands to a thread runs at once instead. It must not wait."""
-    token = _stays_on_loop.set(True)
-    try:
-        yield
-    finally:
-        _stays_on_loop.reset(token)
-
-
-class _Executor(ThreadPoolExecutor):
-    def submit(self, job: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        if not _stays_on_loop.get():
-            return super().submit(job, *args, **kwargs)
-        _stays_on_loop.set(False)
-        done: Future[T] = Future()
-        done.set_result(job(*args, **kwargs))
-        return done
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:

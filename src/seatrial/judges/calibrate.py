@@ -30,8 +30,8 @@ from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import check_ready, grade_stored, models_of, total_cost
 from seatrial.judges import reference_set
 from seatrial.judges.html import write_calibration, write_ranking
-from seatrial.judges.identity import SavedEvaluator, saved_evaluator
 from seatrial.judges.labels.sheet import EVIDENCE, LabelSource
+from seatrial.judges.qualification import SavedEvaluator, saved_evaluator
 from seatrial.judges.reference_set import ReferenceSet
 from seatrial.judges.tables import CALIBRATIONS, Calibration, Disagreement, Ranking
 from seatrial.judges.text import explained

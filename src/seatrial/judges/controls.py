@@ -23,8 +23,7 @@ from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Grades
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import grade_each, models_of, total_cost
-from seatrial.judges.identity import judges_with_cases, version_of
-from seatrial.judges.qualification import Qualifications
+from seatrial.judges.qualification import Qualifications, judges_with_cases, version_of
 from seatrial.judges.tables import CONTROLS
 from seatrial.stats.agreement import Share
 from seatrial.store.ledger.ledger import Ledger

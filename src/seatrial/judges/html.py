@@ -10,7 +10,6 @@ from markupsafe import Markup
 from seatrial.core.run import new_id
 from seatrial.core.util.text import as_text, excerpt
 from seatrial.core.workspace import Workspace
-from seatrial.judges import text as grids
 from seatrial.judges import text as words
 from seatrial.judges.tables import Calibration, Disagreement, Ranking
 from seatrial.reports.format import percent
@@ -32,16 +31,16 @@ def write_calibration(workspace: Workspace, calibration: Calibration) -> Path:
         c.status, words.STATUS_LABELS[c.status], c.summary.partition(": ")[2], tag("p", c.next_step)
     )
     facts = tag("ul", (tag("li", fact) for fact in words.calibration_facts(c)))
-    reliability = table(*grids.reliability_grid(c.reliability)) if c.reliability else None
+    reliability = table(*words.reliability_grid(c.reliability)) if c.reliability else None
     return _write(
         workspace,
         f"calibration-{c.id}",
         c.judge,
         headline,
-        section("Agreement with the labels", table(*grids.agreement_grid([c])), facts),
+        section("Agreement with the labels", table(*words.agreement_grid([c])), facts),
         tag(
             "div.columns",
-            section("Confusion matrix", table(*grids.confusion_grid(c))),
+            section("Confusion matrix", table(*words.confusion_grid(c))),
             section(
                 "Confidence against accuracy", reliability or tag("p.muted", "It states none.")
             ),
@@ -70,7 +69,7 @@ def _disagreement(found: Disagreement) -> Markup:
 
 
 def write_ranking(workspace: Workspace, ranking: Ranking) -> Path:
-    columns, rows = grids.agreement_grid(ranking.calibrations)
+    columns, rows = words.agreement_grid(ranking.calibrations)
     linked = (
         (tag("a", name, href=Path(c.report or "").name), *rest)
         for c, (name, *rest) in zip(ranking.calibrations, rows, strict=True)
@@ -112,7 +111,7 @@ def write_pairwise(
         f"pairwise-{result.id}",
         f"{result.baseline} and {result.candidate}",
         banner("", "Pairwise", result.summary),
-        section("Choices in both orders", table(*grids.preference_grid(result)), facts),
+        section("Choices in both orders", table(*words.preference_grid(result)), facts),
         _cases("Pairs, the candidate's losses first", ordered, pair),
         about=f"{result.created_at:%Y-%m-%d %H:%M} UTC",
     )

@@ -29,7 +29,7 @@ from seatrial.evaluators.judge.pairwise import PairJudge
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import check_ready, grade_stored, total_cost
 from seatrial.judges.html import write_pairwise
-from seatrial.judges.identity import saved_evaluator
+from seatrial.judges.qualification import saved_evaluator
 from seatrial.judges.tables import PAIRWISE
 from seatrial.judges.text import pairwise_summary
 from seatrial.stats.preference import PairChoice, Pairwise, Votes, preference

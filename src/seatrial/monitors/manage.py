@@ -23,8 +23,7 @@ from seatrial.datasets.revisions import latest_revision, load_dataset
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS, AnyEvaluator
 from seatrial.grading.stored import check_ready
-from seatrial.judges.identity import saved_evaluator, version_of
-from seatrial.judges.qualification import Qualifications
+from seatrial.judges.qualification import Qualifications, saved_evaluator, version_of
 from seatrial.monitors.source import open_source
 from seatrial.monitors.spec import Monitor, MonitorSpec
 from seatrial.monitors.tables import MONITORS, SAMPLES, find_monitor

@@ -18,8 +18,14 @@ from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.monitors import tables as stored
 from seatrial.monitors.manage import LoadedMonitor, load_monitor
-from seatrial.monitors.new_traces import new_traces
-from seatrial.monitors.sample import Row, grade_traces, graded_row, ledger_name_of, why_passed_over
+from seatrial.monitors.new_traces import (
+    Row,
+    grade_traces,
+    graded_row,
+    ledger_name_of,
+    new_traces,
+    why_passed_over,
+)
 from seatrial.monitors.spec import Alert, Delivery, Monitor, MonitorSpec, Tick
 from seatrial.monitors.status import detector_of, scored_samples, tally
 from seatrial.monitors.tables import DELIVERIES, SAMPLES
@@ -69,7 +75,7 @@ def deliver_alerts(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> 
     return list(problems.values())
 
 
-def tick(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> Tick:
+def tick_monitor(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> Tick:
     """A problem is part of the result, so that one monitor's does not stop the others."""
     if monitor.paused:
         return Tick(monitor=monitor.name, skipped="it is paused")

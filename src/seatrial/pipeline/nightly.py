@@ -16,8 +16,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.baselines.pin import unfit
-from seatrial.pipeline.baselines.select import PINNED_IF_ANY, UNPINNED
+from seatrial.pipeline.baselines.pin import PINNED_IF_ANY, UNPINNED, unfit
 from seatrial.pipeline.compare.compare import lead_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.publish import news_of

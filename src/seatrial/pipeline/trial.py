@@ -19,8 +19,7 @@ from seatrial.stats.verdict import look_sizes
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, load_suite_definition
 from seatrial.suites.assignment import Assignment
-from seatrial.suites.gate import Gate
-from seatrial.suites.slices import unit_of
+from seatrial.suites.gate import Gate, unit_of
 from seatrial.suites.suite import Suite
 
 

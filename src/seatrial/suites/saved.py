@@ -19,14 +19,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.manifests import manifest_in
 from seatrial.datasets.revisions import find_revision
 from seatrial.evaluators.registry import assertion_problems
-from seatrial.store.library import (
-    Kind,
-    Saved,
-    latest_version,
-    names_files,
-    save_spec,
-    split_ref,
-)
+from seatrial.store.library import Kind, Saved, latest_version, names_files, save_spec, split_ref
 from seatrial.suites.read import resolved
 from seatrial.suites.suite import Suite
 

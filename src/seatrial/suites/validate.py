@@ -6,20 +6,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from seatrial.clients.component import Component
+from seatrial.clients.component import BindContext, Component
 from seatrial.clients.user_code.load import files_of
 from seatrial.clients.user_code.modules import refuse_shared_names
 from seatrial.core.case import Case
-from seatrial.core.errors import CaseError, PrerequisiteFailed, Problem
+from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed, Problem
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.process import log
-from seatrial.core.util.redaction import redact
+from seatrial.core.util.redaction import redact, remember_environment
 from seatrial.core.util.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.suites.assignment import DEFAULT_JUDGE, Assignment
-from seatrial.suites.gate import PASS
-from seatrial.suites.slices import gated_slices, selected
+from seatrial.suites.collections import read_collections
+from seatrial.suites.gate import PASS, gated_slices, selected
+from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 from seatrial.targets.base import Target
 
@@ -198,3 +199,27 @@ def _check_gate(
         if metric not in metrics:
             where, hint = document.where("gate", "metrics"), did_you_mean(metric, metrics)
             yield Problem(where, f"no evaluator is named {quoted(metric)}.{hint}")
+
+
+def target_problems(
+    workspace: Workspace, reference: str
+) -> Iterator[tuple[str, Target, str | None]]:
+    """Each target by the name of its run, and what stands in its way."""
+    remember_environment()
+    document, folder = read_suite(workspace, reference)
+    suite = document.parse(Suite, document.data)
+    collections = read_collections(workspace, folder, suite, document)
+    bind_context = BindContext(workspace, folder, suite.judge, collections)
+    for name, written in suite.targets.items():
+        try:
+            variants = written.bind(bind_context).variants(name)
+        except (BadInput, PrerequisiteFailed, ValueError) as error:
+            yield name, written, redact(str(error))
+            continue
+        for run_name, target in variants.items():
+            try:
+                target.check_prerequisites(workspace)
+            except (BadInput, PrerequisiteFailed) as error:
+                yield run_name, target, redact(str(error))
+            else:
+                yield run_name, target, None

@@ -96,7 +96,7 @@ class Target(Component):
 
     @property
     def model_name(self) -> str | None:
-        return None
+        return self.spec().get("model")
 
     def with_model(self, model: str) -> Self:
         return self.replace(model=model)

@@ -26,7 +26,7 @@ from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.workspace import Workspace
 from seatrial.targets.conversation import Conversational, Dialogue, opening
-from seatrial.targets.grounding import Context
+from seatrial.targets.retrieval import Context
 from seatrial.targets.tools.base import Tool
 from seatrial.targets.tools.loop import ToolLoop
 from seatrial.targets.tools.sandbox import may_run
@@ -71,10 +71,6 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
     )
 
     judged_by_default: ClassVar[bool] = True
-
-    @property
-    def model_name(self) -> str | None:
-        return self.model
 
     @property
     def takes_model(self) -> bool:

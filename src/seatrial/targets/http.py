@@ -54,10 +54,6 @@ class HttpTarget(Conversational, RequestTemplate):
     )
 
     @property
-    def model_name(self) -> str | None:
-        return self.model
-
-    @property
     def takes_model(self) -> bool:
         return any("model" in template(source).names for source in self.sources)
 

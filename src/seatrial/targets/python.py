@@ -28,10 +28,6 @@ class PythonTarget(FunctionComponent, Conversational):
         return Function(self.loaded, "input", ("messages", "session_id", "model"))
 
     @property
-    def model_name(self) -> str | None:
-        return self.model
-
-    @property
     def takes_model(self) -> bool:
         return self._function.takes("model")
 

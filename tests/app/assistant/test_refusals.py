@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from seatrial.app.assistant.allowed import ASSERTIONS
+from seatrial.app.assistant.permissions import ASSERTIONS
 from seatrial.evaluators.registry import EVALUATORS
 from support.assistant import in_process, over_stdio
 from support.project import questions, recorded

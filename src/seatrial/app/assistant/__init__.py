@@ -1,1 +1,1 @@
-"""The MCP server. Start at `server`; `permissions` and `allowed` are its policy."""
+"""The MCP server. Start at `server`; `permissions` is its policy."""

@@ -1,6 +1,7 @@
-"""Judges: calibration, qualification and pairwise judging."""
+"""Judges: calibration, qualification, pairwise judging, and sheets for people to label."""
 
 import getpass
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -9,21 +10,30 @@ from rich.console import Console
 from seatrial.app.launch import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput
 from seatrial.core.qualification import Qualification, QualificationState
-from seatrial.core.spec.base import Spec
+from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
-from seatrial.core.util.text import excerpt
+from seatrial.core.util.text import counted, excerpt
 from seatrial.core.workspace import Workspace
-from seatrial.judges import calibrate as calibrating
 from seatrial.judges import qualification
-from seatrial.judges import text as grids
 from seatrial.judges import text as words
-from seatrial.judges.calibrate import CalibrationRequest, prepare_jobs
-from seatrial.judges.identity import saved_evaluator
+from seatrial.judges.calibrate import (
+    CalibrationRequest,
+    calibrate,
+    conclude,
+    find_calibration,
+    prepare_jobs,
+)
+from seatrial.judges.labels.draw import Drawn, draw_sheet
+from seatrial.judges.labels.record import TakenBack, import_sheet
+from seatrial.judges.labels.sheet import LabelSource
 from seatrial.judges.pairwise import PairwiseRequest, judge_pairs
+from seatrial.judges.qualification import saved_evaluator
 from seatrial.judges.tables import Calibration, Ranking
+from seatrial.judges.text import corrected_rate_sentence
 from seatrial.reports.terminal.console import line, table
 from seatrial.stats.preference import Pairwise
 from seatrial.store.library import saved_names
+from seatrial.store.runs import find_runs
 
 DISAGREEMENTS_SHOWN = 5
 COLOURS = {"qualified": "green", "failed": "red"}
@@ -63,15 +73,15 @@ class ShowCalibration(Spec):
     calibration: Name = Field(description="Its ID, or an evaluator's name for its latest.")
 
 
-def calibrate(workspace: Workspace, request: Calibrate) -> Calibration | Ranking:
+def run_calibration(workspace: Workspace, request: Calibrate) -> Calibration | Ranking:
     if use_prefect(workspace, temporary_server=request.prefect):
         from seatrial.flows import judges as flows
         from seatrial.tasks.support.states import as_run_of
 
         return as_run_of(flows.calibrate, lambda: flows.calibration_steps(request))
     jobs = prepare_jobs(workspace, request)
-    found = [calibrating.calibrate(workspace, request, job) for job in jobs]
-    return calibrating.conclude(workspace, found)
+    found = [calibrate(workspace, request, job) for job in jobs]
+    return conclude(workspace, found)
 
 
 def activate(workspace: Workspace, request: Activate) -> Qualification:
@@ -104,7 +114,7 @@ def list_judges(workspace: Workspace, request: ListJudges) -> list[Qualification
 
 
 def stored_calibration(workspace: Workspace, request: ShowCalibration) -> Calibration:
-    return calibrating.find_calibration(workspace, request.calibration)
+    return find_calibration(workspace, request.calibration)
 
 
 def pairwise(workspace: Workspace, request: PairwiseRequest) -> Pairwise:
@@ -120,14 +130,14 @@ def pairwise(workspace: Workspace, request: PairwiseRequest) -> Pairwise:
 def show_calibration(console: Console, found: Calibration | Ranking) -> None:
     if isinstance(found, Ranking):
         line(console, words.ranking_summary(found) + "\n", "bold")
-        table(console, *grids.agreement_grid(found.calibrations))
+        table(console, *words.agreement_grid(found.calibrations))
         line(console)
         for calibration in found.calibrations:
             line(console, f"  {calibration.judge}: {calibration.next_step}")
     else:
         line(console, found.summary, f"bold {COLOURS.get(found.status, 'yellow')}")
         line(console, found.next_step + "\n")
-        for grid in (grids.agreement_grid([found]), grids.confusion_grid(found)):
+        for grid in (words.agreement_grid([found]), words.confusion_grid(found)):
             table(console, *grid)
             line(console)
         for fact in words.calibration_facts(found):
@@ -172,17 +182,74 @@ def show_judges(console: Console, found: list[Qualification]) -> None:
 
 def show_pairwise(console: Console, found: Pairwise) -> None:
     line(console, found.summary + "\n", "bold")
-    table(console, *grids.preference_grid(found))
+    table(console, *words.preference_grid(found))
     line(console)
     for fact in (*words.pairwise_facts(found), f"Report: {found.report}"):
         line(console, f"  {fact}")
 
 
+class SampleLabels(Spec):
+    """Draw cases at random, and write their answers to a sheet that hides target and grade."""
+
+    runs: Annotated[Names, Positional] = Field(
+        min_length=1, description="Run IDs, the baseline first, or a trial's ID."
+    )
+    size: int = Field(100, ge=2, le=100_000, description="Cases to draw. A correction needs 50.")
+    out: str = Field("labels.csv", description="The sheet to write: .csv or .jsonl.")
+    evaluator: str | None = Field(None, description="The judge to check, if there are several.")
+    enrich: bool = Field(False, description="Draw up to half from what the judge failed.")
+    seed: int | None = Field(None, description="Makes the draw repeatable.")
+
+
+class ImportLabels(Spec):
+    """Take back a labelled sheet. Rates and verdicts on its runs are corrected from then on."""
+
+    sheet: Annotated[str, Positional] = Field(description="The sheet, as CSV, Excel or JSONL.")
+    source: LabelSource = Field("human", description="Who gave the labels: human or model.")
+    by: str | None = Field(None, min_length=1, description="Their name; by default, your login.")
+    dataset: str | None = Field(None, description="Also add them to this reference set.")
+
+
+def sample(workspace: Workspace, request: SampleLabels) -> Drawn:
+    runs = {run.id: run for name in request.runs for run in find_runs(workspace, name)}
+    return draw_sheet(
+        workspace,
+        list(runs.values()),
+        Path(request.out).expanduser(),
+        request.size,
+        evaluator=request.evaluator,
+        enriched=request.enrich,
+        seed=request.seed,
+    )
+
+
+def take_back(workspace: Workspace, request: ImportLabels) -> TakenBack:
+    path, by = Path(request.sheet).expanduser(), request.by or getpass.getuser()
+    return import_sheet(workspace, path, request.source, by, request.dataset)
+
+
+def show_drawn(console: Console, drawn: Drawn) -> None:
+    answers, cases = counted(drawn.rows, "answer"), counted(drawn.cases, "case")
+    line(console, f'Wrote {answers} to {cases} to {drawn.file}, to check "{drawn.judge}".', "bold")
+    line(console, drawn.next_step)
+
+
+def show_taken_back(console: Console, taken: TakenBack) -> None:
+    empty = f", and {counted(taken.unlabelled, 'empty row')}" if taken.unlabelled else ""
+    added = f" They are in the dataset {taken.dataset}." if taken.dataset else ""
+    line(console, f"The sheet has {counted(taken.labels, 'label')}{empty}.{added}", "bold")
+    rates = map(corrected_rate_sentence, taken.corrected_rates)
+    for text in filter(None, [*rates, taken.next_step]):
+        line(console, text)
+
+
 OPERATIONS = [
-    Operation("judges calibrate", Calibrate, calibrate, show_calibration),
+    Operation("judges calibrate", Calibrate, run_calibration, show_calibration),
     Operation("judges activate", Activate, activate, show_qualification),
     Operation("judges deactivate", Deactivate, deactivate, show_qualification),
     Operation("judges list", ListJudges, list_judges, show_judges),
     Operation("judges show", ShowCalibration, stored_calibration, show_calibration),
     Operation("judges pairwise", PairwiseRequest, pairwise, show_pairwise),
+    Operation("labels sample", SampleLabels, sample, show_drawn),
+    Operation("labels import", ImportLabels, take_back, show_taken_back),
 ]

@@ -13,11 +13,11 @@ from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.monitors import manage
-from seatrial.monitors import tick as ticking
 from seatrial.monitors import views as words
 from seatrial.monitors.spec import MonitorStatus, Ticks
 from seatrial.monitors.status import monitor_status
 from seatrial.monitors.tables import find_monitor, list_monitors
+from seatrial.monitors.tick import tick_monitor
 from seatrial.reports.terminal.console import line, table
 
 ALERTS_SHOWN = 5
@@ -102,7 +102,7 @@ def tick(workspace: Workspace, request: RunTick) -> Ticks:
         from seatrial.tasks.support.states import as_run_of
 
         return as_run_of(monitors, lambda: tick_monitors([each.name for each in chosen]))
-    return Ticks(tuple(ticking.tick(workspace, monitor, deliver) for monitor in chosen))
+    return Ticks(tuple(tick_monitor(workspace, monitor, deliver) for monitor in chosen))
 
 
 def show_status(console: Console, found: MonitorStatus) -> None:

@@ -10,15 +10,13 @@ from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.freeze.forecast import forecast
+from seatrial.pipeline.freeze.forecast import forecast, too_small
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.plan import POWER, USUAL_DISCORDANCE, Plan, observed_discordance, plan
-from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.request import RunRequest
 from seatrial.reports.format import points
 from seatrial.reports.terminal.console import line, table
-from seatrial.suites.gate import Gate
-from seatrial.suites.slices import count_units
+from seatrial.suites.gate import Gate, count_units
 
 
 class PlanSuite(Spec):

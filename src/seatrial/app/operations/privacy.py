@@ -15,8 +15,7 @@ from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.privacy.delete import Deletion, delete_payloads
-from seatrial.privacy.find import Erasure
+from seatrial.privacy.delete import Deletion, Erasure, delete_payloads
 from seatrial.reports.terminal.console import line
 
 _UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}

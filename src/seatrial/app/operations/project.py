@@ -96,7 +96,7 @@ def _spelling(name: str) -> str:
 
 
 def list_targets(workspace: Workspace, request: ListTargets) -> list[TargetStatus]:
-    from seatrial.suites.readiness import target_problems  # `describe` needs no pipeline
+    from seatrial.suites.validate import target_problems  # `describe` needs no pipeline
 
     found = target_problems(workspace, request.suite)
     return [

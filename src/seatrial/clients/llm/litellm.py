@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from seatrial.clients.calls import Caller
 from seatrial.clients.llm.pricing import DEFAULT_MAX_TOKENS
 from seatrial.clients.llm.reply import Reply, parse_reply
-from seatrial.clients.loop import first_job_on_loop
 from seatrial.core.cost import Basis, Cost
 from seatrial.core.errors import BadInput, CallFailed, PrerequisiteFailed
 from seatrial.core.util.redaction import redact, remember_environment, secret
@@ -27,9 +26,6 @@ OFFLINE = {
 }
 # Spares litellm a fruitless search of its table on every call. The cost that it gives is ignored.
 STAND_IN_PRICE = {"input_cost_per_token": 1e-9, "output_cost_per_token": 1e-9}
-# litellm builds each request on a thread, which adds a quarter to a call's CPU time. For these
-# providers and plain text, building fetches no token, model card or image, so it needs none.
-BUILT_WITHOUT_WAITING = ("openai/", "anthropic/")
 
 
 @cache
@@ -111,10 +107,7 @@ async def complete(caller: Caller, body: dict[str, Any], key: str | None) -> Rep
     # A copy, as litellm may change the messages and tools that the next step sends again.
     request = deepcopy(body) if "tools" in body else body
     price = {} if table_price(body["model"]) else STAND_IN_PRICE
-    is_text = all(isinstance(message.get("content"), str | None) for message in body["messages"])
-    is_quick = is_text and body["model"].startswith(BUILT_WITHOUT_WAITING)
-    with first_job_on_loop() if is_quick else nullcontext():
-        response = await call(caller, "acompletion", limit | price | request, key)
+    response = await call(caller, "acompletion", limit | price | request, key)
     reply = parse_reply(response.model_dump(warnings=False))
     # litellm gives zero, or a guess, for a model that it has no price for.
     usd = response._hidden_params.get("response_cost")

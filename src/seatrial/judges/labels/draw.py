@@ -1,9 +1,11 @@
 """Blind sheets: answers drawn at random for people to label."""
 
+import csv
 import random
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from msgspec import Struct
@@ -14,8 +16,8 @@ from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
+from seatrial.datasets.to_rows import cell_of, write_json_lines
 from seatrial.judges.labels.correction import draws_of, likely_failures
-from seatrial.judges.labels.files import check_sheet_path, write_sheet
 from seatrial.judges.labels.sheet import Sheet, SheetItem, first_answers, judge_spec, sheet_row
 from seatrial.judges.tables import SHEETS
 
@@ -113,3 +115,24 @@ def _draw(pool: pl.DataFrame, size: int, chance: random.Random, *, enriched: boo
     drawn = chance.sample(likely, min(len(likely), size // 2))
     drawn += chance.sample(others, size - len(drawn))
     return chance.sample(drawn, size)
+
+
+def check_sheet_path(path: Path) -> None:
+    if path.suffix.lower() not in {".csv", ".jsonl"}:
+        raise BadInput(f"A sheet's name should end in .csv or .jsonl; got {path}.")
+    if path.exists():
+        raise BadInput(f"{path} exists, and may hold labels. Name another file with --out.")
+
+
+def write_sheet(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    is_csv = path.suffix.lower() == ".csv"
+    try:
+        with path.open("x", encoding="utf-8-sig" if is_csv else "utf-8", newline="") as file:
+            if is_csv:
+                header = list(dict.fromkeys(name for row in rows for name in row))
+                cells = ([cell_of(row.get(name)) for name in header] for row in rows)
+                csv.writer(file).writerows([header, *cells])
+            else:
+                write_json_lines(file, rows)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None

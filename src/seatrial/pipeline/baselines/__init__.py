@@ -1,1 +1,1 @@
-"""Stored baselines: `select`, `pin`, `extend`, and their `file`."""
+"""Stored baselines: `pin`, `extend`, and their `file`."""

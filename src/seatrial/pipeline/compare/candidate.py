@@ -14,8 +14,7 @@ from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_
 from seatrial.pipeline.compare.new_failures import no_new_failures
 from seatrial.pipeline.compare.paired import compare
 from seatrial.pipeline.compare.scores import Pair, case_scores
-from seatrial.suites.gate import PASS, Gate
-from seatrial.suites.slices import selected
+from seatrial.suites.gate import PASS, Gate, selected
 
 
 @dataclass

@@ -18,7 +18,7 @@ from seatrial.reports.outcome_text import names_of
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import NORMAL, holm, z_for
 from seatrial.stats.verdict import FLOOR, Rule
-from seatrial.suites.slices import gated_slices, members
+from seatrial.suites.gate import gated_slices, members
 from seatrial.suites.suite import Suite
 
 NEW_BASELINE = "A new baseline is needed: run the old version on the suite as it is now."

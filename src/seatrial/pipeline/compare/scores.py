@@ -12,8 +12,7 @@ from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.store.results import RESULTS, scan_judgments
-from seatrial.suites.gate import PASS, Gate
-from seatrial.suites.slices import selected, unit_of
+from seatrial.suites.gate import PASS, Gate, selected, unit_of
 
 
 def case_scores(

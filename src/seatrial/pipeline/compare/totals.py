@@ -16,8 +16,7 @@ from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.trial import stored_gate
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
 from seatrial.store.results import RESULTS, scan_judgments
-from seatrial.suites.gate import PASS
-from seatrial.suites.slices import unit_of
+from seatrial.suites.gate import PASS, unit_of
 
 _FAILS, _ERRS = pl.col("status") == Status.FAIL, pl.col("status") == Status.ERROR
 LARGEST_K = 10

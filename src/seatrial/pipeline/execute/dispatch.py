@@ -1,4 +1,4 @@
-"""A bounded window of shards in flight."""
+"""A bounded window of shards in flight, and their results on the way to Delta."""
 
 import math
 import time
@@ -11,16 +11,19 @@ import polars as pl
 
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
-from seatrial.core.result import Result
+from seatrial.core.result import Result, Status
 from seatrial.core.util.text import printable, some
-from seatrial.pipeline.execute.result_writer import ResultWriter
 from seatrial.pipeline.execute.worker import Shard, Worker
-from seatrial.store.results import RESULTS
+from seatrial.pipeline.trial import Trial
+from seatrial.store.results import RESULTS, result_row
 
 LIVE_SHARDS, RECORDED_SHARDS = 12, 3
 LARGEST_LIVE_SHARD, RECORDED_SHARD = 500, 2000
 TICK_S = 0.1
 PROGRESS_KEPT_EVERY_S = 0.5
+MOST_RESULTS = 20_000
+MOST_CHARACTERS = 32_000_000
+SOONEST_S, LATEST_S = 2.0, 60.0
 
 
 class Pending(Protocol):
@@ -136,3 +139,43 @@ class Dispatcher:
             progress.known_cost_usd += float(stored["cost_usd"].sum())
             progress.unknown_costs += stored["cost_usd"].null_count()
         return asked
+
+
+class ResultWriter:
+    """Any results that a crash drops are rebuilt from the ledger, unpaid."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._workspace, self._stream = trial.workspace, f"trial:{trial.id}"
+        self._rows: list[dict[str, Any]] = []
+        self._characters = 0
+        self._started = self._stored_at = time.monotonic()
+        self._step: int | None = RESULTS.steps_taken(self._workspace, self._stream)
+
+    def add(self, results: list[Result]) -> None:
+        rows = list(map(result_row, results))
+        self._rows += rows
+        self._characters += sum(len(r["output"] or "") + len(r["evidence"] or "") for r in rows)
+
+    def store_if_due(self) -> None:
+        """A long run stores less and less often, so that it does not leave thousands of files."""
+        now = time.monotonic()
+        patience = min(max((now - self._started) / 4, SOONEST_S), LATEST_S)
+        is_full = len(self._rows) >= MOST_RESULTS or self._characters >= MOST_CHARACTERS
+        if is_full or now - self._stored_at >= patience:
+            self.store()
+
+    def drop_errors(self) -> None:
+        """Leaves their cases unanswered, so that a resumed run asks again."""
+        erring = {(r["run_id"], r["position"]) for r in self._rows if r["status"] is Status.ERROR}
+        self._rows = [row for row in self._rows if (row["run_id"], row["position"]) not in erring]
+
+    def store(self) -> None:
+        # Taken out first: if the commit is interrupted, nobody knows whether it happened.
+        rows, self._rows, self._characters = self._rows, [], 0
+        if rows:
+            step, self._step = self._step, None
+            if step is None:
+                step = RESULTS.steps_taken(self._workspace, self._stream)
+            RESULTS.append_step(self._workspace, rows, self._stream, step + 1)
+            self._step = step + 1
+        self._stored_at = time.monotonic()

@@ -18,7 +18,7 @@ from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.dispatch import Dispatcher
 from seatrial.pipeline.execute.worker import Worker
-from seatrial.suites.slices import selected
+from seatrial.suites.gate import selected
 
 TryControls = Callable[[ControlsJob], bool]
 

@@ -20,7 +20,7 @@ from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.grading.case import answer_and_grade
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS
-from seatrial.pipeline.freeze.resume import worker_trial
+from seatrial.pipeline.freeze.freeze import worker_trial
 from seatrial.pipeline.freeze.reuse import reused_results
 from seatrial.pipeline.trial import Trial
 

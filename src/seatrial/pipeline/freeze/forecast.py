@@ -1,4 +1,4 @@
-"""Before any spending: how many calls a suite makes, and about what they cost."""
+"""Before any spending: whether a suite is large enough, its calls, and about what they cost."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,18 +12,19 @@ from seatrial.core.cost import total_usd
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.run import Run
 from seatrial.core.util.process import log
-from seatrial.core.util.text import as_text
+from seatrial.core.util.text import as_text, counted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.judges.controls import controls_due
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
-from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.request import RunRequest
+from seatrial.stats.verdict import FLOOR
 from seatrial.store.results import load_results
 from seatrial.store.runs import list_runs
 from seatrial.suites.assignment import Assignment
+from seatrial.suites.gate import Gate, count_units
 from seatrial.suites.suite import Suite
 from seatrial.suites.validate import check_prerequisites
 from seatrial.targets.base import Target
@@ -127,3 +128,23 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
     due = controls_due(workspace, suite, loaded.cases, loaded.assignment)
     controls = [(judge, c.case) for judge, each in due for c in each]
     return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls)
+
+
+def too_small(gate: Gate, cases: Sequence[Case], candidates: int) -> str | None:
+    if not (candidates and gate.is_statistical):
+        return None
+    units, rule = count_units(cases, gate.cluster), gate.rule(candidates)
+    size, needed = counted(units, "cluster" if gate.cluster else "case"), rule.cases_for_a_tie()
+    alone = "gate: {no_new_failures: true}, which passes a suite of any size"
+    if units < FLOOR:
+        return (
+            f"{size} can never reach Ship, which needs at least {FLOOR}. "
+            f"Add cases ({needed or FLOOR} or more), or use {alone}."
+        )
+    if needed and units < needed:
+        margin = rule.z_lower**2 / (units + rule.z_lower**2)
+        return (
+            f"With {size}, only a better candidate can ship: an equal one needs {needed}. "
+            f"Add cases, widen gate.margin past {margin:.3f}, or use {alone}."
+        )
+    return None

@@ -1,18 +1,25 @@
 """The first step: the trial that a request stands for, whether new or taken up again."""
 
-from seatrial.core.run import new_id
+import msgspec
+from msgspec.structs import replace
+
+from seatrial.clients.component import refuse_unpriced
+from seatrial.core.errors import BadInput, Conflict
+from seatrial.core.run import RunStatus, new_id
+from seatrial.core.settings import Limits
 from seatrial.core.util.fingerprint import fingerprint, fingerprint_all
 from seatrial.core.util.redaction import remember_environment
+from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.freeze.new_trial import new_trial, retry_of
-from seatrial.pipeline.freeze.resume import resumable_trial, resume
 from seatrial.pipeline.freeze.reuse import refuse_unfinished
-from seatrial.pipeline.liveness import record_deaths
+from seatrial.pipeline.liveness import expect, record_deaths
 from seatrial.pipeline.request import RunRequest
-from seatrial.pipeline.trial import Trial
+from seatrial.pipeline.trial import Trial, load_trial
 from seatrial.store.ledger.ledger import Ledger
-from seatrial.store.runs import find_trial, list_runs
+from seatrial.store.runs import find_trial, list_runs, save_runs
+from seatrial.suites.validate import check_prerequisites
 
 FREEZE_WAIT_S = 3600
 
@@ -70,3 +77,72 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             [request.baseline, request.reuse, request.retry_errors, request.regrade],
         ]
     )
+
+
+def resume(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: bool) -> Trial:
+    """With `to_the_end`, a trial that stopped early goes on to its last case."""
+    runs = list_runs(workspace, trial_id=trial_id)
+    statuses = {run.status for run in runs}
+    stopped_early = RunStatus.STOPPED_EARLY in statuses
+    if statuses == {RunStatus.COMPLETE} or (stopped_early and not to_the_end):
+        return load_trial(workspace, trial_id, graded=False)
+    with Ledger(workspace) as ledger:
+        earlier = msgspec.json.decode(ledger.entry(trial_id).settings or "{}")
+        trial = resumable_trial(workspace, trial_id, earlier | limits.limits())
+        with ledger.lock(trial_id, 0.05) as is_free:
+            runs = list_runs(workspace, trial_id=trial_id)
+            if is_free and {run.status for run in runs} == statuses:
+                ledger.note(trial_id, settings=as_text(earlier | limits.limits()))
+                if statuses != {RunStatus.RUNNING}:  # else a cancel that came first stands
+                    ledger.note(trial_id, stop=None)
+                    early_stop = runs[0].early_stop and not stopped_early
+                    going = [replace(run, status=RunStatus.RUNNING, stop_reason="") for run in runs]
+                    save_runs(
+                        workspace,
+                        [replace(run, finished_at=None, early_stop=early_stop) for run in going],
+                    )
+                expect(ledger, trial_id)
+    return trial
+
+
+def worker_trial(
+    workspace: Workspace, trial_id: str, limits: dict[str, float] | None = None
+) -> Trial:
+    """The frozen trial, if the code and files that this process sees are those that it froze."""
+    try:
+        trial = load_trial(workspace, trial_id, limits)
+        edited = _edited(trial)
+    except (BadInput, OSError) as error:
+        edited = [f"a file that it needs ({error})"]
+    if edited:
+        raise Conflict(
+            f"Since {trial_id} started, {' and '.join(edited)} changed, and new answers must not "
+            "mix with old ones. Undo the edit, or run the suite afresh."
+        )
+    return trial
+
+
+def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
+    trial = worker_trial(workspace, trial_id, limits)
+    targets = {} if trial.runs[0].regraded else trial.suite.targets
+    check_prerequisites(workspace, targets, trial.assignment)
+    refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.assignment.evaluators])
+    return trial
+
+
+def _edited(trial: Trial) -> list[str]:
+    if trial.assignment.problems:
+        raise BadInput.listing(trial.assignment.problems[:1])
+    first, edited = trial.runs[0], []
+    for run in trial.runs:
+        if (
+            not run.regraded
+            and trial.suite.targets[run.target].fingerprint != run.target_fingerprint
+        ):
+            edited.append(f"the target {quoted(run.target)}")
+    for evaluator in trial.assignment.shared:
+        if first.graders.get(evaluator.metric) != evaluator.fingerprint:
+            edited.append(f"the evaluator {quoted(evaluator.metric)}")
+    if trial.assignment.assertion_versions != first.assertion_graders:
+        edited.append("an assertion's code")
+    return edited

@@ -13,13 +13,13 @@ from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import freeze_cases
-from seatrial.judges.identity import versions_of
-from seatrial.pipeline.baselines.select import stored_baselines
+from seatrial.judges.qualification import versions_of
+from seatrial.pipeline.baselines.pin import stored_baselines
 from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.freeze.forecast import too_small
 from seatrial.pipeline.freeze.load import Loaded
 from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
-from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import Trial

@@ -79,11 +79,7 @@ def table(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
 
 
 def page(
-    title: str,
-    *body: Any,
-    about: str = "",
-    styles: Sequence[str] = (),
-    scripts: Sequence[str] = (),
+    title: str, *body: Any, about: str = "", styles: Sequence[str] = (), scripts: Sequence[str] = ()
 ) -> Markup:
     """`styles` and `scripts` name files in assets/. No other script can run."""
     style, script = _assets(["page.css", *styles]), _assets(scripts)

@@ -11,9 +11,7 @@ from seatrial.core.spec.yaml import to_yaml
 from seatrial.core.util.text import as_text, counted, excerpt, to_json
 from seatrial.datasets.columns import ColumnType
 from seatrial.datasets.diff import Change, Compared, Pushed
-from seatrial.datasets.revisions import (
-    Revision,
-)
+from seatrial.datasets.revisions import Revision
 from seatrial.reports.format import moment
 from seatrial.reports.terminal.console import line, table
 

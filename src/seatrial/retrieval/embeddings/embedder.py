@@ -17,12 +17,7 @@ from seatrial.core.progress import Progress
 from seatrial.core.settings import Settings
 from seatrial.core.workspace import Workspace
 from seatrial.retrieval.embeddings.served import ServedEmbedder
-from seatrial.retrieval.embeddings.vectors import (
-    Embedder,
-    QueryVector,
-    Vectors,
-    unit,
-)
+from seatrial.retrieval.embeddings.vectors import Embedder, QueryVector, Vectors, unit
 from seatrial.retrieval.settings import Embedding
 
 QUERIES_REMEMBERED = 1024  # the vector run and the hybrid one ask each in turn

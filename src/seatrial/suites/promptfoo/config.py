@@ -22,7 +22,7 @@ from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData, fl
 from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, TestReader, as_test
 from seatrial.datasets.from_rows import read_all
 from seatrial.suites.promptfoo import targets as parts
-from seatrial.suites.promptfoo.code import ChecksFile
+from seatrial.suites.promptfoo.targets import ChecksFile
 
 _READ = {
     "description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios",

@@ -15,7 +15,7 @@ from seatrial.core.spec.base import Json, Spec, mistakes
 from seatrial.core.util.json import decoded
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
-from seatrial.targets.grounding import Grounded
+from seatrial.targets.retrieval import Grounded
 from seatrial.targets.tools.base import Tool, ToolResult, Use
 from seatrial.targets.tools.registry import SEARCH_DOCUMENTS, Tools
 from seatrial.targets.tools.sandbox import may_run

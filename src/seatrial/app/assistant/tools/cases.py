@@ -6,9 +6,13 @@ from typing import Annotated, Any, Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from seatrial.app.assistant.allowed import assertion_guide, check_assertions, check_hosts
 from seatrial.app.assistant.context import AllowedSuite, AssistantContext, AssistantOperation
-from seatrial.app.assistant.permissions import refusal
+from seatrial.app.assistant.permissions import (
+    assertion_guide,
+    check_assertions,
+    check_hosts,
+    refusal,
+)
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Json, Spec, Text

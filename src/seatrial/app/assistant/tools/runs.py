@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from seatrial.app.assistant.allowed import check_hosts, check_sandbox
 from seatrial.app.assistant.context import AssistantContext, AssistantOperation
+from seatrial.app.assistant.permissions import check_hosts, check_sandbox
 from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
@@ -15,10 +15,9 @@ from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
-from seatrial.pipeline.baselines.select import PINNED
-from seatrial.pipeline.freeze.forecast import forecast
+from seatrial.pipeline.baselines.pin import PINNED
+from seatrial.pipeline.freeze.forecast import forecast, too_small
 from seatrial.pipeline.freeze.load import Loaded, load
-from seatrial.pipeline.freeze.size_advice import too_small
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, underway
 from seatrial.store.ledger.ledger import Ledger

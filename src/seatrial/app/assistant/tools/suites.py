@@ -6,14 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from seatrial.app.assistant.allowed import check_assertions, check_plain
 from seatrial.app.assistant.context import (
     OWN_DATASET,
     AllowedSuite,
     AssistantContext,
     AssistantOperation,
 )
-from seatrial.app.assistant.permissions import PROVIDERS
+from seatrial.app.assistant.permissions import PROVIDERS, check_assertions, check_plain
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec, as_plain
