@@ -32,6 +32,8 @@ class Evaluator(Component):
         None, description='Grades one turn of a scenario: 1, 2, ... or "last".'
     )
 
+    revision: ClassVar[int] = 1
+    """Raised whenever its logic would change a grade, so that old grades never meet new ones."""
     reads_answer: ClassVar[bool] = True
     """False if it grades something else, such as the latency."""
 
@@ -85,7 +87,8 @@ class Evaluator(Component):
         )
 
     def identity(self) -> Any:
-        return without(super().identity(), "name")
+        revised = {"revision": self.revision} if self.revision > 1 else {}
+        return without(super().identity(), "name") | revised
 
     @property
     def metric(self) -> str:

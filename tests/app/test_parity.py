@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import msgspec
+import pytest
 
 import seatrial
 from support.assistant import over_stdio
@@ -29,6 +30,7 @@ def all_that_it_found(trial):
     )
 
 
+@pytest.mark.slow
 def test_cli_python_pytest_mcp_and_a_deployment_agree(project, serve):
     def reply(seen):
         if seen.body["model"] == "grader":

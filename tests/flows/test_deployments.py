@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from support.project import ROOT, paired_rows, recorded
@@ -22,6 +23,7 @@ def prefect(project, api, *args):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_work_pool_runs_the_deployments_and_serve_leaves_them_alone(project, prefect_api):
     api = Deployments(prefect_api.url)
     suite = project.suite(

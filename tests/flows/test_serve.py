@@ -80,6 +80,7 @@ def test_the_command_line_joins_it_and_hostile_answers_stay_text(served, project
     assert project.cli("serve").code == 4
 
 
+@pytest.mark.slow
 def test_a_schedule_pins_then_tells_of_one_regress(served, project, serve):
     hook, calls = serve(lambda seen: {}), 8 * 3  # a first night has three repeats
 
@@ -119,6 +120,7 @@ def test_a_schedule_pins_then_tells_of_one_regress(served, project, serve):
     assert "s3cr3t" not in json.dumps(stored)
 
 
+@pytest.mark.slow
 def test_a_cancel_stops_the_calls_and_a_retry_pays_for_none_twice(served, project, serve):
     pause = [0.2]
 

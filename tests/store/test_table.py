@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
+import pytest
 from deltalake import DeltaTable
 
 from seatrial.core.case import Case
@@ -31,6 +32,7 @@ def test_racing_writers_make_one_revision(project):
     assert project.sql("select count(*) as n from cases") == [{"n": 1}]
 
 
+@pytest.mark.slow
 def test_old_revisions_and_runs_open_after_a_year_and_200_commits(project):
     run_id = project.run(paired_rows(2, 1, 5), recorded("old", "new"), [{"type": "score"}]).run[
         "id"

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
@@ -109,6 +110,14 @@ class Turn(Struct, frozen=True, omit_defaults=True, gc=False):
     simulated: bool = False
 
 
+class Ending(StrEnum):
+    """How an answer ended, if not as its author meant it to."""
+
+    CUT_OFF = "cut_off"  # by the user's or the provider's limit
+    FILTERED = "filtered"
+    REFUSED = "refused"
+
+
 class Trace(Struct, frozen=True, omit_defaults=True, gc=False):
     """For evidence, None means that none was recorded and () that there was none.
 
@@ -130,6 +139,8 @@ class Trace(Struct, frozen=True, omit_defaults=True, gc=False):
     simulator_cost: Cost | None = None  # a simulated user's, which is no part of `cost`
     gave_away_secret: bool | None = None  # whether its [redacted], if any, stands for one
     first_step: int | None = None  # in the view of one turn: the number of its first tool call
+    ending: Ending | None = None
+    retries: tuple[str, ...] | None = None  # why each retry was needed, such as "HTTP 500"
 
     @property
     def text(self) -> str:
