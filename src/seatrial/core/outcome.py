@@ -9,6 +9,12 @@ from msgspec import Struct
 from seatrial.core.qualification import Correction, Qualification
 from seatrial.core.run import Run
 
+# The conditions of Ship that `gate.accept` and `--accept` can set aside.
+ACCEPTABLE = (
+    "weak_baseline", "hollow_answers", "collapsed_slice", "real_cases", "cluster_weight",
+    "unpaired_cases", "unreliable", "same_model", "judge_controls", "suite_changed",
+)  # fmt: skip
+
 
 class Verdict(StrEnum):
     SHIP = "ship"
@@ -105,6 +111,15 @@ class GateCheck(Struct, frozen=True, kw_only=True):
     interval: tuple[float, float | None] | None = None
 
 
+class Missed(Struct, frozen=True):
+    """A condition of Ship that a candidate does not meet."""
+
+    condition: str
+    reason: str
+    next_step: str
+    target: str
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str  # one sentence that starts with the verdict
@@ -114,6 +129,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     runs: tuple[Run, ...]  # baselines first
     comparisons: tuple[Comparison, ...] = ()
     checks: tuple[GateCheck, ...] = ()
+    withheld: tuple[Missed, ...] = ()  # the conditions that stand in the way of Ship, in order
+    accepted: tuple[Missed, ...] = ()  # those that would, had they not been set aside
     tied_with_best: tuple[str, ...] = ()  # targets that cannot be told apart from the best
     cheapest: str | None = None  # of the candidates that may ship
     calls_saved: int = 0  # answers that stopping early made needless

@@ -77,6 +77,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     regraded: bool = False  # it never asks its target
     left_out: int = 0  # the suite's cases that a regrade has no answer to
     retried: bool = False  # it keeps its source's judgments too, all but the errors
+    accepted: tuple[str, ...] = ()  # conditions that the request, not the suite, set aside
     judges: tuple[EvaluatorVersion, ...] = ()
     started_at: datetime
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from seatrial.core.settings import Limits, Margin, Repeats
 from seatrial.core.spec.base import Names
 from seatrial.core.spec.marks import Bare, Hidden, Positional
+from seatrial.suites.gate import Accepted
 
 LATEST = "latest"
 
@@ -21,6 +22,7 @@ class RunRequest(Limits):
         None, description="A run ID, an exported baseline file, or `pinned`."
     )
     margin: Margin | None = Field(None, description="Overrides gate.margin.")
+    accept: Accepted = Field((), description="Set aside this condition of Ship.")
     repeats: Repeats | None = Field(None, description="Overrides settings.repeats.")
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
     idempotency_key: str | None = Field(

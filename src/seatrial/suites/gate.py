@@ -3,19 +3,31 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.core.case import Case, column_key
+from seatrial.core.outcome import ACCEPTABLE
 from seatrial.core.settings import Margin
-from seatrial.core.spec.base import Spec, Text, Texts, as_list
+from seatrial.core.spec.base import Names, Spec, Text, Texts, as_list
 from seatrial.core.spec.selector import TAGS, holds, values_in
-from seatrial.core.util.text import as_text, folded, yes_or_no
+from seatrial.core.util.text import as_text, did_you_mean, folded, quoted, yes_or_no
 from seatrial.stats.verdict import DEFAULT_MARGIN, Rule
 
 PASS = "pass"
 
 # true: every case. A text: the cases with that tag. A mapping: those that hold these values.
 Selection = bool | Text | dict[str, Texts]
+
+
+def _acceptable(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in ACCEPTABLE:
+            hint = did_you_mean(name, ACCEPTABLE) or f" Choose from: {', '.join(ACCEPTABLE)}."
+            raise ValueError(f"{quoted(name)} is no condition that can be accepted.{hint}")
+    return names
+
+
+Accepted = Annotated[Names, AfterValidator(_acceptable)]
 
 
 class Gate(Spec):
@@ -60,6 +72,7 @@ class Gate(Spec):
     judge_controls: bool = Field(
         True, description="Try each unqualified judge once on answers whose grade is known."
     )
+    accept: Accepted = Field((), description="Conditions of Ship to set aside, by name.")
 
     @property
     def gated_metrics(self) -> tuple[str, ...]:

@@ -45,6 +45,7 @@ class RunOptions(LimitOptions, total=False):
     targets: Sequence[str]
     baseline: Location | Evaluation
     margin: float
+    accept: Sequence[str]
     repeats: int
     early_stop: bool
     idempotency_key: str
@@ -115,13 +116,14 @@ def compare(
     candidate: str | Evaluation,
     *,
     margin: float | None = None,
+    accept: Sequence[str] = (),
     workspace: Location | None = None,
 ) -> Evaluation:
     """The verdict on two stored runs. No model is called."""
     home = candidate.workspace if isinstance(candidate, Evaluation) else None
     place = workspace_at(workspace or home)
     values = {"baseline": _run_id(baseline), "candidate": _run_id(candidate), "margin": margin}
-    return _evaluation(place, perform(place, "compare", values))
+    return _evaluation(place, perform(place, "compare", values | {"accept": accept}))
 
 
 def sql(statement: str, *, workspace: Location | None = None) -> pl.DataFrame:

@@ -55,6 +55,7 @@ def verdict_of(outcome: Outcome) -> dict[str, Any]:
         "verdict": outcome.verdict,
         "summary": outcome.summary,
         "next_step": outcome.next_step,
+        "withheld": [_some_fields(each, ("condition", "reason")) for each in outcome.withheld],
         "scorecard": [_some_fields(run, _RUN) for run in outcome.runs],
         "comparisons": [_some_fields(each, _COMPARISON) for each in outcome.comparisons],
         "checks": [

@@ -44,6 +44,8 @@ def _exposed(name: str) -> AssistantOperation:
         raise BadInput(f"{name} never returns, so it cannot be a tool.")
 
     def handler(context: AssistantContext, request: Any) -> Any:
+        if getattr(request, "accept", None):
+            raise BadInput("Refused: only a person may set aside a condition of Ship.")
         with context.workspace.as_current():
             return operation.handler(context.workspace, request)
 

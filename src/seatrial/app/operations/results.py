@@ -25,6 +25,7 @@ from seatrial.reports.html.page import write_page
 from seatrial.reports.terminal.console import line, show_outcome, table
 from seatrial.store.outcomes import list_outcomes
 from seatrial.store.runs import find_run, list_runs
+from seatrial.suites.gate import Accepted
 
 ROWS_SHOWN = 200
 
@@ -35,13 +36,14 @@ class CompareRuns(Exports):
     baseline: Annotated[str, Positional] = Field(description="The baseline's run ID.")
     candidate: Annotated[str, Positional] = Field(description="The candidate's run ID.")
     margin: Margin | None = Field(None, description="Overrides gate.margin.")
+    accept: Accepted = Field((), description="Set aside this condition of Ship.")
 
 
 def compare(workspace: Workspace, request: CompareRuns) -> Outcome:
     request.check_paths()
     record_deaths(workspace)
     runs = find_run(workspace, request.baseline), find_run(workspace, request.candidate)
-    outcome = conclude_pair(workspace, *runs, request.margin)
+    outcome = conclude_pair(workspace, *runs, request.margin, request.accept)
     return request.export(workspace, publish(workspace, outcome))
 
 

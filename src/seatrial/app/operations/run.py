@@ -23,6 +23,7 @@ from seatrial.pipeline.status import Underway, result_of, underway
 from seatrial.reports.export import Exports
 from seatrial.reports.terminal.console import line, table
 from seatrial.store.runs import find_trial
+from seatrial.suites.gate import Accepted
 
 RunId = Annotated[str, Positional]
 
@@ -51,6 +52,7 @@ class Regrade(Launch, Limits):
     run: RunId = Field(description="A run ID, or a trial ID for all its runs.")
     suite: str = Field("", description="By default, the suite that the run came from.")
     baseline: str | None = Field(None, description="A run to compare the new one with.")
+    accept: Accepted = Field((), description="Set aside this condition of Ship.")
 
 
 def run(workspace: Workspace, request: RunSuite) -> Outcome | Underway | Forecast:
@@ -72,9 +74,8 @@ def resume(workspace: Workspace, request: Resume) -> Outcome | Underway:
 
 
 def regrade(workspace: Workspace, request: Regrade) -> Outcome | Underway:
-    asked = RunRequest(
-        suite=request.suite, regrade=request.run, baseline=request.baseline, **request.limits()
-    )
+    given = request.model_dump(include={"suite", "baseline", "accept"})
+    asked = RunRequest(regrade=request.run, **given, **request.limits())
     return launch(workspace, asked, request)
 
 

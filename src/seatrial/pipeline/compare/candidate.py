@@ -1,20 +1,26 @@
-"""Everything that the gate asks of one candidate."""
+"""Everything that the gate asks of one candidate, and then the conditions of Ship."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from seatrial.core.outcome import Comparison, GateCheck, Verdict
-from seatrial.core.run import Run, RunStatus
-from seatrial.core.util.text import counted
+from seatrial.core.outcome import ACCEPTABLE, Comparison, GateCheck, Missed, Verdict
+from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
-from seatrial.pipeline.compare.judged import held_to_qualification
+from seatrial.pipeline.compare.conditions import CONDITIONS, Condition, Voids
+from seatrial.pipeline.compare.evidence import Evidence, Objection
+from seatrial.pipeline.compare.integrity import what_is_left
+from seatrial.pipeline.compare.judged import pass_rate_by_labels
 from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
 from seatrial.pipeline.compare.new_failures import no_new_failures
 from seatrial.pipeline.compare.paired import compare
 from seatrial.pipeline.compare.scores import Pair, case_scores
 from seatrial.suites.gate import PASS, Gate, selected
+
+# A missed condition is also one of the `checks`, where these two have other names.
+_GATE_NAMES = {"unfinished": "finished", "judge_failed": "judge"}
 
 
 @dataclass
@@ -22,6 +28,8 @@ class CandidateVerdict:
     candidate: Run
     comparisons: list[Comparison] = field(default_factory=list)
     checks: list[GateCheck] = field(default_factory=list)
+    withheld: list[Missed] = field(default_factory=list)
+    accepted: list[Missed] = field(default_factory=list)
 
     @property
     def decisions(self) -> list[Comparison | GateCheck]:
@@ -33,11 +41,16 @@ class CandidateVerdict:
 
 
 def assess(
-    workspace: Workspace, baseline: Run | None, candidate: Run, gate: Gate, candidates: int
+    workspace: Workspace,
+    baseline: Run | None,
+    candidate: Run,
+    gate: Gate,
+    candidates: int,
+    *,
+    interim: bool = False,
 ) -> CandidateVerdict:
-    judged = CandidateVerdict(candidate)
-    if baseline:
-        judged = _against_baseline(Pair(workspace, baseline, candidate, gate, candidates))
+    evidence = Evidence(workspace, baseline, candidate, gate, candidates, interim=interim)
+    judged = _against_baseline(evidence.pair) if evidence.pair else CandidateVerdict(candidate)
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
         judged.checks.append(
@@ -48,10 +61,10 @@ def assess(
         judged.checks.append(
             critical_cases(candidate, case_scores(workspace, candidate, PASS), critical)
         )
-    decisions = held_to_qualification(
-        workspace, baseline, candidate, gate, judged.comparisons, judged.checks
+    judged.checks += pass_rate_by_labels(workspace, candidate, gate, tuple(judged.checks))
+    return _held_to_conditions(
+        dataclasses.replace(evidence, comparisons=judged.comparisons, checks=judged.checks)
     )
-    return _unless_unfinished(CandidateVerdict(candidate, *decisions), baseline)
 
 
 def _against_baseline(pair: Pair) -> CandidateVerdict:
@@ -68,7 +81,7 @@ def _against_baseline(pair: Pair) -> CandidateVerdict:
             )
             comparisons[0] = replace(decided, reason=check.reason, next_step=check.next_step)
     if pair.candidate.stopped_at and gate.needs_every_case:
-        judged.checks.append(unfinished(pair.candidate))
+        judged.checks.append(_as_check("unfinished", pair.candidate, what_is_left(pair.candidate)))
     elif pair.candidate.answers:
         sides, rule = (pair.baseline, pair.candidate), gate.rule(pair.candidates)
         for what, column, most in (
@@ -81,46 +94,62 @@ def _against_baseline(pair: Pair) -> CandidateVerdict:
     return judged
 
 
-def _unless_unfinished(judged: CandidateVerdict, baseline: Run | None) -> CandidateVerdict:
-    """A run that stopped early answers only the question that it stopped on."""
-    candidate = judged.candidate
-    as_planned = baseline is not None and candidate.baseline_id == baseline.id
-    together = baseline is not None and as_planned and baseline.trial_id == candidate.trial_id
-    for run, may_have_stopped in ((candidate, as_planned), (baseline, together)):
-        if run is None or run.status is RunStatus.COMPLETE:
-            continue
-        if run.status is RunStatus.STOPPED_EARLY and may_have_stopped:
-            continue
-        check = unfinished(run)
-        comparisons = [
-            replace(
-                c,
-                verdict=check.verdict,
-                reason=check.reason,
-                next_step=check.next_step,
-                more_cases=None,
-            )
-            for c in judged.comparisons
-        ]
-        return CandidateVerdict(candidate, comparisons, [check])
+def _held_to_conditions(evidence: Evidence) -> CandidateVerdict:
+    candidate = evidence.candidate
+    judged = CandidateVerdict(candidate, list(evidence.comparisons), list(evidence.checks))
+    accepted = {*evidence.gate.accept, *candidate.accepted}.intersection(ACCEPTABLE)
+    for condition in CONDITIONS:
+        if condition.voids is Voids.SHIP and judged.verdict is Verdict.DONT_SHIP:
+            break  # there is no Ship to withhold
+        for objection in condition.objections(evidence):
+            if condition.name in accepted:
+                judged.accepted.append(_missed(condition.name, candidate, objection))
+                continue
+            _withhold(judged, condition, objection)
+            if condition.voids is not Voids.SHIP and objection.metrics is None:
+                return judged  # nothing is left for the others to read
     return judged
 
 
-def unfinished(run: Run) -> GateCheck:
-    state = {RunStatus.RUNNING: "is still running", RunStatus.STOPPED_EARLY: "stopped early"}.get(
-        run.status, f"was {run.status}"
-    )
-    left = counted(run.unanswered, "case") if run.unanswered else "its last checks"
-    why = f": {run.stop_reason.rstrip('.')}" if run.stop_reason else ""
-    next_step = f"Finish it with: seatrial resume {run.id}"
-    if run.status is RunStatus.RUNNING:
-        next_step = f"Wait for it with: seatrial wait {run.id}"
-    elif run.status is RunStatus.CAPPED:
-        next_step += ", and a higher --max-calls or --max-cost"
+def _withhold(judged: CandidateVerdict, condition: Condition, objection: Objection) -> None:
+    name, candidate = condition.name, judged.candidate
+    if name in ACCEPTABLE:
+        objection = dataclasses.replace(
+            objection,
+            reason=f"{objection.reason.removesuffix('.')} ({name}).",
+            next_step=f"If that is as you intend, run with --accept {name}. "
+            f"Otherwise: {objection.next_step}",
+        )
+
+    def held(comparison: Comparison) -> Comparison:
+        voided = replace(comparison, verdict=Verdict.NEED_MORE_DATA, next_step=objection.next_step)
+        if not objection.bears_on(comparison):
+            return comparison
+        if condition.voids is not Voids.SHIP:
+            vacuous = comparison.vacuous or name == "same_answers"
+            return replace(voided, reason=objection.reason, more_cases=None, vacuous=vacuous)
+        if comparison.verdict is Verdict.SHIP:
+            return replace(voided, reason=f"{comparison.reason} But {objection.reason}")
+        return comparison
+
+    judged.comparisons = list(map(held, judged.comparisons))
+    judged.withheld.append(_missed(name, candidate, objection))
+    if condition.voids is Voids.EVERYTHING:
+        judged.checks = [_as_check(name, candidate, objection)]
+    elif all(decision.reason != objection.reason for decision in judged.decisions):
+        judged.checks.append(_as_check(name, candidate, objection))
+
+
+def _missed(name: str, candidate: Run, objection: Objection) -> Missed:
+    return Missed(name, objection.reason, objection.next_step, candidate.target)
+
+
+def _as_check(name: str, candidate: Run, objection: Objection) -> GateCheck:
     return GateCheck(
-        gate="finished",
-        target=run.target,
+        gate=_GATE_NAMES.get(name, name),
+        target=candidate.target,
         verdict=Verdict.NEED_MORE_DATA,
-        reason=f"the run of {run.target} {state}, with {left} to go{why}.",
-        next_step=next_step,
+        reason=objection.reason,
+        next_step=objection.next_step,
+        cases=objection.cases,
     )

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from seatrial.core.cost import dollars
-from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
+from seatrial.core.outcome import Comparison, GateCheck, Missed, Outcome, Verdict
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
@@ -68,12 +68,17 @@ def conclude_trial(workspace: Workspace, trial_id: str) -> Outcome:
 
 
 def conclude_pair(
-    workspace: Workspace, baseline: Run, candidate: Run, margin: float | None = None
+    workspace: Workspace,
+    baseline: Run,
+    candidate: Run,
+    margin: float | None = None,
+    accept: Sequence[str] = (),
 ) -> Outcome:
     """By the candidate's gate. A pair that ran together gets the verdict that it got then."""
     gate = stored_gate(workspace, candidate).replace(select=None)
     gate = gate.replace(margin=margin) if margin else gate
     together = candidate.baseline_id == baseline.id
+    candidate = replace(candidate, accepted=(*accept, *candidate.accepted * together))
     rivals = count_candidates(list_runs(workspace, trial_id=candidate.trial_id)) if together else 1
     return _conclude(workspace, new_id(), [(baseline, candidate)], gate, rivals)
 
@@ -89,6 +94,9 @@ def _conclude(
     verdict, reason, next_step = (
         _selection(candidate_verdicts, winner) if gate.select else _deciding(candidate_verdicts)
     )
+    accepted = tuple(missed for judged in candidate_verdicts for missed in judged.accepted)
+    if names := list(dict.fromkeys(missed.condition for missed in accepted)):
+        reason += f" Accepted: {', '.join(names)}."
     outcome = Outcome(
         verdict=verdict,
         summary=f"{verdict.label}: {reason}",
@@ -98,6 +106,8 @@ def _conclude(
         runs=runs,
         comparisons=tuple(c for judged in candidate_verdicts for c in judged.comparisons),
         checks=tuple(check for judged in candidate_verdicts for check in judged.checks),
+        withheld=tuple(missed for judged in candidate_verdicts for missed in judged.withheld),
+        accepted=accepted,
         tied_with_best=tied_with_best(workspace, runs, gate) if is_field else (),
         cheapest=winner.candidate.target if winner else None,
         calls_saved=sum(run.unanswered * run.repeats for run in runs if _saved_calls(run)),
@@ -108,12 +118,19 @@ def _conclude(
 
 
 def _deciding(candidate_verdicts: Sequence[CandidateVerdict]) -> tuple[Verdict, str, str]:
-    return lead_of([decision for judged in candidate_verdicts for decision in judged.decisions])
+    return lead_of(
+        [decision for judged in candidate_verdicts for decision in judged.decisions],
+        [missed for judged in candidate_verdicts for missed in judged.withheld],
+    )
 
 
-def lead_of(decisions: Sequence[Comparison | GateCheck]) -> tuple[Verdict, str, str]:
+def lead_of(
+    decisions: Sequence[Comparison | GateCheck], withheld: Sequence[Missed] = ()
+) -> tuple[Verdict, str, str]:
     """The verdict, and the reason and next step of the part that decides it."""
     verdict = Verdict.overall(decision.verdict for decision in decisions)
+    if withheld and verdict is Verdict.NEED_MORE_DATA:
+        return verdict, withheld[0].reason, withheld[0].next_step
     deciding = [decision for decision in decisions if decision.verdict is verdict]
     # Of parts that all ship, a real drop is the one that the reader must not miss.
     lead = next((p for p in deciding if isinstance(p, Comparison) and p.is_real_drop), deciding[0])

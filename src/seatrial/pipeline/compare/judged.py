@@ -15,6 +15,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.judges import text as words
 from seatrial.judges.labels.correction import corrected_rate, draw_of
 from seatrial.judges.qualification import Qualifications
+from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.pipeline.compare.explain import explained
 from seatrial.reports.format import with_interval
 from seatrial.stats.correction import LEAST_LABELLED_CASES
@@ -119,39 +120,20 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
     return replace(outcome, judges=tuple(judges), corrected_rates=tuple(rates), notes=tuple(notes))
 
 
-def held_to_qualification(
-    workspace: Workspace,
-    baseline: Run | None,
-    candidate: Run,
-    gate: Gate,
-    comparisons: Sequence[Comparison],
-    checks: Sequence[GateCheck],
-) -> tuple[list[Comparison], list[GateCheck]]:
-    """The same parts, less any Ship that rests on a judge that may not give one."""
-    metrics = {comparison.metric for comparison in comparisons}
-    metrics |= {PASS for check in checks if check.gate not in UNJUDGED_GATES}
-    runs = [run for run in (baseline, candidate) if run]
-    blocks = {
-        qualification.judge: block
-        for qualification in qualifications_behind(workspace, runs)
+def judge_failed(evidence: Evidence) -> Iterator[Objection]:
+    """A Ship may not rest on a judge that has failed, or that the gate wants qualified."""
+    metrics = {comparison.metric for comparison in evidence.comparisons}
+    metrics |= {PASS for check in evidence.checks if check.gate not in UNJUDGED_GATES}
+    objections = {
+        qualification.judge: objection
+        for qualification in qualifications_behind(evidence.workspace, evidence.runs)
         if metrics & {PASS, qualification.judge}
-        and (block := _block(qualification, candidate, gate))
+        and (objection := _objection(qualification, evidence.candidate, evidence.gate))
     }
-
-    def held(comparison: Comparison) -> Comparison:
-        for judge, block in blocks.items():
-            if comparison.verdict is Verdict.SHIP and comparison.metric in {PASS, judge}:
-                reason = f"{comparison.reason} But {block.reason}"
-                return replace(
-                    comparison, verdict=block.verdict, reason=reason, next_step=block.next_step
-                )
-        return comparison
-
-    added = [*blocks.values(), *_pass_rate_by_labels(workspace, candidate, gate, checks)]
-    return list(map(held, comparisons)), [*checks, *added]
+    yield from objections.values()
 
 
-def _block(qualification: Qualification, candidate: Run, gate: Gate) -> GateCheck | None:
+def _objection(qualification: Qualification, candidate: Run, gate: Gate) -> Objection | None:
     calibrate = (
         f"seatrial judges calibrate {qualification.judge} --reference DATASET --label COLUMN"
     )
@@ -173,16 +155,10 @@ def _block(qualification: Qualification, candidate: Run, gate: Gate) -> GateChec
         next_step = f"Fix the cause of its errors, then run: seatrial regrade {candidate.trial_id}"
     else:
         return None
-    return GateCheck(
-        gate="judge",
-        target=candidate.target,
-        verdict=Verdict.NEED_MORE_DATA,
-        reason=why,
-        next_step=next_step,
-    )
+    return Objection(why, next_step, {PASS, qualification.judge})
 
 
-def _pass_rate_by_labels(
+def pass_rate_by_labels(
     workspace: Workspace, run: Run, gate: Gate, checks: Sequence[GateCheck]
 ) -> Iterator[GateCheck]:
     """A least pass rate that the judge alone reaches must not be one that labels refute."""

@@ -6,20 +6,17 @@ import math
 import polars as pl
 from msgspec.structs import replace
 
-from seatrial.core.case import column_key
 from seatrial.core.outcome import Comparison, MoreCases, Slice, Verdict
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.explain import explained
 from seatrial.pipeline.compare.judged import corrected, margin_factor
 from seatrial.pipeline.compare.scores import Pair, among
-from seatrial.pipeline.trial import stored_suite
 from seatrial.reports.outcome_text import names_of
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import NORMAL, holm, z_for
 from seatrial.stats.verdict import FLOOR, Rule
 from seatrial.suites.gate import gated_slices, members
-from seatrial.suites.suite import Suite
 
 NEW_BASELINE = "A new baseline is needed: run the old version on the suite as it is now."
 
@@ -83,7 +80,7 @@ def compare(pair: Pair) -> list[Comparison]:
         whole = corrected(
             pair.workspace, pair.baseline, pair.candidate, gate, explained(whole), plain
         )
-        comparisons.append(_unless_vacuous(pair, scores, whole))
+        comparisons.append(_with_cause(pair, scores, whole))
         for name, keys in slices.items():
             part = _measured(pair, among(scores, keys), replace(blank, slice=name), rule, [])
             comparisons.append(explained(part))
@@ -172,35 +169,12 @@ def _added(pair: Pair) -> list[str]:
     return [case.row_key for case in pair.cases if case.row_key not in known]
 
 
-def _same_answers(pair: Pair) -> bool:
-    baseline, candidate = pair.baseline, pair.candidate
-    if baseline.trial_id == candidate.trial_id and not (baseline.live or candidate.live):
-        suite = stored_suite(pair.workspace, candidate)[0]
-        before, after = (_sources(suite, run.target) for run in (baseline, candidate))
-        return all(before[part] == after[part] for part in before.keys() & after.keys())
-    return (baseline.answers_from or baseline.id) == (candidate.answers_from or candidate.id)
-
-
-def _sources(suite: Suite, target: str) -> dict[str | int, str]:
-    """The columns that a target's stored answers, and any stored grades of them, are read from."""
-    grades = enumerate(evaluator.grades_in(target) for evaluator in suite.evaluators)
-    columns: dict[str | int, str] = {place: column_key(name) for place, name in grades if name}
-    return columns | suite.targets[target].stored_in()
-
-
-def _unless_vacuous(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
-    """Equal scores prove nothing if they are the same answers, or all zero."""
-    if _same_answers(pair):
-        reason, next_step = "both sides are the same answers.", "Compare two versions."
-    elif comparison.pairs and not (scores["before"].sum() or scores["after"].sum()):
-        reason = "neither side scores on any case, so nothing was measured."
-        next_step = "Read a few results: the evaluators or both targets are probably broken."
-    elif comparison.verdict is Verdict.NEED_MORE_DATA and comparison.unknown:
+def _with_cause(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
+    if comparison.pairs and not (scores["before"].sum() or scores["after"].sum()):
+        return replace(comparison, vacuous=True)
+    if comparison.verdict is Verdict.NEED_MORE_DATA and comparison.unknown:
         return _naming_crashes(pair, comparison)
-    else:
-        return comparison
-    undecided = replace(comparison, verdict=Verdict.NEED_MORE_DATA, more_cases=None, vacuous=True)
-    return replace(undecided, reason=reason, next_step=next_step)
+    return comparison
 
 
 def _naming_crashes(pair: Pair, comparison: Comparison) -> Comparison:

@@ -94,7 +94,8 @@ class Schedule:
                 continue
             stopping = replace(candidate, stopped_at=look)
             rivals = count_candidates(self.runs)
-            if self._is_decided(assess(workspace, baseline, stopping, self._gate, rivals)):
+            judged = assess(workspace, baseline, stopping, self._gate, rivals, interim=True)
+            if self._is_decided(judged):
                 decided.add(candidate.id)
             else:
                 needed.add(baseline.id)

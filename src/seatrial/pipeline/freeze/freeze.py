@@ -75,6 +75,7 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             suite.gate.spec(),
             [settings.repeats, settings.seed, settings.early_stop],
             [request.baseline, request.reuse, request.retry_errors, request.regrade],
+            *request.accept,
         ]
     )
 

@@ -146,4 +146,5 @@ def _as_requested(suite: Suite, request: RunRequest) -> Suite:
 
 def _overridden(section: D, request: RunRequest) -> D:
     given = {name: getattr(request, name, None) for name in type(section).model_fields}
+    given.pop("accept", None)  # kept on the runs: a request may grant what a suite may not
     return section.replace(**{k: v for k, v in given.items() if v is not None and v is not False})

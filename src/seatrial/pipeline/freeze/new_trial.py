@@ -76,6 +76,7 @@ def new_trial(
             early_stop=suite.settings.early_stop and not regraded,
             baseline_id=stored.id if stored else within,
             regraded=regraded is not None,
+            accepted=request.accept,
             left_out=loaded.left_out,
             retried=request.retry_errors is not None,
             started_at=started_at,

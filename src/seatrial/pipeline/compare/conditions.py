@@ -1,0 +1,36 @@
+"""The conditions of Ship, in order. docs/conditions.md explains each.
+
+An interval answers for chance alone. Each condition is a function of the evidence that yields
+an objection if it is missed, and the first objection is the verdict's first sentence.
+"""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from seatrial.pipeline.compare import integrity, judged
+from seatrial.pipeline.compare.evidence import Evidence, Objection
+
+
+class Voids(Enum):
+    """What a missed condition turns into Need more data."""
+
+    SHIP = auto()
+    COMPARISON = auto()  # its Don't ship too
+    EVERYTHING = auto()  # and the gate's other checks
+
+
+class Condition(NamedTuple):
+    name: str  # those in `core.outcome.ACCEPTABLE` can be set aside
+    objections: Callable[[Evidence], Iterable[Objection]]
+    voids: Voids = Voids.SHIP
+
+
+CONDITIONS = (
+    Condition("unfinished", integrity.unfinished, Voids.EVERYTHING),
+    Condition("incompatible", integrity.incompatible, Voids.COMPARISON),
+    Condition("same_answers", integrity.same_answers, Voids.COMPARISON),
+    Condition("nothing_measured", integrity.nothing_measured, Voids.COMPARISON),
+    Condition("errors", integrity.errors),
+    Condition("judge_failed", judged.judge_failed),
+)

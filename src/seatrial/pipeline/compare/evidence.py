@@ -1,0 +1,46 @@
+"""What a condition of Ship reads, and what it says when it is missed."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from seatrial.core.outcome import Comparison, GateCheck
+from seatrial.core.run import Run
+from seatrial.core.workspace import Workspace
+from seatrial.pipeline.compare.scores import Pair
+from seatrial.suites.gate import Gate
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One candidate, and what its gate made of it before any condition was asked."""
+
+    workspace: Workspace
+    baseline: Run | None
+    candidate: Run
+    gate: Gate
+    candidates: int = 1  # how many share the risk of a wrong Ship
+    comparisons: Sequence[Comparison] = ()
+    checks: Sequence[GateCheck] = ()
+    interim: bool = False  # a look at whether to stop early, which is not yet the verdict
+
+    @cached_property
+    def pair(self) -> Pair | None:
+        if self.baseline is None:
+            return None
+        return Pair(self.workspace, self.baseline, self.candidate, self.gate, self.candidates)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in (self.baseline, self.candidate) if run]
+
+
+@dataclass(frozen=True)
+class Objection:
+    reason: str  # a sentence that follows "Need more data: "
+    next_step: str
+    metrics: Collection[str] | None = None  # those that it bears on; by default all
+    cases: tuple[str, ...] = ()
+
+    def bears_on(self, comparison: Comparison) -> bool:
+        return self.metrics is None or comparison.metric in self.metrics
