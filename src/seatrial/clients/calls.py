@@ -5,14 +5,21 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar, cast
 
 import msgspec
 
 from seatrial.clients.budget import Budget, CapReached, Meter
 from seatrial.clients.rate_limit import RateLimiter, is_fatal, was_turned_away
-from seatrial.clients.retry import LONGEST_WAIT_S, asked_wait, wait_before, worth_retrying
+from seatrial.clients.retry import (
+    LONGEST_WAIT_S,
+    asked_wait,
+    cause_of,
+    may_be_billed,
+    wait_before,
+    worth_retrying,
+)
 from seatrial.core.errors import CallFailed, SeatrialError, Stopped, TargetCrashed
 from seatrial.core.progress import Progress
 from seatrial.core.run import RunStatus, Stop
@@ -21,6 +28,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
 from seatrial.core.workspace import Workspace
 from seatrial.store.ledger import entries
+from seatrial.store.ledger.entries import FailedTry
 from seatrial.store.ledger.ledger import Ledger, Step
 
 FATAL_IN_A_ROW = 5
@@ -93,8 +101,23 @@ class Caller:
         await self._cleanup.aclose()
         self.ledger.close()
 
-    async def pay(self, step: Step, send: Send[R], kind: type[R], meter: Meter | None = None) -> R:
-        return await self._through_ledger(step, lambda: self._with_retries(send, meter), kind)
+    async def pay(
+        self,
+        step: Step,
+        send: Send[R],
+        kind: type[R],
+        meter: Meter | None = None,
+        retries: list[str] | None = None,
+    ) -> R:
+        """Adds to `retries` why each was needed, whichever process made it."""
+        tries: list[FailedTry] = []
+        try:
+            return await self._through_ledger(
+                step, lambda: self._with_retries(step, send, meter, tries), kind, tries
+            )
+        finally:
+            if retries is not None:
+                retries += [failed.why for failed in tries]
 
     async def once(self, step: Step, send: Send[R], kind: type[R]) -> R:
         async def announced() -> R:
@@ -102,18 +125,21 @@ class Caller:
             self.ledger.keep_reply(step, entries.UNFINISHED)
             return await self._timed(send)
 
-        return await self._through_ledger(step, announced, kind)
+        return await self._through_ledger(step, announced, kind, [])
 
-    async def _through_ledger(self, step: Step, call: Send[R], kind: type[R]) -> R:
+    async def _through_ledger(
+        self, step: Step, call: Send[R], kind: type[R], tries: list[FailedTry]
+    ) -> R:
         try:
-            if (entry := self.ledger.reply(step)) is None:
+            tries[:], entry = entries.split_tries(self.ledger.reply(step) or "")
+            if not entry:
                 try:
                     entry = entries.entry_for(await call())
                 except (CallFailed, TargetCrashed) as failure:
                     if isinstance(failure, CallFailed) and was_turned_away(failure):
                         raise  # it cost nothing, and once the key is right it should be asked again
                     entry = entries.entry_for(failure)
-                self.ledger.keep_reply(step, entry)
+                self.ledger.keep_reply(step, entries.with_tries(tries, entry))
         except SeatrialError as error:  # such as a full disk: pay for nothing that cannot be kept
             self.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
             raise
@@ -121,14 +147,24 @@ class Caller:
             self.with_secrets.add(step[:3])
         return entries.replay(entry, kind)
 
-    async def _with_retries(self, send: Send[R], meter: Meter | None) -> R:
+    async def _with_retries(
+        self, step: Step, send: Send[R], meter: Meter | None, tries: list[FailedTry]
+    ) -> R:
         retries = forgiven = 0
         limiter = self._limiters[meter.route] if meter else RateLimiter()
         successes = limiter.successes
+        sent_at = 0.0
+
+        def marked() -> Awaitable[R]:
+            nonlocal sent_at
+            sent_at = time.perf_counter()
+            return send()
+
         while True:
             try:
                 await self._sleep(0)
-                return await (self._metered(send, meter, limiter) if meter else self._timed(send))
+                call = self._metered(marked, meter, limiter) if meter else self._timed(marked)
+                return _after(tries, await call, meter)
             except CallFailed as failure:
                 if not self.settings.retries or is_fatal(failure) or not worth_retrying(failure):
                     raise
@@ -139,10 +175,11 @@ class Caller:
                     forgiven += 1
                 elif (retries := retries + 1) > self.settings.retries:
                     raise
+                seconds = time.perf_counter() - sent_at
+                tries.append(FailedTry(cause_of(failure), seconds, may_be_billed(failure)))
+                self.ledger.keep_reply(step, entries.with_tries(tries))
                 wait = wait_before(max(retries - 1, 0), failure)
-                self.progress.retrying(
-                    f"HTTP {failure.status}" if failure.status else "no reply", wait
-                )
+                self.progress.retrying(cause_of(failure), wait)
                 await self._sleep(wait)
 
     async def _metered(self, send: Send[R], meter: Meter, limiter: RateLimiter) -> R:
@@ -157,8 +194,7 @@ class Caller:
             usd = reply.cost.usd if hasattr(reply, "cost") else None
             limiter.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
         except CallFailed as failure:
-            may_be_billed = failure.status in {None, 408}
-            usd = None if may_be_billed else 0.0
+            usd = None if may_be_billed(failure) else 0.0
             if is_fatal(failure):
                 if limiter.refused(number) >= self.fatal_in_a_row:
                     hint = WRONG_ADDRESS if failure.status == 404 else ""
@@ -212,6 +248,15 @@ class Caller:
         return timed
 
 
+def _after(tries: list[FailedTry], reply: R, meter: Meter | None) -> R:
+    """The reply, with what the failed tries before it add."""
+    whole: Any = reply
+    if tries and meter and meter.times_failures:
+        lost_s = sum(failed.seconds for failed in tries)
+        whole = msgspec.structs.replace(whole, latency_s=whole.latency_s + lost_s)
+    return cast(R, whole)
+
+
 @dataclass(slots=True)
 class Attempt:
     """One repeat of one case in one run: what a target or an evaluator makes its calls with."""
@@ -221,6 +266,7 @@ class Attempt:
     target: str
     row_key: str
     repeat: int = 0
+    retries: list[str] = field(default_factory=list)  # why each so far was needed
 
     @property
     def session_id(self) -> str:
@@ -238,7 +284,7 @@ class Attempt:
 
         `send` makes one request and raises CallFailed. It is not called if its outcome is known.
         """
-        return await self.caller.pay(self.step(name), send, kind, meter)
+        return await self.caller.pay(self.step(name), send, kind, meter, self.retries)
 
     async def once(self, name: str, send: Send[R], kind: type[R]) -> R:
         """As `pay`, for a side effect: never retried, and a CaseError if it may have happened."""

@@ -15,6 +15,15 @@ def worth_retrying(failure: CallFailed) -> bool:
     return not failure.permanent and (status is None or status in {408, 409, 429} or status >= 500)
 
 
+def cause_of(failure: CallFailed) -> str:
+    return f"HTTP {failure.status}" if failure.status else "no reply"
+
+
+def may_be_billed(failure: CallFailed) -> bool:
+    """Whether the server may have done the work, though no answer arrived."""
+    return failure.status in {None, 408, 504}
+
+
 def wait_before(retry: int, failure: CallFailed) -> float:
     """Seconds before retry 0, 1, 2...: never sooner than the server asked, and jittered."""
     backoff = FIRST_WAIT_S * 2.0**retry * random.uniform(0.5, 1.5)

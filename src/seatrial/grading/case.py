@@ -31,7 +31,9 @@ async def answer_and_grade(
     """`earlier` supplies the answer, and any judgments that it holds, in place of new calls."""
     identity = (attempt.run_id, case.row_key, attempt.repeat, position)
     try:
-        trace = await target.answer(case, attempt) if target and not earlier else _replayed(earlier)
+        trace = (
+            await _answer(target, case, attempt) if target and not earlier else _replayed(earlier)
+        )
     except (Stopped, SeatrialError):
         raise
     except TargetCrashed as crash:
@@ -73,6 +75,19 @@ async def grade_answer(
     if judgment.status is Status.ERROR:
         return replace(judgment, reason=redact(judgment.reason))
     return judgment
+
+
+async def _answer(target: Target, case: Case, attempt: Attempt) -> Trace:
+    """The target's trace, whole or not, with the retries that its calls needed."""
+
+    def with_retries(trace: Trace) -> Trace:
+        return replace(trace, retries=tuple(attempt.retries)) if attempt.retries else trace
+
+    try:
+        return with_retries(await target.answer(case, attempt))
+    except (TargetCrashed, CaseError) as error:
+        error.trace = with_retries(error.trace or Trace())
+        raise
 
 
 def _replayed(earlier: Result | None) -> Trace:

@@ -20,7 +20,7 @@ from seatrial.clients.user_code.load import (
 )
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
-from seatrial.core.errors import BadInput, case_problem
+from seatrial.core.errors import BadInput, CaseError, case_problem
 from seatrial.core.spec.base import Json, Spec, Text
 from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.trace import ToolCall, Trace
@@ -137,9 +137,16 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
                 for r in reply.requests
             )
             cost = reply.cost + cost if context else reply.cost
-            return Trace(
-                reply.text, reply.latency_s, reply.usage, cost, reply.model, calls, passages
-            )
+            trace = Trace(
+                reply.text, reply.latency_s, reply.usage, cost, reply.model, calls, passages,
+                ending=reply.ending,
+            )  # fmt: skip
+            try:
+                reply.check_not_cut_by_us()
+            except CaseError as error:
+                error.trace = replace(trace, output=None, ending=None)  # it was paid for
+                raise
+            return trace
 
         toolbox = await self.toolbox(attempt.caller)
         options = self._search_options | ({"tools": toolbox.declarations} if toolbox.tools else {})

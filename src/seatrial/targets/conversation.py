@@ -1,5 +1,6 @@
 """Playing a case's turns against a target, as written or by a model that plays the user."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -53,8 +54,10 @@ async def next_words(
         ),
     ]
     try:
-        reply = await model.complete(attempt, step, messages)
-    except CallFailed as failure:
+        # Its retries are not the target's.
+        reply = await model.complete(dataclasses.replace(attempt, retries=[]), step, messages)
+        reply.check_not_cut_by_us()
+    except CaseError as failure:
         raise CaseError(f"the simulated user's model failed: {failure}") from None
     words, end, _ = reply.text.partition(END)
     if not (words.strip() or end):
@@ -208,6 +211,7 @@ class _Played:
             state_before=traces[0].state_before,
             state=traces[-1].state,
             simulator_cost=self.simulator_cost,
+            ending=next((trace.ending for trace in traces if trace.ending), None),
         )
 
 
@@ -219,4 +223,6 @@ def opening(case: Case) -> Case:
 
 def unfinished(trace: Trace) -> Trace:
     """What was done before an error. The request that failed may have been billed."""
-    return replace(trace, output=None, latency_s=None, usage=Usage(), cost=UNKNOWN_COST)
+    return replace(
+        trace, output=None, latency_s=None, usage=Usage(), cost=UNKNOWN_COST, ending=None
+    )

@@ -11,7 +11,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.clients.calls import Caller
-from seatrial.clients.llm.pricing import DEFAULT_MAX_TOKENS
 from seatrial.clients.llm.reply import Reply, parse_reply
 from seatrial.core.cost import Basis, Cost
 from seatrial.core.errors import BadInput, CallFailed, PrerequisiteFailed
@@ -103,11 +102,10 @@ async def embed(caller: Caller, body: dict[str, Any], key: str | None) -> Any:
 
 
 async def complete(caller: Caller, body: dict[str, Any], key: str | None) -> Reply:
-    limit = {} if "max_completion_tokens" in body else {"max_tokens": DEFAULT_MAX_TOKENS}
     # A copy, as litellm may change the messages and tools that the next step sends again.
     request = deepcopy(body) if "tools" in body else body
     price = {} if table_price(body["model"]) else STAND_IN_PRICE
-    response = await call(caller, "acompletion", limit | price | request, key)
+    response = await call(caller, "acompletion", price | request, key)
     reply = parse_reply(response.model_dump(warnings=False))
     # litellm gives zero, or a guess, for a model that it has no price for.
     usd = response._hidden_params.get("response_cost")

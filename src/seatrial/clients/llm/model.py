@@ -107,11 +107,17 @@ class Model(Spec):
     ) -> Reply:
         """`options` are further parts of the request, such as `tools`."""
         body = {"model": self.model, "messages": messages, **options, **self.params}
-        if attempt.caller.settings.max_cost is not None and "max_completion_tokens" not in body:
-            body.setdefault("max_tokens", DEFAULT_MAX_TOKENS)  # or nothing bounds the call's cost
+        our_limit = None
+        needs_limit = attempt.caller.settings.max_cost is not None
+        if needs_limit and not body.keys() & {"max_tokens", "max_completion_tokens"}:
+            our_limit = body["max_tokens"] = DEFAULT_MAX_TOKENS
         route = f"{self.model} at {self.endpoint}" if self.endpoint else self.model
         meter = meter_for(route, self.token_prices, body)
-        return await attempt.pay(step, lambda: self._send(attempt.caller, body), Reply, meter)
+
+        async def send() -> Reply:
+            return replace(await self._send(attempt.caller, body), our_limit=our_limit)
+
+        return await attempt.pay(step, send, Reply, meter)
 
     async def post(self, caller: Caller, path: str, body: dict[str, Any]) -> Any:
         """One request to the endpoint, at a path such as /embeddings."""

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
-from seatrial.core.errors import CallFailed
+from seatrial.core.errors import CallFailed, CaseError
 from seatrial.core.spec.base import as_list
 from seatrial.core.spec.json_paths import at
-from seatrial.core.trace import ToolCall
+from seatrial.core.trace import Ending, ToolCall
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt
@@ -18,13 +18,25 @@ from seatrial.traces.messages import decoded_arguments
 
 WEB_SEARCH = "web_search"
 _COUNTS = ("server_tool_use.web_search_requests", "prompt_tokens_details.web_search_requests")
-_THINKING = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
+_OPENED = re.compile(r"\A(?:\s*<((?:budget:)?think(?:ing)?)>.*?(?:</\1>|\Z))+\s*", re.DOTALL)
+# Some chat templates write the opening tag themselves. A tag in quotes is only being talked about.
+_CLOSED = re.compile(r"""\A(?:(?!<think>).)*?(?<![`'"])</think>\s*""", re.DOTALL)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _SIGNED = (
     "thinking_blocks", "reasoning_content", "reasoning_details", "reasoning_items",
     "provider_specific_fields", "extra_content",
 )  # fmt: skip
 PAUSED = "pause_turn"  # in the middle of the provider's own searches
+_ENDINGS = {
+    **dict.fromkeys(
+        ("length", "max_tokens", "model_length", "model_context_window_exceeded"), Ending.CUT_OFF
+    ),
+    **dict.fromkeys(
+        ("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Ending.FILTERED
+    ),
+    "refusal": Ending.REFUSED,
+}
+_OUTAGES = {"error", "network_error", "insufficient_system_resource"}
 
 
 def provider_searches(body: dict[str, Any], message: dict[str, Any]) -> tuple[ToolCall, ...]:
@@ -88,20 +100,30 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     requests: tuple[Request, ...] = ()
     provider_calls: tuple[ToolCall, ...] = ()
     message: dict[str, Any] | None = None  # as it is sent back, if more than its text must be
+    our_limit: int | None = None  # on its tokens, if Seatrial chose one
+
+    @property
+    def ending(self) -> Ending | None:
+        return _ENDINGS.get(self.finish_reason or "")
+
+    def check_not_cut_by_us(self) -> None:
+        """What a limit of our own did to an answer says nothing about the model."""
+        if self.our_limit and self.ending is Ending.CUT_OFF:
+            raise CaseError(
+                f"the answer was cut off at {self.our_limit:,} tokens, a limit that Seatrial "
+                "chose. Set a higher one with params: {max_tokens: N}"
+            )
 
 
 def parse_reply(body: Any) -> Reply:
     """Reads OpenAI's chat completion format, which litellm gives for every provider."""
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
-            native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-            finish_reason = as_text(native or choice.get("finish_reason")) or None
+            finish_reason = _finish_reason(choice, message)
         case _:
             raise CallFailed(f"the reply holds no answer: {excerpt(redact(as_text(body)), 300)}")
-    if at(message.get("provider_specific_fields"), "stop_reason") == PAUSED:
-        finish_reason = PAUSED
-    if finish_reason == "error":
-        raise CallFailed("the provider reported an error in the middle of its answer")
+    if finish_reason in _OUTAGES:
+        raise CallFailed(f"the provider gave up in the middle of its answer ({finish_reason})")
     usage = body.get("usage")
     text, provider_calls = _text(message), provider_searches(body, message)
     requests = _requests(message["tool_calls"]) if message.get("tool_calls") else ()
@@ -116,6 +138,21 @@ def parse_reply(body: Any) -> Reply:
         usage=parse_usage(usage),
         cost=reported_cost(usage.get("cost") if isinstance(usage, dict) else None),
     )
+
+
+def _finish_reason(choice: dict[str, Any], message: dict[str, Any]) -> str | None:
+    """The provider's own word where it says more than the one that it was translated to."""
+    if at(message, "provider_specific_fields.stop_reason") == PAUSED:
+        return PAUSED
+    if _refusal(message):
+        return "refusal"
+    native = as_text(at(choice, "provider_specific_fields.native_finish_reason")).lower()
+    is_telling = native in {PAUSED, *_ENDINGS, *_OUTAGES}
+    return native if is_telling else as_text(choice.get("finish_reason")).lower() or None
+
+
+def _refusal(message: dict[str, Any]) -> Any:
+    return message.get("refusal") or at(message, "provider_specific_fields.refusal")
 
 
 def _requests(calls: Any) -> tuple[Request, ...]:
@@ -151,13 +188,13 @@ def _sent_back(message: dict[str, Any], text: str, requests: tuple[Request, ...]
 
 
 def _text(message: dict[str, Any]) -> str:
+    """The answer, without the reasoning before it."""
     content = message.get("content")
     if isinstance(content, list):
-        content = "".join(as_text(part.get("text")) for part in content if isinstance(part, dict))
-    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get(
-        "refusal"
-    )
-    return _THINKING.sub("", as_text(content or refusal))
+        said = [part for part in content if at(part, "type") not in ("thinking", "reasoning")]
+        content = "".join(as_text(at(part, "text")) for part in said)
+    text = as_text(content or _refusal(message))
+    return _OPENED.sub("", _CLOSED.sub("", text) if "</think>" in text else text)
 
 
 def parse_usage(usage: Any) -> Usage:

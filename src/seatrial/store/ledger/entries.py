@@ -14,6 +14,13 @@ T = TypeVar("T")
 UNFINISHED = "?"
 # No JSON starts with either. The second says that any "[redacted]" is the reply's own words.
 _FAILURE, _AS_SENT = "!", "*"
+_RETRIED = "~"  # starts a line of failed tries, which stands before the entry
+
+
+class FailedTry(msgspec.Struct, frozen=True, array_like=True):
+    why: str
+    seconds: float
+    may_be_billed: bool
 
 
 class _Failure(msgspec.Struct, frozen=True):
@@ -31,6 +38,18 @@ def entry_for(ending: Any) -> str:
     text = as_text(ending)
     is_own = REDACTED in text and redact(text) == text
     return _AS_SENT + text if is_own else redacted_json(ending)
+
+
+def with_tries(tries: list[FailedTry], entry: str = "") -> str:
+    """With no entry, the call is still to be tried again."""
+    return f"{_RETRIED}{as_text(tries)}\n{entry}" if tries else entry
+
+
+def split_tries(kept: str) -> tuple[list[FailedTry], str]:
+    if not kept.startswith(_RETRIED):
+        return [], kept
+    tries, _, entry = kept[1:].partition("\n")
+    return msgspec.json.decode(tries, type=list[FailedTry]), entry
 
 
 def held_secret(entry: str) -> bool:

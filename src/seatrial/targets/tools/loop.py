@@ -46,6 +46,7 @@ class ToolLoop:
                 reply = await ask(number, messages)
                 self._replies.append(reply)
                 self._calls += reply.provider_calls
+                reply.check_not_cut_by_us()
                 messages.append(reply.message or {"role": "assistant", "content": reply.text})
                 if not reply.requests and reply.finish_reason != PAUSED:
                     return self._trace(reply.text, before)
@@ -127,6 +128,7 @@ class ToolLoop:
             ),
             state_before=before,
             state=self.state,
+            ending=next((reply.ending for reply in replies if reply.ending), None),
         )
 
 
