@@ -16,6 +16,7 @@ from seatrial.store.library import LIBRARY
 from seatrial.store.outcomes import COMPARISON, OUTCOMES
 from seatrial.store.results import JUDGMENT, RESULTS
 from seatrial.store.runs import RUNS, SUITES
+from seatrial.store.table import LOG_VERSION
 
 # The engine runs one statement at a time, and only its other kinds (COPY, CREATE) reach files.
 _QUERY = re.compile(r"(\s|\(|--[^\n]*+\n|/\*[^*/]*+\*/)*+(select|with|values)\b", re.IGNORECASE)
@@ -25,8 +26,9 @@ def _members(struct: pl.Struct, *, but: str = "") -> str:
     return ", ".join(f"item['{f.name}'] AS \"{f.name}\"" for f in struct.fields if f.name != but)
 
 
-_LAST_OUTCOMES = """(SELECT * EXCEPT (age) FROM (
-    SELECT *, row_number() OVER (PARTITION BY id ORDER BY created_at DESC) AS age
+_LAST_OUTCOMES = """(SELECT * EXCEPT (age, log_version) FROM (
+    SELECT *, row_number() OVER (PARTITION BY id ORDER BY log_version DESC NULLS LAST,
+        created_at DESC) AS age
     FROM stored_outcomes) WHERE age = 1)"""
 
 STORED = (
@@ -35,8 +37,9 @@ STORED = (
     *(records.table for records in (SHEETS, LABELS, MONITORS, DELIVERIES)),
 )
 VIEWS = {table.name: f"SELECT * FROM stored_{table.name}" for table in STORED} | {
-    "runs": """SELECT * EXCEPT (age, place, written_at) FROM (
-        SELECT *, row_number() OVER (PARTITION BY id ORDER BY written_at DESC) AS age
+    "runs": """SELECT * EXCEPT (age, place, written_at, log_version) FROM (
+        SELECT *, row_number() OVER (PARTITION BY id ORDER BY log_version DESC NULLS LAST,
+            written_at DESC) AS age
         FROM stored_runs) WHERE age = 1""",
     "results": "SELECT * EXCEPT (judgments) FROM stored_results",
     "judgments": f"""SELECT run_id, row_key, repeat, {_members(JUDGMENT, but="cost")},
@@ -48,6 +51,11 @@ VIEWS = {table.name: f"SELECT * FROM stored_{table.name}" for table in STORED} |
 }
 
 
+def _column(name: str, is_stored: bool) -> str:
+    kind = "BIGINT" if name == LOG_VERSION else "VARCHAR"
+    return f'"{name}"' if is_stored else f'CAST(NULL AS {kind}) AS "{name}"'
+
+
 def query(workspace: Workspace, sql: str) -> pl.DataFrame:
     if not _QUERY.match(sql):
         raise BadInput("SQL here is read-only: start the query with SELECT or WITH.")
@@ -57,7 +65,12 @@ def query(workspace: Workspace, sql: str) -> pl.DataFrame:
     views = {name: view for name, view in VIEWS.items() if name in words}
     for table in STORED:
         if any(f"stored_{table.name}" in view for view in views.values()):
-            engine.register(f"stored_{table.name}", table.open_or_create(workspace))
+            stored = table.open_or_create(workspace)
+            engine.register(f"delta_{table.name}", stored)
+            present = {field.name for field in stored.schema().fields}  # an old one lacks some
+            columns = ", ".join(_column(name, name in present) for name in table.schema)
+            view = f"stored_{table.name} AS SELECT {columns} FROM delta_{table.name}"
+            engine.execute(f"CREATE VIEW {view}").read_all()
     for name, view in views.items():
         engine.execute(f"CREATE VIEW {name} AS {view}").read_all()
     try:

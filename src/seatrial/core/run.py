@@ -4,6 +4,7 @@ import secrets
 import time
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -48,6 +49,14 @@ class EvaluatorTotal(Struct, frozen=True, kw_only=True):
     score: float | None
 
 
+class BaselineSuite(Struct, frozen=True, kw_only=True):
+    """A candidate as its baseline's own suite sees it. Each pair is a baseline's ID and its own."""
+
+    unchanged: tuple[str, str] | None  # on the cases that the two suites share, if there are any
+    whole: tuple[str, str] | None = None  # on that suite's cases and evaluators, if they differ
+    problem: str = ""  # why those could not be run
+
+
 class FrozenRun(Struct, frozen=True, kw_only=True):
     """All that is settled before a run's first result."""
 
@@ -78,6 +87,10 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     left_out: int = 0  # the suite's cases that a regrade has no answer to
     retried: bool = False  # it keeps its source's judgments too, all but the errors
     accepted: tuple[str, ...] = ()  # conditions that the request, not the suite, set aside
+    made_from: str | None = None  # the run that Seatrial made it from, unasked
+    asked_columns: tuple[str, ...] | None = None  # those that its target reads; None: any
+    graded_columns: tuple[str, ...] | None = None  # those that its evaluators read; None: any
+    baseline_gate: dict[str, Any] | None = None  # of another branch's suite, which also binds it
     judges: tuple[EvaluatorVersion, ...] = ()
     started_at: datetime
 
@@ -86,6 +99,7 @@ class Run(FrozenRun, frozen=True, kw_only=True):
     status: RunStatus = RunStatus.RUNNING
     stopped_at: InterimLook | None = None
     stop_reason: str = ""
+    baseline_suite: BaselineSuite | None = None
 
     # Totals. A case fails if any repeat fails; cases with no result yet are in none of the three.
     passed: int = 0

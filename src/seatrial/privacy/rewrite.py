@@ -30,9 +30,9 @@ def among(column: str, keys: Keys) -> pl.Expr:
 
 def rewrite(workspace: Workspace, table: Table, owners: Collection[str], **new: pl.Expr) -> None:
     """Gives columns new values in the rows of `owners`, in one commit. Other rows stay."""
-    if not owners or (stored := table.open(workspace)) is None:
+    if not owners or table.open(workspace) is None:
         return
-    column = table.keys[0]
+    stored, column = table.open_to_write(workspace), table.keys[0]
     # Read after the table was opened: if a writer comes between, the commit is refused.
     rows = table.scan(workspace, **{column: list(owners)}).with_columns(**new)
     names = ", ".join("'" + owner.replace("'", "''") + "'" for owner in owners)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.store.runs import list_runs
-from seatrial.store.table import TIMESTAMP, Table
+from seatrial.store.table import LOG_VERSION, TIMESTAMP, Table, in_order
 
 PINS = Table(
     "baselines",
@@ -19,6 +19,7 @@ PINS = Table(
         "run_id": pl.String,
         "how": pl.String,
         "pinned_at": TIMESTAMP,
+        LOG_VERSION: pl.Int64,
     },
     keys=("suite",),
 )
@@ -36,13 +37,13 @@ class PinnedRun(Struct, frozen=True):
 def save_pins(workspace: Workspace, runs: Sequence[Run], how: str) -> list[PinnedRun]:
     pins = [PinnedRun(run.suite, run.target, run.id, how, datetime.now(UTC), run) for run in runs]
     if pins:
-        PINS.append(workspace, ({name: getattr(p, name) for name in PINS.schema} for p in pins))
+        PINS.append(workspace, ({n: getattr(pin, n, None) for n in PINS.schema} for pin in pins))
     return pins
 
 
 def list_pins(workspace: Workspace, suite: str | None = None) -> list[PinnedRun]:
     rows = PINS.scan(workspace) if suite is None else PINS.scan(workspace, suite=suite)
-    latest = rows.sort("pinned_at").unique(["suite", "target"], keep="last")
+    latest = in_order(rows, "pinned_at").unique(["suite", "target"], keep="last").drop(LOG_VERSION)
     pins = latest.sort("suite", "target").collect()
     runs = {run.id: run for run in list_runs(workspace, id=pins["run_id"].to_list())}
     return [PinnedRun(**row, run=runs[row["run_id"]]) for row in pins.iter_rows(named=True)]
@@ -55,6 +56,18 @@ def pinned_runs(workspace: Workspace, suite: str) -> dict[str, Run]:
 
 NOTICES = Table(
     "notices",
-    {"suite": pl.String, "channel": pl.String, "verdict": pl.String, "sent_at": TIMESTAMP},
+    {
+        "suite": pl.String,
+        "channel": pl.String,
+        "verdict": pl.String,
+        "sent_at": TIMESTAMP,
+        LOG_VERSION: pl.Int64,
+    },
     keys=("suite",),
 )
+
+
+def last_heard(workspace: Workspace, suite: str) -> dict[str, str]:
+    """The verdict, by channel."""
+    sent = in_order(NOTICES.scan(workspace, suite=suite), "sent_at")
+    return dict(sent.select("channel", "verdict").collect().iter_rows())

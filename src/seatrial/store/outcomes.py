@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePath
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from seatrial.core.outcome import Outcome
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
-from seatrial.store.table import TIMESTAMP, Overtaken, Table
+from seatrial.store.table import LOG_VERSION, TIMESTAMP, Overtaken, Table, in_order
 
 COMPARISON = pl.Struct(
     {
@@ -41,6 +43,7 @@ OUTCOMES = Table(
         "created_at": TIMESTAMP,
         "comparisons": pl.List(COMPARISON),
         "record": pl.String,  # the whole outcome as JSON
+        LOG_VERSION: pl.Int64,
     },
     keys=("id", "suite"),
     compacted=True,
@@ -63,20 +66,22 @@ def list_outcomes(
     workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
 ) -> list[Outcome]:
     """Newest first. A trial that was resumed counts once, with its last outcome."""
-    return _decoded(_newest_first(OUTCOMES.scan(workspace, **wanted)).slice(0, limit))
+    return _decoded(workspace, _newest_first(OUTCOMES.scan(workspace, **wanted)).slice(0, limit))
 
 
 def last_of_each_suite(workspace: Workspace, most: int) -> list[Outcome]:
     """Newest first."""
     rows = OUTCOMES.scan(workspace)
     ids = _newest_first(rows).select("id", "suite").group_by("suite").head(most).collect()["id"]
-    return _decoded(_newest_first(rows.filter(pl.col("id").is_in(ids.implode()))))
+    return _decoded(workspace, _newest_first(rows.filter(pl.col("id").is_in(ids.implode()))))
 
 
 def _newest_first(rows: pl.LazyFrame) -> pl.LazyFrame:
-    return rows.sort("created_at", descending=True).unique("id", keep="first", maintain_order=True)
+    return in_order(rows, "created_at").reverse().unique("id", keep="first", maintain_order=True)
 
 
-def _decoded(rows: pl.LazyFrame) -> list[Outcome]:
+def _decoded(workspace: Workspace, rows: pl.LazyFrame) -> list[Outcome]:
     records = rows.select("record").collect().to_series()
-    return [msgspec.json.decode(text, type=Outcome) for text in records]
+    outcomes = [msgspec.json.decode(text, type=Outcome) for text in records]
+    here = workspace.root / "reports"  # the workspace may have moved
+    return [replace(o, report=o.report and str(here / PurePath(o.report).name)) for o in outcomes]

@@ -12,7 +12,8 @@ from seatrial.core.run import Run
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, some
 from seatrial.core.workspace import Workspace
-from seatrial.store.table import TIMESTAMP, Table
+from seatrial.store.places import note_place, relocated
+from seatrial.store.table import LOG_VERSION, TIMESTAMP, Table, in_order
 
 SUITES = Table(
     "suites",
@@ -45,6 +46,8 @@ RUNS = Table(
         "written_at": TIMESTAMP,
         "place": pl.Int64,  # among the runs of its trial
         "record": pl.String,  # the whole run as JSON
+        "made_from": pl.String,
+        LOG_VERSION: pl.Int64,
     },
     keys=("id", "trial_id", "suite"),
     compacted=True,
@@ -54,6 +57,7 @@ _run_decoder = msgspec.json.Decoder(Run)
 
 
 def save_suite(workspace: Workspace, definition: dict[str, Any]) -> str:
+    note_place(workspace)
     # The order of targets names the baseline, so it is part of the fingerprint.
     text = as_text(definition)
     key = fingerprint(text)
@@ -65,7 +69,7 @@ def save_suite(workspace: Workspace, definition: dict[str, Any]) -> str:
 
 def load_suite_definition(workspace: Workspace, key: str) -> dict[str, Any]:
     rows = SUITES.scan(workspace, fingerprint=key).select("definition").head(1).collect()
-    return msgspec.json.decode(rows.item(), type=dict[str, Any])
+    return dict(relocated(workspace, msgspec.json.decode(rows.item())))
 
 
 def save_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
@@ -84,7 +88,7 @@ def save_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
 def list_runs(
     workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
 ) -> list[Run]:
-    """The newest trial first, and each trial's runs in their own order."""
+    """The newest trial first, each with its runs in order. Those made from others come last."""
     return _decoded(_newest_first(workspace, **wanted).slice(0, limit))
 
 
@@ -94,9 +98,17 @@ def recent_runs_of(workspace: Workspace, suites: Sequence[str], most: int) -> li
     return _decoded(_newest_first(workspace, suite=suites).filter(place < most))
 
 
+def runs_made_from(workspace: Workspace, source: Run) -> list[Run]:
+    """Newest first."""
+    return _decoded(_newest_first(workspace).filter(made_from=source.id))
+
+
 def _newest_first(workspace: Workspace, **wanted: str | Sequence[str]) -> pl.LazyFrame:
-    latest = RUNS.scan(workspace, **wanted).sort("written_at").unique("id", keep="last")
-    return latest.sort("started_at", "place", descending=[True, False])
+    rows = in_order(RUNS.scan(workspace, **wanted), "written_at")
+    rows = rows.with_columns(began=pl.col(LOG_VERSION).fill_null(0).min().over("id"))
+    return rows.unique("id", keep="last").sort(
+        pl.col("made_from").is_null(), "began", "started_at", -pl.col("place"), descending=True
+    )
 
 
 def _decoded(rows: pl.LazyFrame) -> list[Run]:

@@ -18,6 +18,7 @@ from seatrial.core.workspace import Workspace
 
 FORMAT_VERSION = 1
 TIMESTAMP = pl.Datetime("us", "UTC")
+LOG_VERSION = "log_version"  # in a table that has it, the commit that wrote the row
 ROWS_PER_CHUNK = 20_000
 CHUNKS_IN_MEMORY = 4
 COMMIT_RETRIES = 1000
@@ -91,7 +92,23 @@ class Table:
         return pl.concat([pl.DataFrame(schema=self.schema), *self.frames(rows)], rechunk=False)
 
     def append(self, workspace: Workspace, rows: Iterable[Any]) -> None:
-        self._write(self.open_or_create(workspace), rows, [])
+        self._write(self.open_to_write(workspace), rows, [])
+
+    def replace_rows(
+        self, workspace: Workspace, rows: Iterable[Any], key: str, values: Sequence[str]
+    ) -> None:
+        """In one commit. Earlier versions keep the rows that held these IDs."""
+        predicate = f"{key} IN ({', '.join(map(repr, values))})"
+        _commit(self.open_to_write(workspace), self.frame(rows), [], predicate)
+
+    def open_to_write(self, workspace: Workspace) -> DeltaTable:
+        """With any column that it has gained since an earlier release made it."""
+        table = self.open_or_create(workspace)
+        if self.schema.keys() - {field.name for field in table.schema().fields}:
+            with suppress(DeltaError, OSError):  # another process did it, or the write will say
+                write_deltalake(table, self.frame([]), mode="append", schema_mode="merge")
+            return self.open_or_create(workspace)
+        return table
 
     def steps_taken(self, workspace: Workspace, stream: str) -> int:
         table = self.open(workspace)
@@ -101,7 +118,7 @@ class Table:
         self, workspace: Workspace, rows: Iterable[Any], stream: str, step: int
     ) -> None:
         """Commits step 1, 2, 3... of a named stream exactly once, whoever else is trying."""
-        table = self.open_or_create(workspace)
+        table = self.open_to_write(workspace)
         if (table.transaction_version(stream) or 0) != step - 1:
             raise Overtaken(stream)
         try:
@@ -113,6 +130,9 @@ class Table:
 
     def _write(self, table: DeltaTable, rows: Iterable[Any], steps: list[Transaction]) -> None:
         frames = self.frames(rows)
+        if LOG_VERSION in self.schema:
+            version = pl.lit(table.version() + 1, pl.Int64).alias(LOG_VERSION)
+            frames = (frame.with_columns(version) for frame in frames)
         first = list(islice(frames, CHUNKS_IN_MEMORY))
         data = self.frame(first) if len(first) < CHUNKS_IN_MEMORY else _streamed(first, frames)
         _commit(table, data, steps)
@@ -133,9 +153,18 @@ class Table:
         if not files:
             return pl.LazyFrame(schema=self.schema)
         rows = pl.scan_parquet(
-            files, schema=dict(self.schema), glob=False, missing_columns="insert"
+            files,
+            schema=dict(self.schema),
+            glob=False,
+            missing_columns="insert",
+            extra_columns="ignore",
         )
         return rows.filter(True, *(pl.col(key).is_in(values) for key, values in choices.items()))
+
+
+def in_order(rows: pl.LazyFrame, clock: str) -> pl.LazyFrame:
+    """Oldest first, by the log. A clock may be wrong: it orders only what the log does not."""
+    return rows.sort(LOG_VERSION, clock, maintain_order=True)
 
 
 def _streamed(first: list[pl.DataFrame], rest: Iterator[pl.DataFrame]) -> Any:
@@ -145,11 +174,14 @@ def _streamed(first: list[pl.DataFrame], rest: Iterator[pl.DataFrame]) -> Any:
     return pa.RecordBatchReader.from_batches(first[0].to_arrow().schema, batches)
 
 
-def _commit(table: DeltaTable, frame: Any, transactions: list[Transaction]) -> None:
+def _commit(
+    table: DeltaTable, frame: Any, transactions: list[Transaction], replacing: str | None = None
+) -> None:
+    mode: Any = {"mode": "overwrite", "predicate": replacing} if replacing else {"mode": "append"}
     properties = CommitProperties(max_commit_retries=COMMIT_RETRIES, app_transactions=transactions)
     try:
         write_deltalake(
-            table, frame, mode="append", commit_properties=properties, writer_properties=_FILES
+            table, frame, commit_properties=properties, writer_properties=_FILES, **mode
         )
     except CommitFailedError:
         raise
@@ -164,7 +196,7 @@ class StructTable(Generic[T]):
     ) -> None:
         """`keys` are text fields. `more` are further fields, copied out for SQL."""
         fields = {**dict.fromkeys(keys, pl.String), **more, "created_at": TIMESTAMP}
-        self.table = Table(name, {**fields, "record": pl.String}, keys)
+        self.table = Table(name, {**fields, "record": pl.String, LOG_VERSION: pl.Int64}, keys)
         self._fields = list(fields)
         self._decoder = msgspec.json.Decoder(kind)
 
@@ -175,5 +207,5 @@ class StructTable(Generic[T]):
 
     def load(self, workspace: Workspace, **wanted: str | Sequence[str]) -> list[T]:
         """Oldest first."""
-        rows = self.table.scan(workspace, **wanted).sort("created_at").select("record")
+        rows = in_order(self.table.scan(workspace, **wanted), "created_at").select("record")
         return [self._decoder.decode(text) for text in rows.collect().to_series()]
