@@ -6,8 +6,10 @@ from prefect import State, flow
 from pydantic import Field
 
 from seatrial.core.settings import Dollars
+from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
+from seatrial.suites.catalogue import require_served
 from seatrial.tasks.steps import publish
 from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
 
@@ -34,7 +36,7 @@ def compare(
         max_cost: A hard cap in US dollars. 0 keeps the suite's own cap, if it has one.
     """
     request = RunRequest(
-        suite=suite.strip(),
+        suite=require_served(Workspace.current(), suite.strip()),
         models=tuple(models),
         baseline=baseline.strip() or None,
         margin=margin or None,

@@ -8,6 +8,7 @@ from prefect.states import Completed
 from seatrial.core.workspace import Workspace
 from seatrial.flows.evaluate import try_suite
 from seatrial.pipeline.nightly import NightlySteps, only_pinned, run_nightly
+from seatrial.suites.catalogue import require_served
 from seatrial.tasks.nightly import notify, pin
 from seatrial.tasks.steps import publish
 from seatrial.tasks.support.states import plain_refusals, run_name, shard_runner, verdict_state
@@ -23,7 +24,8 @@ def nightly(suite: str, renew: bool = False) -> State[Any]:
         renew: Pin this night in place of the present baselines, as after a change of graders.
     """
     steps = NightlySteps(try_suite, pin, publish, notify)
-    outcome = run_nightly(Workspace.current(), suite.strip(), steps, renew=renew)
+    workspace = Workspace.current()
+    outcome = run_nightly(workspace, require_served(workspace, suite.strip()), steps, renew=renew)
     if only_pinned(outcome):
         return Completed(name="Pinned", message="The baseline is pinned.", data=outcome)
     return verdict_state(outcome)

@@ -86,10 +86,13 @@ def serve(api: str) -> Opened:
         def do(job: Job) -> str:
             if job.deployment:
                 return _final_state(http, *job.deployment)
-            return http.get(f"{reports}{job.page}").text
+            return http.get(
+                f"{reports}{job.page}", headers={"Authorization": f"Bearer {token}"}
+            ).text
 
         try:
-            reports = next(line.split()[1] for line in process.stderr if "Dashboard:" in line)
+            link = next(line.split()[1] for line in process.stderr if "Dashboard:" in line)
+            reports, token = link.split("/?token=")
             yield do
         finally:
             process.terminate()

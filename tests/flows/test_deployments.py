@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import httpx
 import pytest
 import yaml
 
@@ -46,6 +47,11 @@ def test_a_work_pool_runs_the_deployments_and_serve_leaves_them_alone(project, p
     assert project.sql("select verdict from outcomes") == [{"verdict": "dont_ship"}]
 
     with serving(project.folder, PREFECT_API_URL=api.url) as served:
+        assert httpx.get(served.console).status_code == 401
+        assert served.token not in served.links["Compare"] + str(
+            api.call("/deployments/filter", {})
+        )
+        assert served.token not in (project.folder / ".seatrial/serve/addresses.json").read_text()
         assert (served.api.url, served.interrupt()) == (api.url, 0)
     after = api.call("/deployments/name/nightly/nightly")
     assert (after["work_pool_name"], after["paused"]) == ("seatrial", False)

@@ -62,8 +62,20 @@ def test_bad_input_in_a_flow_is_a_message(project, prefect_api):
     assert (ran.code, "Traceback" in ran.err) == (2, False)
 
 
-def test_the_temporary_server(project):
-    ran = project.process("run", EXAMPLE, "--prefect", "--json")
+def test_the_temporary_server_works_and_lets_no_one_else_in(project):
+    project.write(
+        "probe.py",
+        """
+        import httpx
+        def status(output):
+            from prefect.server.api.server import SubprocessASGIServer
+            url = SubprocessASGIServer().api_url
+            return httpx.post(f"{url}/flows/filter", timeout=120).status_code == 401
+        """,
+    )
+    check = {"type": "python", "function": "probe.py:status"}
+    suite = project.suite(questions(1, out="a"), recorded("out"), [check])
+    ran = project.process("run", suite, "--prefect", "--json")
     assert (ran.code, ran.json["verdict"], "Traceback" in ran.err) == (0, "ship", False)
     assert (project.folder / ".prefect/prefect.db").exists()
 

@@ -3,11 +3,15 @@
 import asyncio
 import json
 import shutil
-import urllib.error
-import urllib.request
+import sqlite3
+import threading
+from contextlib import closing
 
+import httpx
 import pytest
 from playwright.sync_api import expect
+from websockets.exceptions import ConnectionClosedError, InvalidStatus
+from websockets.sync.client import connect
 
 from seatrial.app.serve.prefect_server import is_listening
 from support.browser import Tab, chromium
@@ -29,8 +33,12 @@ def served(tmp_path_factory):
         wait_until(lambda: served.api.state_of(tick)["type"] == "COMPLETED", 120, every=0.01)
         assert served.interrupt() == 0
         assert "Traceback" not in served.log.read_text()
-        for name in ("Prefect", "Dashboard"):
-            assert not is_listening(int(served.links[name].rpartition(":")[2]))
+        for url in (served.prefect, served.console):
+            assert not is_listening(int(url.rpartition(":")[2]))
+        files = (path for path in (served.folder / ".seatrial").rglob("*") if path.is_file())
+        prefects = (path for path in (served.folder / ".prefect").rglob("*") if path.is_file())
+        holders = [p.name for p in (*files, *prefects) if served.token.encode() in p.read_bytes()]
+        assert holders == ["token"]
 
 
 @pytest.fixture
@@ -46,13 +54,14 @@ def test_from_the_form_to_the_cases_that_broke(served, project):
         tab = Tab(browser, served.links["Compare"])
         page = tab.page
         expect(page.get_by_text("0.05 is 5 points")).to_be_visible()
+        assert served.token not in page.url and page.evaluate("document.cookie") == ""
         page.get_by_role("textbox", name="suite", exact=True).fill("durations/suite.yaml")
         with page.expect_response("**/create_flow_run") as created:
             page.get_by_role("button", name="Submit").click()
         flow_run = created.value.json()["id"]
         assert served.api.finish(flow_run)["name"] == "Ship"
 
-        page.goto(f"{served.links['Prefect']}/runs/flow-run/{flow_run}")
+        page.goto(f"{served.prefect}/runs/flow-run/{flow_run}")
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("Ship: proposed is 28.1 points better").last.click()
         expect(page.get_by_role("img", name="The interval against the margin")).to_be_visible()
@@ -60,9 +69,93 @@ def test_from_the_form_to_the_cases_that_broke(served, project):
         expect(page.locator("h1 .word")).to_have_text("Ship")
         assert tab.show("broke") == ["distractor-01", "distractor-02", "distractor-03"]
 
-        page.goto(served.links["Dashboard"])
+        page.goto(served.console)
         expect(page.get_by_role("link", name="durations")).to_be_visible()
         assert all(url.startswith(("http://127.0.0.1", "data:", "blob:")) for url in tab.requests)
+    standing = {"name": "durations", "verdict": "ship", "state": "complete"}
+    assert standing in served.get(f"{served.console}/api/suites").json()
+
+
+def test_submit_waits_for_another_writer_of_prefects_database(served):
+    deployment = served.api.call("/deployments/name/monitors/monitors")["id"]
+    path = served.folder / ".prefect/prefect.db"
+    with closing(sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        (release := threading.Timer(1, other.rollback)).start()
+        url = f"{served.api.url}/deployments/{deployment}/create_flow_run"
+        later = {"state": {"type": "CANCELLED"}}  # nothing need run
+        reply = httpx.post(url, json=later, headers=served.api.headers, timeout=120)
+        release.join()
+    assert reply.status_code == 201
+
+
+FROM_ANOTHER_PAGE = """async ([prefect, console, deployment]) => {
+    const sent = (url, more) => fetch(url, {credentials: "include", ...more})
+    const posted = (path, body) => sent(`${prefect}/api${path}`, {
+        method: "POST", mode: "no-cors", body: new Blob([JSON.stringify(body)])})
+    const heard = path => new Promise((opened, closed) => Object.assign(
+        new WebSocket(`${prefect.replace("http", "ws")}/api${path}`, "prefect"),
+        {onopen: opened, onclose: closed}))
+    await posted(`/deployments/${deployment}/create_flow_run`, {name: "unasked"})
+    await posted("/events", [{event: "seatrial.verdict.ship", id: crypto.randomUUID(),
+        occurred: new Date(), resource: {"prefect.resource.id": "unasked"}}])
+    const tries = [sent(`${console}/api/suites`), sent(`${prefect}/api/admin/version`),
+        heard("/events/out"), heard("/events/in"), heard("/logs/out")]
+    return (await Promise.allSettled(tries)).map(each => each.status)
+}"""
+
+
+def test_a_page_on_another_port_can_neither_read_nor_start_anything(served, serve):
+    other = serve(lambda seen: {})
+    deployment = served.api.call("/deployments/name/monitors/monitors")["id"]
+    with chromium() as browser:
+        page, answers = Tab(browser, served.links["Dashboard"]).page, []
+        page.goto(other.url)
+        page.on("response", lambda response: answers.append(response.status))
+        tried = page.evaluate(FROM_ANOTHER_PAGE, [served.prefect, served.console, deployment])
+        assert tried == ["rejected"] * 5
+        page.set_content(
+            f'<iframe src="{served.console}"></iframe><a href="{served.console}">Go</a>'
+        )
+        expect(page.frame_locator("iframe").get_by_text("another origin")).to_be_visible()
+        assert set(answers) == {403}
+        page.get_by_role("link", name="Go").click()  # as from a notification
+        expect(page.get_by_role("link", name="Start a comparison")).to_be_visible()
+    assert not served.api.call("/flow_runs/count", {"flow_runs": {"name": {"any_": ["unasked"]}}})
+    forged = {"filter": {"resource": {"id": ["unasked"]}}}
+    assert served.api.call("/events/filter", forged)["events"] == []
+
+
+def test_a_program_needs_the_token_for_http_and_websockets(served):
+    for url in (f"{served.api.url}/admin/version", served.prefect, f"{served.console}/api/suites"):
+        assert (httpx.get(url).status_code, served.get(url).status_code) == (401, 200)
+    events = f"{served.api.url.replace('http', 'ws')}/events/in"
+    with pytest.raises(InvalidStatus):
+        connect(events)
+
+    def answer_to(first):
+        with connect(events, subprotocols=["prefect"], open_timeout=120) as socket:
+            socket.send(json.dumps(first))
+            return json.loads(socket.recv())
+
+    assert answer_to({"type": "auth", "token": served.token}) == {"type": "auth_success"}
+    for first in ({"type": "auth", "token": None}, {"type": "auth", "token": "wrong"}, []):
+        with pytest.raises(ConnectionClosedError, match="PREFECT_API_AUTH_STRING"):
+            answer_to(first)
+
+
+def test_another_workspace_is_told_how_to_get_in(served, project, monkeypatch, tmp_path):
+    monkeypatch.setenv("SEATRIAL_HOME", str(tmp_path / "another"))
+    monkeypatch.setenv("PREFECT_API_URL", served.api.url)
+    ran = project.process("run", ROOT / "examples/durations/suite.yaml")
+    assert (ran.code, "HTTP 401. Set PREFECT_API_AUTH_STRING" in ran.err) == (3, True)
+
+
+def test_a_form_starts_no_suite_that_is_not_served(served):
+    refused = served.api.finish(
+        served.api.start("compare", suite=str(ROOT / "examples/durations/suite.yaml"))
+    )
+    assert (refused["name"], "is served here" in refused["message"]) == ("Bad input", True)
 
 
 def test_the_command_line_joins_it_and_hostile_answers_stay_text(served, project):
@@ -72,7 +165,9 @@ def test_the_command_line_joins_it_and_hostile_answers_stay_text(served, project
     assert served.api.state_of(artifact["flow_run_id"])["type"] == "FAILED"
     assert ran.code in {5, 6} and "Traceback" not in ran.err
     with chromium() as browser:
-        tab = Tab(browser, f"{served.links['Prefect']}/artifacts/artifact/{artifact['id']}")
+        tab = Tab(
+            browser, f"{served.prefect}/artifacts/artifact/{artifact['id']}?token={served.token}"
+        )
         expect(tab.page.locator("main pre", has_text=ANSWERS["script"]).first).to_be_visible()
         assert (
             IMAGE not in tab.requests and tab.page.locator("main h1", has_text="Ship").count() == 0
@@ -109,7 +204,7 @@ def test_a_schedule_pins_then_tells_of_one_regress(served, project, serve):
     [told] = deliveries
     assert told["text"].startswith("Regress: watched\nDon't ship: bot is 100.0 points worse")
     assert (told["verdict"], told["previous_verdict"]) == ("dont_ship", "ship")
-    assert urllib.request.urlopen(told["report"]).status == 200
+    assert served.get(told["report"]).status_code == 200 and served.token not in json.dumps(told)
 
     def events():
         wanted = {"filter": {"resource": {"id": ["seatrial.suite.watched"]}}}
@@ -158,16 +253,12 @@ def test_the_forms_save_a_suite_and_refuse_a_bad_row(served, project):
 @pytest.mark.parametrize(
     ("link", "path", "host", "status"),
     [
-        ("Dashboard", "/nothing.html", None, 404),
-        ("Dashboard", "/..%2Fserve%2Faddresses.json", None, 404),
-        ("Dashboard", "/", "other.invalid", 403),
-        ("Prefect", "/api/health", "other.invalid", 400),
+        ("console", "/nothing.html", None, 404),
+        ("console", "/..%2Fserve%2Faddresses.json", None, 404),
+        ("console", "/", "other.invalid", 403),
+        ("prefect", "/api/health", "other.invalid", 403),
     ],
 )
 def test_it_serves_only_reports_and_only_by_its_own_name(served, link, path, host, status):
-    request = urllib.request.Request(
-        served.links[link] + path, headers={"Host": host} if host else {}
-    )
-    with pytest.raises(urllib.error.HTTPError) as refusal:
-        urllib.request.urlopen(request)
-    assert refusal.value.code == status
+    headers = {"Host": host} if host else {}
+    assert served.get(getattr(served, link) + path, **headers).status_code == status

@@ -12,13 +12,14 @@ from support.server import free_port
 
 
 class PrefectApi:
-    def __init__(self, url, home=None):
+    def __init__(self, url, home=None, token=None):
         self.url, self.home = url, home
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def call(self, path, body=None):
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(
-            self.url + path, data, {"Content-Type": "application/json"}
+            self.url + path, data, {"Content-Type": "application/json"} | self.headers
         )
         while True:
             try:

@@ -6,6 +6,8 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+import httpx
+
 from support.prefect_server import PrefectApi
 from support.processes import wait_until
 from support.project import COMMAND
@@ -48,7 +50,17 @@ class Serving:
         wait_until(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, 300, 0.2)
         self.links = dict(re.findall(r"^(\w+): +(http\S+)$", log.read_text(), re.MULTILINE))
         assert self.links, log.read_text()
-        self.api = Deployments(self.links["Prefect"] + "/api")
+        self.token = self.links["Dashboard"].partition("?token=")[2]
+        self.prefect, self.console = (
+            self.links[name].partition("/?")[0] for name in ("Prefect", "Dashboard")
+        )
+        is_its_own = self.token in self.links["Prefect"]
+        self.api = Deployments(f"{self.prefect}/api", token=self.token if is_its_own else None)
+
+    def get(self, url, **headers):
+        return httpx.get(
+            url, headers={"Authorization": f"Bearer {self.token}"} | headers, timeout=120
+        )
 
     def interrupt(self):
         """As Ctrl-C does: the whole process group hears it."""

@@ -1,10 +1,12 @@
 """Where a run happens: here, as a Prefect flow run, or in a process that outlives this one."""
 
 import os
+import secrets
 import subprocess
 import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.schedule import Channel
+from seatrial.core.util.redaction import remember
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.trial import Trial
@@ -36,6 +39,8 @@ TEMPORARY_SERVER_DEFAULTS = {
 }
 START_WITHIN_S = 90
 
+_tokens_given: set[str] = set()
+
 
 def configured_server(workspace: Workspace) -> str | None:
     """From PREFECT_API_URL, this workspace's `seatrial serve`, or the active Prefect profile."""
@@ -53,25 +58,99 @@ def configured_server(workspace: Workspace) -> str | None:
     return str(profiles.get("profiles", {}).get(active, {}).get("PREFECT_API_URL", "")) or None
 
 
+@contextmanager
+def forgetting_server() -> Iterator[None]:
+    """For a process that may outlive the `seatrial serve` that a run finds."""
+    had_server = "PREFECT_API_URL" in os.environ
+    try:
+        yield
+    finally:
+        if not had_server and os.environ.pop("PREFECT_API_URL", None):
+            _give_token("")
+            _reread_settings()
+
+
 def use_prefect(workspace: Workspace, *, temporary_server: bool) -> bool:
     """Readies the environment for importing Prefect, if there is a server to use."""
     server = configured_server(workspace)
     if not (server or temporary_server):
         return False
-    if server:
-        try:
-            check_reachable(server)
-        except PrerequisiteFailed as error:
-            raise PrerequisiteFailed(f"The Prefect server is not there. {error}") from None
-        os.environ["PREFECT_API_URL"] = server
-    ready_environment({} if server else TEMPORARY_SERVER_DEFAULTS)
+    if not server:
+        _ready_temporary_server()
+        return True
+    try:
+        check_reachable(server)
+    except PrerequisiteFailed as error:
+        raise PrerequisiteFailed(f"The Prefect server is not there. {error}") from None
+    ours = served(workspace)
+    token = ours.token if ours and is_same_server(server, ours.api) else ""
+    os.environ["PREFECT_API_URL"] = ours.api if ours and token else server
+    _give_token(token)
+    ready_environment()
+    _check_admitted(server)
     return True
 
 
+def is_same_server(url: str, ours: str) -> bool:
+    return url.rstrip("/").replace("//localhost:", "//127.0.0.1:", 1) == ours
+
+
+def _give_token(token: str) -> None:
+    """With none, takes back ours: it is for our own servers alone."""
+    if token:
+        remember(token)
+        _tokens_given.add(token)
+        os.environ["PREFECT_API_AUTH_STRING"] = token
+    elif os.environ.get("PREFECT_API_AUTH_STRING") in _tokens_given:
+        del os.environ["PREFECT_API_AUTH_STRING"]
+
+
+def _reread_settings() -> None:
+    """Prefect reads the environment once, and this process may have imported it before."""
+    if "prefect.context" in sys.modules:
+        sys.modules["prefect.context"].refresh_global_settings_context()
+
+
+def _ready_temporary_server() -> None:
+    """Prefect starts it by need. Only this process and its children know the password."""
+    ready_environment(TEMPORARY_SERVER_DEFAULTS)
+    from prefect.settings import get_current_settings
+
+    if not get_current_settings().api.url:  # Prefect has more places than we look in
+        password = os.environ.setdefault("PREFECT_SERVER_API_AUTH_STRING", secrets.token_hex(24))
+        _give_token(password)
+        _reread_settings()
+
+
+def _check_admitted(server: str) -> None:
+    """A refusal would otherwise be a traceback from the middle of Prefect's engine."""
+    import httpx
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        mend = (
+            "Set PREFECT_API_AUTH_STRING to its password or token, or PREFECT_API_KEY for Cloud."
+            if status in (401, 403)
+            else "Check PREFECT_API_URL, which usually ends in /api."
+        )
+        raise PrerequisiteFailed(
+            f"The Prefect server at {server} answered HTTP {status}. {mend}"
+        ) from None
+    except httpx.HTTPError as error:
+        raise PrerequisiteFailed(
+            f"The Prefect server at {server} does not answer ({type(error).__name__})."
+        ) from None
+
+
 def ready_environment(more: Mapping[str, str] = {}) -> None:
-    """To be called before Prefect is imported."""
+    """To be called before Prefect is used."""
     for name, value in {**PREFECT_DEFAULTS, **more}.items():
         os.environ.setdefault(name, value)
+    _reread_settings()
 
 
 class MayUsePrefect(Spec):
@@ -99,7 +178,7 @@ def start_in_background(trial: Trial, *, temporary_server: bool = False) -> None
 
 def deliver(channel: Channel, subject: str, body: str, data: Mapping[str, Any]) -> None:
     """Only a command that has news to send pays for importing Prefect."""
-    ready_environment(TEMPORARY_SERVER_DEFAULTS)  # it starts only to read a saved block
+    _ready_temporary_server()  # it starts only to read a saved block
     from seatrial.tasks.support import notify
 
     notify.deliver(channel, subject, body, data)

@@ -1,9 +1,9 @@
 """Carrying out an operation of the registry by its name, for the interfaces other than the CLI."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
+from seatrial.app.launch import forgetting_server
 from seatrial.app.registry import COMMANDS, operations_of
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import validated
@@ -26,10 +26,5 @@ def find_operation(name: str) -> Operation[Workspace, Any, Any]:
 def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
     operation = find_operation(name)
     request = validated(operation.input, values)
-    had_server = "PREFECT_API_URL" in os.environ
-    try:
-        with workspace.as_current(), collecting_seldom():
-            return operation.handler(workspace, request)
-    finally:
-        if not had_server:  # this process may outlive the `seatrial serve` that a run has found
-            os.environ.pop("PREFECT_API_URL", None)
+    with forgetting_server(), workspace.as_current(), collecting_seldom():
+        return operation.handler(workspace, request)

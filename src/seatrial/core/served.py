@@ -17,10 +17,11 @@ ADDRESSES = "addresses.json"
 CLAIM_WAIT_S, LOOK_WAIT_S = 0.5, 0.01  # both outlast another onlooker's look
 
 
-class Served(Struct, frozen=True):
+class Served(Struct, frozen=True, omit_defaults=True):
     api: str
     ui: str
     reports: str
+    token: str = ""  # for `api`, unless that is a server which it only joined
 
 
 @contextmanager
@@ -34,6 +35,7 @@ def claim_serving(workspace: Workspace) -> Iterator[Callable[[Served], None]]:
 
         def make_known(addresses: Served) -> None:
             with replacing(record) as file:
+                os.fchmod(file.fileno(), 0o600)
                 file.write(msgspec.json.encode(addresses))
 
         try:

@@ -1,15 +1,18 @@
 """Finding suites and their schedules, without reading their cases."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import as_typed
 from seatrial.core.spec.schedule import NightlySchedule
+from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.store.library import list_specs
+from seatrial.store.library import list_specs, saved_names, split_ref
 from seatrial.suites.detect import is_suite_file
 from seatrial.suites.read import read_suite
 
@@ -62,6 +65,27 @@ class Catalogue:
                 problems.append(str(error))
         found = [self._listed[reference] for reference in references if reference in self._listed]
         return found, problems
+
+
+def require_served(workspace: Workspace, reference: str) -> str:
+    """A suite runs code, so a form of `seatrial serve` starts only those that it serves."""
+    if (written := os.environ.get("SEATRIAL_SERVED")) is None:  # the flow is a work pool's
+        return reference
+    served = json.loads(written) or [*_yaml_files(), *saved_names(workspace, "suites")]
+    if _identity(reference) not in map(_identity, served):
+        hint = did_you_mean(reference, served) or (
+            " Name it to `seatrial serve`, which otherwise serves the suites below its folder "
+            "and the saved ones."
+        )
+        raise BadInput(f"No suite {quoted(reference)} is served here.{hint}")
+    return reference
+
+
+def _identity(reference: str) -> Path | str:
+    with suppress(OSError, RuntimeError):  # a name that is too long, or an unknown ~user
+        if (path := Path(reference).expanduser()).is_file():
+            return path.resolve()
+    return split_ref(reference)[0]
 
 
 def scheduled(suites: Sequence[Listed]) -> list[Listed]:

@@ -1,6 +1,7 @@
 """Serving a workspace: to Prefect's UI, to a team's work pool, or to an assistant over MCP."""
 
 import asyncio
+import json
 import os
 import sys
 from contextlib import ExitStack
@@ -12,14 +13,15 @@ from pydantic import Field
 from rich.console import Console
 
 from seatrial.app.assistant.permissions import Permissions
-from seatrial.app.launch import configured_server, ready_environment, use_prefect
-from seatrial.app.serve.prefect_server import HOST, is_listening, running_server
+from seatrial.app.launch import configured_server, is_same_server, ready_environment, use_prefect
+from seatrial.app.serve.door import HOST, Door
+from seatrial.app.serve.prefect_server import is_listening, running_server
 from seatrial.core.errors import BadInput
 from seatrial.core.served import Served, claim_serving
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.process import require_posix
-from seatrial.core.util.redaction import remember_environment
+from seatrial.core.util.redaction import remember, remember_environment
 from seatrial.core.util.text import printable
 from seatrial.core.workspace import Workspace
 from seatrial.reports.terminal.console import line
@@ -28,7 +30,7 @@ from seatrial.suites.catalogue import Catalogue, Listed
 
 class Suites(Spec):
     suites: Annotated[tuple[str, ...], Positional] = Field(
-        (), description="Suites to schedule. By default, those below this folder and saved ones."
+        (), description="Suites to serve. By default, those below this folder and saved ones."
     )
 
 
@@ -53,17 +55,21 @@ def serve(workspace: Workspace, request: Serve) -> Served:
         _read(workspace, request)
     with claim_serving(workspace) as make_known, ExitStack() as started:
         server = configured_server(workspace)
-        ours = [f"http://{host}:{request.port}/api" for host in (HOST, "localhost")]
-        if server is None or (server.rstrip("/") in ours and not is_listening(request.port)):
+        door, port = Door.of(workspace), request.port
+        remember(door.token)
+        is_at_our_port = server and is_same_server(server, f"http://{HOST}:{port}/api")
+        if owns_prefect := server is None or bool(is_at_our_port and not is_listening(port)):
             say("Starting Prefect's server.")
-            api = started.enter_context(running_server(workspace, request.port))
-            os.environ["PREFECT_API_URL"] = api
-        os.environ.update(workspace.environment())
+            api = started.enter_context(running_server(workspace, port, door))
+            os.environ.update(PREFECT_API_URL=api, PREFECT_API_AUTH_STRING=door.token)
+        os.environ.update(workspace.environment(), SEATRIAL_SERVED=json.dumps(request.suites))
         use_prefect(workspace, temporary_server=False)
         from seatrial.app.serve.deployments import serve_until_stopped
 
         return asyncio.run(
-            serve_until_stopped(workspace, request.suites, request.port + 1, make_known, say)
+            serve_until_stopped(
+                workspace, request.suites, port + 1, door, owns_prefect, make_known, say
+            )
         )
 
 

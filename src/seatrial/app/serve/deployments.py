@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import httpx
+from msgspec.structs import replace
 from prefect import get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.deployments.runner import RunnerDeployment
@@ -14,6 +15,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
+from seatrial.app.serve.door import Door
 from seatrial.app.web.server import serving_reports
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import Served
@@ -38,6 +40,9 @@ class Deployer:
         self._tag = f"workspace-{fingerprint(catalogue.workspace.home)[:6]}"
         self._registered: tuple[list[Listed], bool] | None = None
         self._schedules: list[dict[str, Any]] = []
+
+    def suite_names(self) -> list[str]:
+        return [suite.name for suite in self._registered[0]] if self._registered else []
 
     async def refresh(self) -> None:
         suites, problems = await asyncio.to_thread(self._catalogue.refresh)
@@ -114,6 +119,8 @@ async def serve_until_stopped(
     workspace: Workspace,
     suites: Sequence[str],
     reports_port: int,
+    door: Door,
+    owns_prefect: bool,
     make_known: Callable[[Served], None],
     say: Callable[[str], None],
 ) -> Served:
@@ -122,15 +129,23 @@ async def serve_until_stopped(
         await deployer.refresh()
     except httpx.HTTPError as error:
         raise PrerequisiteFailed(f"The Prefect server refused the deployments: {error}") from None
-    ui = str(settings.ui_url).rstrip("/")
+    # Links that hold the token go to our own server, whatever PREFECT_UI_URL says.
+    ui = str(settings.api.url).removesuffix("/api") if owns_prefect else str(settings.ui_url)
+    ui = ui.rstrip("/")
     form = f"{ui}/deployments/deployment/{deployer.ids['compare']}/run"
-    async with serving_reports(workspace, reports_port, form) as reports:
-        make_known(addresses := Served(str(settings.api.url), ui, reports))
+    async with serving_reports(
+        workspace, reports_port, door, form, deployer.suite_names
+    ) as reports:
+        addresses = Served(str(settings.api.url), ui, reports)
+        make_known(replace(addresses, token=door.token) if owns_prefect else addresses)
         running = asyncio.create_task(deployer.runner.start())
         stopping = asyncio.create_task(_signalled())
         while not (deployer.runner.started or running.done()):
             await asyncio.sleep(0.05)
-        say(f"Prefect:   {ui}\nCompare:   {form}\nDashboard: {reports}\nCtrl-C stops.")
+        if owns_prefect:
+            ui, form = door.link(f"{ui}/"), door.link(form)
+        dashboard = door.link(f"{reports}/")
+        say(f"Prefect:   {ui}\nCompare:   {form}\nDashboard: {dashboard}\nCtrl-C stops.")
         waits = [running, stopping]
         while not (await asyncio.wait(waits, timeout=REFRESH_S, return_when="FIRST_COMPLETED"))[0]:
             with suppress(httpx.HTTPError):  # the next turn tries again

@@ -1,14 +1,17 @@
 """The dashboard and the reports over HTTP, since Prefect's pages cannot link to a file."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from seatrial.app.serve.prefect_server import HOST
+from seatrial.app.serve.door import HOST, Door
+from seatrial.app.web.suites import suite_standings
+from seatrial.core.errors import SeatrialError
+from seatrial.core.util.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.reports.html.dashboard import dashboard, recent_outcomes
 from seatrial.reports.html.outcome import write_report
@@ -16,7 +19,9 @@ from seatrial.store.outcomes import list_outcomes
 
 
 @asynccontextmanager
-async def serving_reports(workspace: Workspace, port: int, prefect: str) -> AsyncIterator[str]:
+async def serving_reports(
+    workspace: Workspace, port: int, door: Door, prefect: str, served: Callable[[], list[str]]
+) -> AsyncIterator[str]:
     """Yields the address: on `port` if it is free, and else on any."""
 
     def find(name: str) -> Path:
@@ -36,7 +41,22 @@ async def serving_reports(workspace: Workspace, port: int, prefect: str) -> Asyn
         path = await asyncio.to_thread(find, request.match_info["name"])
         return web.FileResponse(path, headers={"Cache-Control": "no-cache"})
 
-    app = web.Application(middlewares=[_only_by_its_own_name])
+    async def suites(_: web.Request) -> web.Response:
+        standings = await asyncio.to_thread(suite_standings, workspace, served())
+        return web.json_response(body=to_json(standings))
+
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        if reply := door.answer(request.method, request.raw_path, headers):
+            return web.Response(status=reply.status, text=reply.text, headers=reply.headers)
+        try:
+            return await handler(request)
+        except SeatrialError as error:
+            raise web.HTTPInternalServerError(text=str(error)) from None
+
+    app = web.Application(middlewares=[guarded])
+    app.router.add_get("/api/suites", suites)
     app.router.add_get("/", index)
     app.router.add_get("/index.html", index)
     app.router.add_get(r"/{name:[A-Za-z0-9_][A-Za-z0-9_.-]{0,200}}.html", report)
@@ -50,11 +70,3 @@ async def serving_reports(workspace: Workspace, port: int, prefect: str) -> Asyn
         yield f"http://{HOST}:{runner.addresses[-1][1]}"
     finally:
         await runner.cleanup()
-
-
-@web.middleware
-async def _only_by_its_own_name(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Or else a web page could point its own name at this machine, and read the cases."""
-    if request.url.host not in {HOST, "localhost"}:
-        raise web.HTTPForbidden(text=f"Open this page at {HOST} or localhost.")
-    return await handler(request)

@@ -1,0 +1,108 @@
+"""Who may use the two ports of `seatrial serve`: whoever has its token, and no other web page."""
+
+import base64
+import hmac
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from seatrial.core.util.files import read_text, replacing
+from seatrial.core.workspace import Workspace
+
+HOST = "127.0.0.1"
+HOST_NAMES = (HOST, "localhost")
+COOKIE_LIFE_S = 400 * 24 * 3600  # the most that browsers allow
+SIGN_IN = (
+    "Open a link that `seatrial serve` printed, which signs this browser in. "
+    "A program sends the header Authorization: Bearer TOKEN."
+)
+
+
+class Reply(NamedTuple):
+    """What the door answers, in place of the server behind it."""
+
+    status: int
+    text: str
+    headers: Mapping[str, str] = {}
+
+
+@dataclass(frozen=True, repr=False)
+class Door:
+    token: str
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Door":
+        """The user's own token is never stored or printed: one derived from it stands in."""
+        if given := os.environ.get("SEATRIAL_TOKEN", "").strip():
+            return cls(_derived(given, "token"))
+        path = workspace.folder("serve") / "token"
+        if not (token := read_text(path, 2**20).strip() if path.exists() else ""):
+            with replacing(path) as file:
+                os.fchmod(file.fileno(), 0o600)
+                file.write((token := secrets.token_hex(24)).encode())
+        return cls(token)
+
+    def link(self, url: str) -> str:
+        return f"{url}?token={self.token}"
+
+    def is_token(self, given: str) -> bool:
+        return _same(given, self.token) or _same(_derived(given, "token"), self.token)
+
+    def answer(self, method: str, target: str, headers: Mapping[str, str]) -> Reply | None:
+        """None lets the request in. `target` is its path and query; headers are in lower case."""
+        host = headers.get("host", "")
+        if host.partition(":")[0] not in HOST_NAMES:  # a page has pointed its own name here
+            return Reply(403, f"Open this page at {' or '.join(HOST_NAMES)}.")
+        if _is_from_another_origin(method, headers):
+            return Reply(403, "Pages of another origin may not use this server.")
+        path, _, query = target.partition("?")
+        fields = query.split("&")
+        tokens = [field for field in fields if field.startswith("token=")]
+        is_link = method == "GET" and any(self.is_token(unquote(each[6:])) for each in tokens)
+        if is_link and "upgrade" not in headers:
+            rest = "&".join(field for field in fields if field not in tokens)
+            # Lax, so that a link in a notification opens. Its page can do no more than link.
+            cookie = f"{self._cookie}; Path=/; Max-Age={COOKIE_LIFE_S}; HttpOnly; SameSite=Lax"
+            location = f"/{path.lstrip('/')}?{rest}".removesuffix("?")
+            return Reply(303, "", {"Location": f"http://{host}{location}", "Set-Cookie": cookie})
+        if is_link or self._is_signed_in(headers):
+            return None
+        return Reply(401, SIGN_IN, {"WWW-Authenticate": "Bearer"})
+
+    @property
+    def _cookie(self) -> str:
+        """Browsers send it to every port of the host, so it is not the token, nor named alike."""
+        return f"seatrial-{_derived(self.token, 'name')[:8]}={_derived(self.token, 'cookie')}"
+
+    def _is_signed_in(self, headers: Mapping[str, str]) -> bool:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self.is_token(given.strip()):
+            return True
+        with suppress(ValueError):  # this is how Prefect's clients send PREFECT_API_AUTH_STRING
+            if scheme.lower() == "basic" and self.is_token(base64.b64decode(given).decode()):
+                return True
+        cookies = headers.get("cookie", "").split(";")
+        return any(_same(cookie.strip(), self._cookie) for cookie in cookies)
+
+
+def _is_from_another_origin(method: str, headers: Mapping[str, str]) -> bool:
+    """Another port is another origin, though it is the same site and so gets the cookie sent."""
+    own = f"http://{headers['host']}"
+    if headers.get("origin", own) != own:
+        return True
+    # Images, scripts and frames name no origin. Only a link that a tab follows is let by.
+    is_followed_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
+    is_own = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+    return not (is_own or is_followed_link)
+
+
+def _derived(secret: str, purpose: str) -> str:
+    return hmac.new(secret.encode(errors="replace"), purpose.encode(), "sha256").hexdigest()[:48]
+
+
+def _same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())

@@ -1,0 +1,84 @@
+import base64
+import random
+import stat
+
+import pytest
+
+from seatrial.app.serve.door import Door
+from seatrial.core.workspace import Workspace
+
+DOOR, HOST = Door("t" * 48), "127.0.0.1:4200"
+BEARER = {"authorization": f"Bearer {DOOR.token}"}
+
+
+def status(headers, method="GET", target="/", door=DOOR):
+    reply = door.answer(method, target, {"host": HOST} | headers)
+    return reply.status if reply else 200
+
+
+def cookie_of(door):
+    return door.answer("GET", door.link("/"), {"host": HOST}).headers["Set-Cookie"].split(";")[0]
+
+
+def fetched(site, destination):
+    return {"cookie": cookie_of(DOOR), "sec-fetch-site": site, "sec-fetch-dest": destination}
+
+
+@pytest.mark.parametrize(
+    ("headers", "wanted"),
+    [
+        (BEARER, 200),
+        ({"authorization": "Basic " + base64.b64encode(DOOR.token.encode()).decode()}, 200),
+        ({"cookie": f'odd="a b; {cookie_of(Door("other"))}; {cookie_of(DOOR)}'}, 200),
+        (BEARER | {"origin": f"http://{HOST}"}, 200),
+        (fetched("same-origin", "empty"), 200),
+        (fetched("cross-site", "document"), 200),
+        ({}, 401),
+        ({"authorization": "Bearer "}, 401),
+        ({"authorization": "Basic é"}, 401),
+        ({"authorization": "Bearer " + cookie_of(DOOR).split("=")[1]}, 401),
+        ({"cookie": cookie_of(Door("other"))}, 401),
+        (BEARER | {"origin": "http://127.0.0.1:4201"}, 403),
+        (BEARER | {"origin": "null"}, 403),
+        (BEARER | {"host": "localhost.other.invalid:4200"}, 403),
+        (fetched("same-site", "iframe"), 403),
+        (fetched("same-site", "script"), 403),
+    ],
+)
+def test_who_gets_in(headers, wanted):
+    assert status(headers) == wanted
+
+
+def test_another_page_may_link_here_but_not_post_a_form():
+    assert status(fetched("same-site", "document"), "POST") == 403
+
+
+def test_the_link_sets_a_cookie_and_the_token_leaves_the_address():
+    reply = DOOR.answer("GET", f"//a.html?x=%20&token={DOOR.token}&y", {"host": HOST})
+    assert (reply.status, reply.headers["Location"]) == (303, f"http://{HOST}/a.html?x=%20&y")
+    assert "HttpOnly" in reply.headers["Set-Cookie"] and DOOR.token not in str(reply)
+    assert status({}, target="/?token=wrong") == 401
+
+
+def test_no_garbled_request_gets_in_or_raises():
+    chance = random.Random(0)
+    pieces = ["Bearer", "Basic", "token=", " ", ";", "=", "&", "%ff", "é", "\udcff", "t" * 47 + "u"]
+    for _ in range(500):
+        query, *values = ("".join(chance.choices(pieces, k=chance.randrange(5))) for _ in range(3))
+        headers = dict(zip(["authorization", "cookie"], values, strict=True))
+        assert status(headers, target=f"/?{query}") == 401
+
+
+def test_a_made_token_is_private_and_survives_a_restart(tmp_path):
+    door = Door.of(Workspace.at(tmp_path / "a"))
+    assert door == Door.of(Workspace.at(tmp_path / "a")) != Door.of(Workspace.at(tmp_path / "b"))
+    assert stat.S_IMODE((tmp_path / "a/serve/token").stat().st_mode) == 0o600
+
+
+def test_the_users_own_token_opens_it_and_is_neither_stored_nor_printed(tmp_path, monkeypatch):
+    made = Door.of(workspace := Workspace.at(tmp_path))
+    monkeypatch.setenv("SEATRIAL_TOKEN", "chosen-by-the-user")
+    door = Door.of(workspace)
+    assert status({"authorization": "Bearer chosen-by-the-user"}, door=door) == 200
+    assert status({"authorization": f"Bearer {made.token}"}, door=door) == 401
+    assert "chosen" not in door.link("/") and status({}, target=door.link("/"), door=door) == 303
