@@ -16,7 +16,12 @@ VARIABLES = {
     "SEATRIAL_CACHE": "Where Seatrial installs PostgreSQL, if there is no `SEATRIAL_DATABASE_URL`.",
     "SEATRIAL_DASK": "The address of a Dask scheduler, to run a flow's shards there.",
     "SEATRIAL_REPORTS_URL": "Where the `reports` folder is published, for links to a report.",
+    "SEATRIAL_TOKEN": "The [token](../serve.md#the-token) of `seatrial serve`, in place of one "
+    "that it makes.",
+    "SEATRIAL_SERVED": "Set by `seatrial serve` for its flow runs: the suites that it was given.",
     "PREFECT_API_URL": "A Prefect server. With one, every run is a flow run.",
+    "PREFECT_API_AUTH_STRING": "That server's password, or the token of a `seatrial serve`.",
+    "PREFECT_SERVER_API_AUTH_STRING": "The temporary server's password. By default a random one.",
     "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
     "PREFECT_PROFILES_PATH": "The file of profiles, if it is not in Prefect's folder.",
     "PREFECT_HOME": "Prefect's folder. Without it, `seatrial serve` keeps that in the workspace.",
