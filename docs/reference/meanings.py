@@ -21,7 +21,6 @@ VARIABLES = {
     "SEATRIAL_SERVED": "Set by `seatrial serve` for its flow runs: the suites that it was given.",
     "PREFECT_API_URL": "A Prefect server. With one, every run is a flow run.",
     "PREFECT_API_AUTH_STRING": "That server's password, or the token of a `seatrial serve`.",
-    "PREFECT_SERVER_API_AUTH_STRING": "The temporary server's password. By default a random one.",
     "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
     "PREFECT_PROFILES_PATH": "The file of profiles, if it is not in Prefect's folder.",
     "PREFECT_HOME": "Prefect's folder. Without it, `seatrial serve` keeps that in the workspace.",

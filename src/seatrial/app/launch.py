@@ -39,6 +39,7 @@ TEMPORARY_SERVER_DEFAULTS = {
 }
 START_WITHIN_S = 90
 
+_temporary_password = secrets.token_hex(24)
 _tokens_given: set[str] = set()
 
 
@@ -65,7 +66,8 @@ def forgetting_server() -> Iterator[None]:
     try:
         yield
     finally:
-        if not had_server and os.environ.pop("PREFECT_API_URL", None):
+        if not had_server and "PREFECT_API_URL" in os.environ:
+            del os.environ["PREFECT_API_URL"]
             _give_token("")
             _reread_settings()
 
@@ -117,8 +119,8 @@ def _ready_temporary_server() -> None:
     from prefect.settings import get_current_settings
 
     if not get_current_settings().api.url:  # Prefect has more places than we look in
-        password = os.environ.setdefault("PREFECT_SERVER_API_AUTH_STRING", secrets.token_hex(24))
-        _give_token(password)
+        os.environ.update(PREFECT_SERVER_API_AUTH_STRING=_temporary_password)
+        _give_token(_temporary_password)
         _reread_settings()
 
 
