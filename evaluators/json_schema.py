@@ -13,7 +13,7 @@ from seatrial.core.spec.base import Json
 from seatrial.core.spec.json_schema import Schema, valid_schema
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.trace import Trace
-from seatrial.core.util.text import quoted
+from seatrial.core.util.text import quoted, unfenced
 from seatrial.evaluators.text import TextCheck
 
 
@@ -26,6 +26,7 @@ class JsonSchema(TextCheck):
 
     type: Literal["json_schema"]
     shape: Json = Field({}, alias="schema", description="A JSON Schema, or the file that holds it.")
+    allow_fence: bool = Field(True, description="Whether the JSON may be in a Markdown code fence.")
 
     @field_validator("shape")
     @classmethod
@@ -43,9 +44,15 @@ class JsonSchema(TextCheck):
     def _schema(self) -> Schema:
         return Schema(self.shape)
 
+    def extracts_as_written(self, case: Case) -> bool:
+        return True
+
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
+        inside = unfenced(text)
+        if inside is not text and not self.allow_fence:
+            return self.failed("the answer is in a code fence, and allow_fence is false")
         try:
-            value = json.loads(text, parse_constant=_not_json)
+            value = json.loads(inside.strip(), parse_constant=_not_json)
         except (ValueError, RecursionError):
             return self.failed(f"not JSON: {quoted(text)}")
         misfit = self._schema.misfit(value)

@@ -13,7 +13,7 @@ from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.result import Judgment
 from seatrial.core.spec.base import Texts, as_list
 from seatrial.core.trace import Passage, Trace, distinct_documents, parse_passages, titled
-from seatrial.core.util.text import as_text, composed, counted, loosely, quoted, some
+from seatrial.core.util.text import as_text, composed, counted, has_text, loosely, quoted, some
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.text import Needles
 from seatrial.stats import rank_metrics as metrics
@@ -192,7 +192,7 @@ class PassageCheck(Check):
             needle: document
             for document, text in reversed(texts)
             for needle in self.text
-            if document in top and loosely(needle) in text
+            if document in top and has_text(text, loosely(needle))
         }
 
 

@@ -11,10 +11,10 @@ from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.result import Judgment
 from seatrial.core.spec.base import Json, Text, as_list
 from seatrial.core.spec.json_paths import JsonPath, at
-from seatrial.core.spec.patterns import matches
+from seatrial.core.spec.patterns import matches_as_read
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.util.json import leaves, same
-from seatrial.core.util.text import as_text, counted, folded, quoted, some
+from seatrial.core.util.text import as_text, counted, folded, has_text, quoted, some
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.text import Needles, Pattern
 from seatrial.traces.messages import read_tool_calls
@@ -31,7 +31,11 @@ def values_in(data: Any) -> Iterator[str]:
 
 def mentions(data: Any, text: str) -> bool:
     wanted = folded(text)
-    return any(wanted in folded(value) for value in values_in(data))
+    return any(has_text(folded(value), wanted) for value in values_in(data))
+
+
+def _has_match(data: Any, pattern: str) -> bool:
+    return any(matches_as_read(pattern, value) for value in values_in(data))
 
 
 def at_steps(numbers: Iterable[int]) -> str:
@@ -108,7 +112,7 @@ class Selecting(ToolCheck):
             and (self.arguments is None or same(arguments, self.arguments))
             and same(arguments, self.arguments_include or {}, more_keys=True)
             and holds(self.arg_contains, lambda data, texts: all(mentions(data, t) for t in texts))
-            and holds(self.arg_regex, lambda data, p: any(matches(p, v) for v in values_in(data)))
+            and holds(self.arg_regex, _has_match)
         )
 
 

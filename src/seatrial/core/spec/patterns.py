@@ -7,13 +7,18 @@ from typing import Any
 import regex
 
 from seatrial.core.errors import CaseError
-from seatrial.core.util.text import composed, quoted
+from seatrial.core.util.text import PLAIN_FORMS, TYPOGRAPHY, composed, plain, quoted
 
 TIMEOUT_S = 1.0
 # Handing over the interpreter lock costs more than almost any match.
 _LIMITS: dict[str, Any] = {"timeout": TIMEOUT_S, "concurrent": False}
 MOST_REPEATS = 100_000
 _COUNTED_REPEAT = regex.compile(r"(\)?)\s*\{\s*(\d{1,20})")
+# A code point, a range of them, a class with a typographic mark in it, or an amount of space.
+_ABOUT_TYPOGRAPHY = regex.compile(
+    rf"\\[uUxNr]|(?i:ascii)[:}}]| -~|(?<!\\)\[[^\]]*{TYPOGRAPHY.pattern}|  |(?: |\\s)(?:\{{|\\n)"
+    rf"|^\W*{TYPOGRAPHY.pattern}\W*$"
+)
 IGNORE_CASE = regex.IGNORECASE | regex.FULLCASE
 
 
@@ -57,6 +62,35 @@ def last_match(pattern: str, text: str) -> str | None:
     if last is None:
         return None
     return next((group for group in last.groups() if group is not None), last[0])
+
+
+def matches_as_read(pattern: str, text: str, *, case_sensitive: bool = False) -> bool:
+    """As `matches`, whatever the typography and the space around the text."""
+    if (simple := _plain_pattern(pattern)) is None:
+        return matches(pattern, text, case_sensitive=case_sensitive)
+    text = plain(text)
+    if matches(simple, bare := text.strip(), case_sensitive=case_sensitive):
+        return True
+    # A pattern may ask for the space, but a lookahead must not be satisfied by it.
+    asks = bare != text and "(?!" not in simple and "(?<!" not in simple and "[^" not in simple
+    return asks and bool(bare) and matches(simple, text, case_sensitive=case_sensitive)
+
+
+def last_match_as_read(pattern: str, text: str) -> str | None:
+    simple = _plain_pattern(pattern)
+    return last_match(pattern, text) if simple is None else last_match(simple, plain(text))
+
+
+@lru_cache(maxsize=4096)
+def _plain_pattern(pattern: str) -> str | None:
+    """None for one that is about typography or spacing, and so needs the text as written."""
+    if _ABOUT_TYPOGRAPHY.search(pattern):
+        return None
+
+    def spelt(found: "regex.Match[str]") -> str:
+        return f"(?:{regex.escape(PLAIN_FORMS[found[1]])})" if found[1] else found[0]
+
+    return regex.sub(rf"\\\\|\\?({TYPOGRAPHY.pattern})", spelt, pattern)
 
 
 def _too_slow(pattern: str) -> CaseError:

@@ -11,6 +11,22 @@ import msgspec
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOOK_ALIKES = {
+    "'": "\u2018\u2019\u201a\u201b\u02bc\u2032",
+    '"': "\u201c\u201d\u201e\u201f\u2033",
+    "-": "\u2010\u2011\u2012\u2013\u2212",  # a reader can tell an em dash from these
+    " ": "\u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))),
+    "\n": "\u0085\u2028\u2029",
+    "": "\u00ad\u200b\u200e\u200f\u2060\ufe0e\ufe0f\ufeff",
+}
+# Not all of NFKC, which would make 2¹⁰ into 210: the ellipsis, ligatures and full-width forms.
+_COMPATIBLE = map(chr, (0x2026, *range(0xFB00, 0xFB07), *range(0xFF01, 0xFF5F)))
+PLAIN_FORMS = {mark: form for form, marks in _LOOK_ALIKES.items() for mark in marks} | {
+    mark: unicodedata.normalize("NFKC", mark) for mark in _COMPATIBLE
+}
+TYPOGRAPHY = re.compile(f"[{''.join(PLAIN_FORMS)}]")
+_STRAY_SPACE = re.compile(r" (?<=\S ) *(?= )| (?<!  ) *+(?=\n)")
+_FENCED = re.compile(r"(`{3,}+|~{3,}+)(?:json[c5]?\b)?(.*)\1", re.DOTALL | re.IGNORECASE)
 _YES = ("true", "yes", "y", "1", "1.0", "pass", "passed", "correct")
 _NO = ("false", "no", "n", "0", "0.0", "fail", "failed", "incorrect")
 _ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
@@ -50,6 +66,42 @@ def folded(text: str) -> str:
 def loosely(text: str) -> str:
     """The form in which letter case, and where lines happen to break, do not matter."""
     return " ".join(folded(text).split())
+
+
+def plain(text: str) -> str:
+    """The form that text checks read: no typography or stray space, but with its indentation."""
+    if not text.isascii():
+        text = composed(TYPOGRAPHY.sub(lambda found: PLAIN_FORMS[found[0]], text))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if "  " in text or " \n" in text:
+        text = _STRAY_SPACE.sub("", text).replace(" \n", "\n")
+    return text
+
+
+def is_typography(needle: str) -> bool:
+    """Whether it is only marks that `plain` changes, so that a search is for those very marks."""
+    return not any(map(str.isalnum, needle)) and (needle.isspace() or plain(needle) != needle)
+
+
+def has_text(text: str, needle: str) -> bool:
+    """Whether a reader would find the needle there, even across the end of a line."""
+    if needle in text:
+        return True
+    if text.isascii() and needle.isascii():  # only spacing can differ
+        words = needle.split()
+        if words == [needle] or not all(word in text for word in words):
+            return False
+    if is_typography(needle):
+        return False
+    text, needle = plain(text), plain(needle)
+    return needle in text or needle in text.replace("\n", " ")
+
+
+def unfenced(text: str) -> str:
+    """What is inside a Markdown code fence, if that is all there is."""
+    found = _FENCED.fullmatch(text.strip())
+    return found[2] if found else text
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,152 @@
+import random
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seatrial.evaluators.quantity import answer_in, whole_number
+from support.project import recorded
+
+READ = {
+    r"\boxed{\frac{3}{4}}": "3/4",
+    r"$\boxed{-\dfrac34}$": "-3/4",
+    r"\boxed{2\frac{1}{2}}": "5/2",
+    r"\boxed{2^{10}}": 1024,
+    r"\boxed{36\text{ cm}^2}": 36,
+    r"\boxed{12{,}500}": 12500,
+    r"\boxed{x = - 5}": -5,
+    r"\boxed{90^\circ}": 90,
+    r"\sqrt{9}": 3,
+    r"It is -\$5.": -5,
+    "Es sind 2,5 Liter": "5/2",
+    "1.234,50 €": "1234.5",
+    "₹1,23,456": 123456,
+    "The area is 36 m^2.": 36,
+    "9.8 m/s²": "9.8",
+    "5 kg of CO2": 5,
+    "Use 1 1/2 cups.": "3/2",
+    "Use 1½ cups.": "3/2",
+    "2 and a half hours": "5/2",
+    "1.5 \u00d7 10^3": 1500,
+    "1.5 million people": 1_500_000,
+    "$2.5m": 2_500_000,
+    "2.5m of rope": "2.5",
+    "3万": 30_000,
+    "答案是42。": 42,
+    "negative 7": -7,
+    "She earns $15/hour.": 15,
+    "In 2020, 45 people came.": 45,
+    "It is 42 [1].": 42,
+    "- 12 apples": 12,
+    "* 12 apples": 12,
+    "Total: **12**": 12,
+    "so 13 * 2 = $<<13*2=26>>26": 26,
+    "\\boxed{18}\n\nCheck: 18 / 2 = 9.": 18,
+    "#### 72\nI hope that these 3 steps help.": 72,
+    "#### 1. Add\n3 + 4 = 7": 7,
+    "<answer>8</answer> (step 2)": 8,
+    "The answer is 18 dollars for 9 eggs.": 18,
+    "The answer is 42, because 6 times 7 beats 40.": 42,
+    "**Answer:** 6 * 7 = 42\nThat took 2 steps.": 42,
+    "Answer: with 9 eggs she makes $18.": 18,
+    "Answer:\n1. Add 3 and 4.\n2. That gives 7.": 7,
+    "The answer is 5. Wait, it is 6.": 6,
+    "If the answer is 5, she has 10.": 10,
+}
+NOT_ONE_NUMBER = [
+    "between 3 and 4", "3-4 days", "3 to 4", "3 or maybe 4", "The answer is 3 or 4.", "3 + 4",
+    "3 out of 4", "3:4", "2024-01-04", "1.2.4", "(3, 4)", "x > 4", "more than 4", "It is not 4.",
+    "3 hours 4 minutes", "4x", "4 + x", "2^n", "4 squared", "4 thirds", "1/0", "9^9999", "3 ± 4",
+    r"\frac{x}{4}", r"\frac{4}{x}", r"\frac{1+3}{4}", r"\sqrt[3]{4}", r"\log_2 4",
+    r"\boxed{3, 4}", r"\boxed{4!}", r"\boxed{3} or \boxed{4}", r"\boxed{4",
+    r"4 \boxed{\text{none}}", r"0.\overline{4}", "3, 4",
+    r"\boxed{x = 3 \text{ or } x = 4}", "The answer is x = 3 or x = 4", "x = 3 or x = 4",
+]  # fmt: skip
+
+
+def test_a_quantity_is_read_whole():
+    found = {text: answer_in(text).value for text in READ}
+    assert found == {text: Fraction(value) for text, value in READ.items()}
+
+
+def test_a_part_of_something_larger_has_no_value():
+    assert [text for text in NOT_ONE_NUMBER if answer_in(text).value is not None] == []
+
+
+def spellings(rng):
+    """Ways to write a number, each with its value."""
+    a, b, c = rng.randint(2, 999), rng.randint(2, 9), rng.randint(11, 99)
+    big = rng.randint(1000, 10**10)
+    separator = rng.choice([",", "{,}", r"\,", r",\!", "\u202f", "\u00a0", " ", "'"])
+    scale, size = rng.choice(
+        [(" thousand", 3), ("k", 3), (" million", 6), (r"\text{ Million}", 6), ("bn", 9)]
+    )
+    return [
+        (f"{a}", a),
+        (f"{big:,}".replace(",", separator), big),
+        (f"{big:,}.{c}", Fraction(f"{big}.{c}")),
+        (f"{big:,}".replace(",", ".") + f",{c}", Fraction(f"{big}.{c}")),
+        (f"{a}{rng.choice(['.', ',', '{,}'])}{c}", Fraction(f"{a}.{c}")),
+        (rng.choice(["%d/%d", r"\frac{%d}{%d}", r"\dfrac{%d}{%d}"]) % (a, c), Fraction(a, c)),
+        (rng.choice(["%d %d/%d", r"%d\frac{%d}{%d}"]) % (a, b, c), a + Fraction(b, c)),
+        (rng.choice(["%d^%d", "%d^{%d}", "%d**%d"]) % (c, b), c**b),
+        (f"{c}{'⁰¹²³⁴⁵⁶⁷⁸⁹'[b]}", c**b),
+        (rng.choice(["%de-%d", r"%d \times 10^{-%d}", "%d x 10^-%d"]) % (c, b), Fraction(c, 10**b)),
+        (rng.choice([r"%d\sqrt{%d}", "%d√%d"]) % (b, c * c), b * c),
+        (f"{a}.{b}{scale}", Fraction(f"{a}.{b}") * 10**size),
+    ]
+
+
+SIGNS = {"": 1, "$": 1, r"\$": 1, "€": 1, "-": -1, "\u2212": -1, r"-\$": -1, "$-": -1}
+UNITS = ["", "", " kg", " m^2", " cm³", r"\text{ cm}^{2}", r"\,\mathrm{m/s^2}", "%", " apples"]
+FRAMES = [
+    "{}", "So she has {}.", "After 3 steps we get **{}**.", r"Thus \({}\).", "2 + 2 = 4\n#### {}",
+    "\\[ \\boxed{{{}}} \\]\nThat took 3 steps.", "The answer is {}. See step 2.",
+    "Step 1: add 7.\n\n**Final answer:** {}", "<answer>{}</answer>",
+]  # fmt: skip
+PAIRS = [
+    "between {} and {}", "{} or {}", "{} to {}", "{} + {}", r"{} \times {}", r"{} \pm {}",
+    "{} - {}", r"\frac{{{} + x}}{{{}}}", "({}, {})",
+]  # fmt: skip
+
+
+def test_no_way_of_writing_a_number_gives_another_value():
+    rng, wrong = random.Random(18), {}
+    for _ in range(400):
+        written = spellings(rng)
+        for text, value in written:
+            sign = rng.choice(list(SIGNS))
+            answer = rng.choice(FRAMES).format(sign + text + rng.choice(UNITS))
+            if (got := answer_in(answer)).value != SIGNS[sign] * value:
+                wrong[answer] = got
+            hedge = rng.choice(FRAMES).format(
+                rng.choice(PAIRS).format(text, rng.choice(written)[0])
+            )
+            if (got := answer_in(hedge)).value is not None:
+                wrong[hedge] = got
+    assert list(wrong.items())[:20] == []
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from(["{}", "{:,}", "{:,}.00", " {} "]))
+def test_numbers_as_people_write_them(number, form):
+    assert whole_number(form.format(number)) == Fraction(number)
+
+
+@given(st.lists(st.sampled_from([*"019 .,-/^{}$√π½²e\n", r"\boxed{", r"\frac", "answer: ", "mil"])))
+def test_any_text_can_be_read(pieces):
+    found = answer_in("".join(pieces))
+    assert found is None or isinstance(found.value, Fraction | None)
+
+
+@pytest.mark.parametrize("more", [{}, {"extract": "#### (.*)"}])
+def test_a_worked_reference_is_read_as_an_answer_is(project, more):
+    worked = "She keeps 90-18=<<90-18=72>>72 of her 90.\n#### 72"
+    statuses = project.statuses({"type": "number", **more}, "#### 72", "#### 90", expected=worked)
+    assert statuses == ["pass", "fail"]
+
+
+def test_a_reference_that_is_not_one_number_is_refused(project):
+    cases = [{"input": "q", "expected": "3 to 4", "out": "4"}]
+    ran = project.run(cases, recorded("out"), [{"type": "number"}])
+    assert (ran.code, "not a number" in ran.err) == (2, True)
