@@ -1,4 +1,11 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from seatrial.core.util import redaction
 from support.project import questions
@@ -39,3 +46,58 @@ def test_redaction_does_not_hide_a_leak_from_a_check(project, serve, monkeypatch
 def test_a_secret_that_comes_back_in_base64_is_hidden():
     redaction.remember("an-echoed-key-0451")
     assert redaction.redact("Basic YW4tZWNob2VkLWtleS0wNDUx") == "Basic [redacted]"
+
+
+def in_base64(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+ENCODERS = [
+    str,
+    quote,
+    quote_plus,
+    lambda text: quote(text, safe="").replace("%2F", "%2f"),
+    json.dumps,
+    lambda text: json.dumps(text, ensure_ascii=False).replace("/", "\\/"),
+    repr,
+    lambda text: repr(text.encode()),
+    html.escape,
+]
+
+
+@given(st.text(" /+&\"'\\<%=\né😀-_.", min_size=1, max_size=5), st.sampled_from(ENCODERS))
+def test_a_secret_is_hidden_however_it_is_escaped(odd, encode):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(redaction, "_spellings", ())
+        redaction.remember(value := f"left0{odd}right1")
+        assert redaction.redact_answer(encode(f"a{value}z")) == encode("aMARKz").replace(
+            "MARK", "[redacted]"
+        )
+
+
+@pytest.mark.parametrize("encode", [quote_plus, json.dumps, html.escape])
+def test_a_secret_that_was_escaped_twice_is_hidden(encode):
+    redaction.remember(value := 'left0 "/&\\ right1')
+    assert "right1" not in redaction.redact(encode(encode(value)))
+
+
+@pytest.mark.parametrize("user", ["a", "ab", "abc"])
+def test_a_password_is_hidden_inside_basic_authentication(user):
+    redaction.remember(SECRET)
+    sent = in_base64(f"{user}:{SECRET}!")
+    for echo in (sent, quote_plus(sent)):
+        assert len(redaction.redact(echo).replace("[redacted]", "")) < 16 < len(sent) - 16
+
+
+def test_a_word_is_hidden_in_errors_and_where_it_is_used_as_a_secret(monkeypatch):
+    monkeypatch.setattr(redaction, "_spellings", ())
+    for name, value in {"A_KEY": "sunshine", "B_PASS": "pw12", "DB_PASSWORD": "password"}.items():
+        monkeypatch.setenv(name, value)
+    redaction.remember_environment()
+    prose = "Expect sunshine at gate pw12. Reset password: sunshine follows."
+    assert redaction.redact_answer(prose) == prose
+    assert redaction.redact("bad password sunshine") == "bad password [redacted]"
+    for used in ("db://u:{}@host", "/chat?p={}", "Bearer {}", '{{"token": "{}"}}', "password={}"):
+        for value in ("sunshine", "pw12"):
+            assert redaction.redact_answer(used.format(value)) == used.format("[redacted]")
+    assert redaction.redacted_json({"token": "sunshine"}) == '{"token":"[redacted]"}'

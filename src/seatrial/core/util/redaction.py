@@ -1,21 +1,48 @@
 """Secrets come from the environment through this module, which can then blank them out."""
 
+import atexit
 import base64
 import json
 import os
 import re
-from typing import Any
-from urllib.parse import quote
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from html.entities import codepoint2name
+from typing import Any, NamedTuple
 
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.util.credentials import (
+    PLACEHOLDERS,
+    SHORTEST_SECRET,
+    is_secret_name,
+    is_word,
+    secrets_in,
+)
 from seatrial.core.util.text import as_text
 
 REDACTED = "[redacted]"
-# Shorter values are placeholders such as "none"; blanking them would change ordinary answers.
-SHORTEST_SECRET = 8
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+SHORTEST_IN_PLACE = 4
+SHORTEST_LINE = 20
+LAST_OUTPUT_WAIT_S = 2
+_ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
+_AS_CREDENTIAL = (
+    r"""(?i:(?:key|token|secret|passw(?:or)?d|pwd)\\*["']?(?:=|(?<=["']): ?)\\*["']?"""
+    r"|[?&][\w-]{1,40}=|bearer )"
+)
 
-_spellings: tuple[str, ...] = ()
+
+class _Spelling(NamedTuple):
+    clue: str  # in every text that matches, and much quicker to look for
+    pattern: str  # its first group is kept
+    in_answers: bool = True
+
+
+_spellings: tuple[_Spelling, ...] = ()
+_remembering = threading.Lock()
+_compiled = cache(re.compile)
 
 
 def secret(variable: str) -> str:
@@ -30,40 +57,136 @@ def secret(variable: str) -> str:
 
 
 def remember(value: str) -> None:
+    """Also the parts that may come back alone: an address's password, one line of a key file."""
     global _spellings
-    if len(value) < SHORTEST_SECRET or value in _spellings:
-        return
-    escaped = json.dumps(value)[1:-1]
-    echoes = {value, escaped, escaped.replace("/", "\\/"), quote(value, safe="")}
-    echoes.add(base64.b64encode(value.encode(errors="replace")).decode())
-    _spellings = tuple(sorted(echoes.union(_spellings), key=len, reverse=True))
+    if not set(new := _spellings_with_parts(value)).issubset(_spellings):
+        with _remembering:
+            known = dict.fromkeys((*_spellings, *new))
+            _spellings = tuple(sorted(known, key=lambda each: -len(each.pattern)))
 
 
 def remember_environment() -> None:
     """Covers the keys that litellm and users' own code read for themselves."""
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
+    for name, value in list(os.environ.items()):
+        if is_secret_name(name) and not (os.path.isabs(value) and os.path.exists(value)):
             remember(value.strip())
+        for _, inner in secrets_in(value):
+            remember(inner)
+
+
+@cache
+def _spellings_with_parts(value: str) -> tuple[_Spelling, ...]:
+    parts = [value, re.sub(r"(?i)^(bearer|basic|token) ", "", value)]
+    parts += [inner for _, inner in secrets_in(value)]
+    parts += [line for line in value.splitlines() if len(line) >= SHORTEST_LINE and line[0] != "-"]
+    return tuple(each for part in dict.fromkeys(parts) for each in _spellings_of(part))
+
+
+def _spellings_of(value: str) -> Iterator[_Spelling]:
+    if len(value) < SHORTEST_IN_PLACE or value.lower() in PLACEHOLDERS:
+        return
+    clue, pattern = _escaped_anyhow(value)
+    is_short = len(value) < SHORTEST_SECRET
+    if is_short or is_word(value):
+        # An answer may hold it by chance, so there it is hidden only where it is used as a secret.
+        yield _Spelling(clue, rf"(:(?={pattern}@)|{_AS_CREDENTIAL}){pattern}(?!\w)")
+    if is_short:
+        return
+    yield _Spelling(clue, f"(){pattern}", in_answers=not is_word(value))
+    for encoded in dict.fromkeys(_encodings(value)):
+        clue, pattern = _escaped_anyhow(encoded)
+        yield _Spelling(clue, f"(){pattern}")
+
+
+def _encodings(value: str) -> Iterator[str]:
+    raw = value.encode(errors="replace")
+    yield from (raw.hex(), raw.hex().upper())
+    if not is_word(value):
+        yield from (value.upper(), value.lower())
+    # Inside a longer text, as in Basic authentication, base64 starts at one of three offsets.
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        for offset, mixed in enumerate((0, 2, 3)):
+            whole = encode(bytes(offset) + raw).decode()
+            yield from (whole[mixed:], whole[mixed : (offset + len(raw)) * 4 // 3])
+
+
+def _escaped_anyhow(value: str) -> tuple[str, str]:
+    """A clue and a pattern. Encoders differ in which characters they escape, so each may be."""
+    clue = max(re.findall(r"[A-Za-z0-9]*", value), key=len)
+    return clue, re.sub(r"[^A-Za-z0-9]", lambda found: _any_escape(found[0]), value)
+
+
+def _any_escape(character: str) -> str:
+    """As in an address, a form, JSON, Python's repr or HTML, also when escaped again."""
+    code, raw = ord(character), character.encode(errors="replace")
+    units = character.encode("utf-16-be", errors="replace").hex(" ", 2).split()
+    entity = codepoint2name.get(code, "apos" if character == "'" else f"#{code}")
+    slashes = r"\\{1,8}"
+    escapes = [
+        "".join(f"%(?:25){{0,2}}{byte:02x}" for byte in raw),
+        "".join(f"{slashes}x{byte:02x}" for byte in raw),
+        "".join(f"{slashes}u{unit}" for unit in units),
+        f"&(?:amp;)?(?:{entity}|#0*{code}|#x0*{code:x});",
+        *([slashes + _ESCAPES[character]] if character in _ESCAPES else []),
+        *([r"\+", "%2b"] if character == " " else [" "] if character == "+" else []),
+    ]
+    return rf"(?:(?i:{'|'.join(escapes)})|\\{{0,7}}{re.escape(character)})"
 
 
 def redact(text: str) -> str:
-    for spelling in _spellings:
-        text = text.replace(spelling, REDACTED)
+    """For errors and logs."""
+    return _redact(text, is_answer=False)
+
+
+def redact_answer(text: str) -> str:
+    """For text that may be graded, in which an ordinary word stays although a variable holds it."""
+    return _redact(text, is_answer=True)
+
+
+def _redact(text: str, *, is_answer: bool) -> str:
+    for clue, pattern, in_answers in _spellings:
+        if clue in text and (in_answers or not is_answer):
+            text = _compiled(pattern).sub(rf"\1{REDACTED}", text)
     return text
 
 
 def redacted_json(value: Any) -> str:
     text = as_text(value)
-    return text if redact(text) == text else as_text(_redacted(json.loads(text)))
+    return text if redact_answer(text) == text else as_text(_redacted(json.loads(text)))
 
 
-def _redacted(value: Any) -> Any:
+def _redacted(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
-        return {redact(key): _redacted(item) for key, item in value.items()}
+        return {redact_answer(key): _redacted(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return redact(value) if is_secret_name(name) else redact_answer(value)
 
 
 def is_redacted(value: Any) -> bool:
     return REDACTED in as_text(value)
+
+
+def redact_standard_error() -> None:
+    """Until the process ends, whoever writes to it: users' code, its children or a library."""
+    remember_environment()
+    (reading, writing), destination = os.pipe(), os.dup(2)
+    os.dup2(writing, 2)
+    os.close(writing)
+
+    def copy() -> None:
+        with open(reading, "rb") as lines, open(destination, "wb", 0, closefd=False) as log:
+            for line in lines:
+                with suppress(OSError):  # a full disk must not leave the writers waiting
+                    log.write(redact(line.decode(errors="replace")).encode())
+
+    def finish() -> None:
+        sys.stderr.flush()
+        os.dup2(destination, 2)
+        copier.join(LAST_OUTPUT_WAIT_S)  # a child that lives on keeps the pipe open
+
+    copier = threading.Thread(target=copy, daemon=True)
+    copier.start()
+    atexit.register(finish)
