@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import Component
 from seatrial.core.case import Case
+from seatrial.core.errors import MissingEvidence
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.spec.base import Text, Texts, as_list
@@ -18,6 +19,7 @@ from seatrial.core.util.json import without
 from seatrial.core.util.redaction import REDACTED, is_redacted
 from seatrial.core.util.text import as_text
 
+_EVIDENCE = ("tool_calls", "passages", "state_before", "state")
 Conditions = Annotated[tuple[str | dict[str, Texts], ...], BeforeValidator(as_list)]
 
 
@@ -68,6 +70,10 @@ class Evaluator(Component):
         """Whether a pass holds whatever was blanked out. A later regrade may not know what was."""
         return not is_redacted(self.text_read(case, trace))
 
+    def fails_with_secret(self, case: Case, trace: Trace) -> bool:
+        """Whether a failure holds whatever was blanked out."""
+        return not is_redacted(self.text_read(case, trace))
+
     def grades_in(self, target: str) -> str | None:
         """The column that already holds its grades for this target, if one does."""
         return None
@@ -116,6 +122,9 @@ class Evaluator(Component):
 class Check(Evaluator):
     """An evaluator that makes no call."""
 
+    forbids: ClassVar[bool] = False
+    """True if it fails on finding something, which no further words could undo."""
+
     def grade(self, case: Case, trace: Trace) -> Judgment:
         raise NotImplementedError
 
@@ -125,6 +134,21 @@ class Check(Evaluator):
     def passes_with_secret(self, case: Case, trace: Trace) -> bool:
         if not super().passes_with_secret(case, trace):
             return False
-        # The mark's own letters must not be what it found.
-        unmarked = msgspec.json.decode(as_text(trace).replace(REDACTED, "\ufffd"), type=Trace)
-        return self.grade(case, unmarked).status is Status.PASS
+        return self.grade(case, _unmarked(trace)).status is Status.PASS
+
+    def fails_with_secret(self, case: Case, trace: Trace) -> bool:
+        if self.forbids:
+            return self.grade(case, _unmarked(trace)).status is Status.FAIL
+        if self.reads_answer and is_redacted(trace.output):
+            return False
+        # It must fail without the evidence in which something is hidden, and not miss it.
+        hidden = {name: None for name in _EVIDENCE if is_redacted(getattr(trace, name))}
+        try:
+            return self.grade(case, msgspec.structs.replace(trace, **hidden)).status is Status.FAIL
+        except MissingEvidence:
+            return False
+
+
+def _unmarked(trace: Trace) -> Trace:
+    """The mark's own letters must not be what a check finds."""
+    return msgspec.json.decode(as_text(trace).replace(REDACTED, "\ufffd"), type=Trace)

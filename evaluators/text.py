@@ -1,7 +1,7 @@
 """Checks on the text of an answer."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -106,6 +106,8 @@ class NotContains(Search):
 
     type: Literal["not_contains"]
     text: Needles = Field(description="What must not be there.")
+
+    forbids: ClassVar[bool] = True
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         return trace.output

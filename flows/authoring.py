@@ -28,6 +28,8 @@ def create_suite(
     margin: Margin = 0.05,
     cron: str = "",
     timezone: str = "UTC",
+    judge: str = "",
+    judge_endpoint: str = "",
 ) -> State[Any]:
     """Save cases and a suite that runs them. Then give its name to the compare form.
 
@@ -44,6 +46,8 @@ def create_suite(
         margin: The drop that you tolerate: 0.05 is 5 points.
         cron: When to run it against a pinned baseline, such as 0 3 * * *.
         timezone: Of the schedule, such as Europe/Berlin.
+        judge: The model that grades. Needed unless a model is OpenAI's, Anthropic's or Gemini's.
+        judge_endpoint: The judge's server, if it is not a hosted model.
     """
     targets = {column: {"type": "recorded", "output": column} for column in recorded if column}
     spec: dict[str, Any] = {
@@ -51,6 +55,8 @@ def create_suite(
         "evaluators": [] if check is Check.OWN else [{"type": check.value}],
         "gate": {"margin": margin},
     }
+    if judge.strip():
+        spec["judge"] = {"model": judge.strip(), "endpoint": judge_endpoint.strip() or None}
     if cron.strip():
         spec["schedule"] = {"cron": cron, "timezone": timezone.strip()}
     request = case_request(name, cases, file, columns)

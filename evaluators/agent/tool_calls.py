@@ -1,6 +1,6 @@
 """Checks on the tool calls in a trace. A call counts whether it ran, was captured or failed."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -56,6 +56,8 @@ class NotCallsTool(Selecting):
     type: Literal["not_calls_tool"]
     tool: Names = Field(description="A name, a pattern such as send_*, or a list.")
 
+    forbids: ClassVar[bool] = True
+
     def fits(self, arguments: Any) -> bool:
         # Nothing shows that a malformed call was not the forbidden one.
         return not isinstance(arguments, dict) or super().fits(arguments)
@@ -99,6 +101,8 @@ class NoToolErrors(ToolCheck):
     """Passes when no call was malformed, to an unknown tool, or answered with an error."""
 
     type: Literal["no_tool_errors"]
+
+    forbids: ClassVar[bool] = True
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
         faults = {

@@ -11,11 +11,16 @@ from typing import Any, ClassVar, Self
 from seatrial.clients.llm.model import Model
 from seatrial.clients.user_code.modules import sources_version
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, NoJudge
 from seatrial.core.settings import Settings
 from seatrial.core.spec.base import Spec
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
+
+NAME_A_JUDGE = (
+    "No judge is named, and cases go only to providers that you name. Add judge: {model: "
+    "PROVIDER/MODEL} to the suite, give the evaluator a `model`, or set SEATRIAL_JUDGE_MODEL."
+)
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,14 @@ class BindContext:
 
     workspace: Workspace
     folder: Path
-    judge: Model
+    default_judge: Model | None
     collections: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def judge(self) -> Model:
+        if self.default_judge is None:
+            raise NoJudge(NAME_A_JUDGE)
+        return self.default_judge
 
 
 class Component(Spec):

@@ -2,6 +2,7 @@
 
 SeatrialError               ends a command with a message and an exit code
     BadInput            2
+        NoJudge
     PrerequisiteFailed  3
     Conflict            4
     Undecided           6
@@ -49,6 +50,10 @@ class SeatrialError(Exception):
 
 class BadInput(SeatrialError):
     exit_code = 2
+
+
+class NoJudge(BadInput):
+    """A judge names no model, and there is no default that the user has agreed to."""
 
 
 class PrerequisiteFailed(SeatrialError):

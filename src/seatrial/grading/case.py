@@ -12,7 +12,7 @@ from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stop
 from seatrial.core.result import Judgment, Result, Status
 from seatrial.core.scenario import in_view
 from seatrial.core.trace import Trace
-from seatrial.core.util.redaction import is_redacted, redact
+from seatrial.core.util.redaction import is_redacted, redact, redact_answer
 from seatrial.core.util.text import storable
 from seatrial.evaluators.base import Evaluator
 from seatrial.targets.base import Target
@@ -27,8 +27,13 @@ async def answer_and_grade(
     attempt: Attempt,
     position: int,
     earlier: Result | None = None,
+    *,
+    live: bool = True,
 ) -> Result:
-    """`earlier` supplies the answer, and any judgments that it holds, in place of new calls."""
+    """`earlier` supplies the answer, and any judgments that it holds, in place of new calls.
+
+    `live` is false for recorded answers, in which Seatrial hid nothing.
+    """
     identity = (attempt.run_id, case.row_key, attempt.repeat, position)
     try:
         trace = (
@@ -44,8 +49,9 @@ async def answer_and_grade(
         judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
         trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
         return Result(*identity, Status.ERROR, trace, judgments, _why(error))
-    if target and target.live and not earlier and is_redacted(trace):
-        trace = replace(trace, gave_away_secret=attempt.met_a_secret)
+    if live and trace.gave_away_secret is None and is_redacted(trace):
+        # Of a stored answer that does not say, it is unknown, so the mark may hide a secret.
+        trace = replace(trace, gave_away_secret=earlier is not None or attempt.met_a_secret)
     kept = {(j.criterion, j.version): j for j in earlier.judgments} if earlier else {}
     graded = []
     for evaluator in evaluators:
@@ -64,17 +70,22 @@ async def grade_answer(
     try:
         case, trace = in_view(case, trace, evaluator.turn)
         judgment = await evaluator.evaluate(case, trace, attempt)
-        is_in_doubt = trace.gave_away_secret and judgment.status is Status.PASS
-        if is_in_doubt and not evaluator.passes_with_secret(case, trace):
-            why = "the target gave away a secret, and this may not pass with it in place"
+        if trace.gave_away_secret and not _stands(judgment, evaluator, case, trace):
+            why = f"the target gave away a secret, and this may not {judgment.status} with it shown"
             return replace(judgment, status=Status.ERROR, score=None, reason=why)
     except (Stopped, SeatrialError):
         raise
     except Exception as error:
         return evaluator.errored(_why(error))
-    if judgment.status is Status.ERROR:
-        return replace(judgment, reason=redact(judgment.reason))
-    return judgment
+    reason = (redact if judgment.status is Status.ERROR else redact_answer)(judgment.reason)
+    return judgment if reason == judgment.reason else replace(judgment, reason=reason)
+
+
+def _stands(judgment: Judgment, evaluator: Evaluator, case: Case, trace: Trace) -> bool:
+    """Whether it would be the same whatever was blanked out."""
+    if judgment.status is Status.PASS:
+        return evaluator.passes_with_secret(case, trace)
+    return judgment.status is Status.ERROR or evaluator.fails_with_secret(case, trace)
 
 
 async def _answer(target: Target, case: Case, attempt: Attempt) -> Trace:

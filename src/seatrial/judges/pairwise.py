@@ -13,7 +13,7 @@ from pydantic import Field
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.llm.model import Model
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, NoJudge
 from seatrial.core.result import Judgment
 from seatrial.core.run import Run, new_id
 from seatrial.core.settings import Limits
@@ -37,8 +37,9 @@ from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.library import split_ref
 from seatrial.store.results import load_results
 from seatrial.store.runs import find_run, load_suite_definition
-from seatrial.suites.suite import default_judge
+from seatrial.suites.suite import FORMER_DEFAULT_JUDGE, default_judge
 from seatrial.suites.validate import missing_columns
+from seatrial.targets.registry import TARGETS
 
 CHOICES = {-1: "baseline", 0: "tie", 1: "candidate", None: "error"}
 _VOTES = {"1": -1, "a": -1, "baseline": -1, "0": 0, "tie": 0, "2": 1, "b": 1, "candidate": 1}
@@ -64,7 +65,7 @@ class Sides:
     names: tuple[str, str]
     cases: Sequence[Case]
     answers: dict[str, tuple[Any, Any]]  # for the cases that have both
-    judge: dict[str, Any]  # the spec of the judge to use if the request names none
+    judge: dict[str, Any] | None  # the spec of the judge to use if the request names none
 
     def differ(self, case: Case) -> bool:
         before, after = self.answers[case.row_key]
@@ -137,7 +138,7 @@ def _of_columns(workspace: Workspace, request: PairwiseRequest) -> Sides:
         raise BadInput.listing(problems)
     both = {case.row_key: (case.get(names[0]), case.get(names[1])) for case in cases}
     answers = {key: pair for key, pair in both.items() if None not in pair}
-    return Sides(names, cases, answers, default_judge().spec())
+    return Sides(names, cases, answers, None)
 
 
 def _of_runs(workspace: Workspace, request: PairwiseRequest) -> Sides:
@@ -157,8 +158,15 @@ def _of_runs(workspace: Workspace, request: PairwiseRequest) -> Sides:
         (baseline.target if told_apart else baseline.id, candidate.target),
         cases_of(workspace, candidate),
         {key: (before[key], after[key]) for key in same_cases},
-        next(judges, suite["judge"]),
+        next(judges, None) or _judge_of(suite),
     )
+
+
+def _judge_of(suite: dict[str, Any]) -> dict[str, Any] | None:
+    if (frozen := suite.get("judge")) != FORMER_DEFAULT_JUDGE:
+        return frozen
+    judge = default_judge(map(TARGETS.parse, suite["targets"].values()))
+    return judge.spec() if judge else None
 
 
 def _pair_judge(workspace: Workspace, request: PairwiseRequest, sides: Sides) -> PairJudge:
@@ -167,6 +175,13 @@ def _pair_judge(workspace: Workspace, request: PairwiseRequest, sides: Sides) ->
         spec = saved_evaluator(workspace, request.evaluator).evaluator.spec()
         if "model" not in spec:
             raise BadInput(f"{request.evaluator} is a {spec['type']} evaluator, not a judge.")
+    if spec is None:
+        if (named := default_judge()) is None:
+            raise NoJudge(
+                "No judge is named, and answers go only to providers that you name. "
+                "Give --evaluator with a saved judge, or set SEATRIAL_JUDGE_MODEL."
+            )
+        spec = named.spec()
     kept = {key: value for key, value in spec.items() if key in Model.model_fields}
     rubric = request.rubric or spec.get("rubric")
     return PairJudge.model_validate(kept | {"type": "judge", "name": "pairwise", "rubric": rubric})

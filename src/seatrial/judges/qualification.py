@@ -239,8 +239,10 @@ class SavedEvaluator:
     identity: EvaluatorVersion
 
 
-def saved_evaluator(workspace: Workspace, reference: str) -> SavedEvaluator:
+def saved_evaluator(
+    workspace: Workspace, reference: str, judge: Model | None = None
+) -> SavedEvaluator:
     saved = load_spec(workspace, "evaluators", reference)
-    bind_context = BindContext(workspace, Path(saved.folder), default_judge())
+    bind_context = BindContext(workspace, Path(saved.folder), judge or default_judge())
     evaluator = EVALUATORS.parse(saved.spec | {"name": saved.name}).bind(bind_context)
     return SavedEvaluator(saved, evaluator, version_of(evaluator))

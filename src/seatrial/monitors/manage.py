@@ -1,20 +1,23 @@
 """Saving, pausing and resuming a monitor, and turning its failures into draft cases."""
 
-from dataclasses import dataclass
+import dataclasses
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from seatrial.clients.component import BindContext
+from seatrial.clients.component import NAME_A_JUDGE, BindContext
+from seatrial.clients.llm.model import Model
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.errors import BadInput, NoJudge, PrerequisiteFailed
 from seatrial.core.qualification import EvaluatorVersion, Qualification, QualificationState
 from seatrial.core.settings import Settings
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.credentials import refuse_written_secrets
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
@@ -30,16 +33,17 @@ from seatrial.monitors.tables import MONITORS, SAMPLES, find_monitor
 from seatrial.stats.rates import wilson
 from seatrial.store.library import check_name
 from seatrial.store.runs import find_run
-from seatrial.suites.suite import default_judge
+from seatrial.suites.suite import FORMER_DEFAULT_JUDGE, default_judge
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class LoadedMonitor:
     monitor: Monitor
     spec: MonitorSpec
     evaluator: Evaluator
     identity: EvaluatorVersion
     qualification: Qualification | None  # if the evaluator is a judge
+    names_no_judge: bool = False
 
     @property
     def detector(self) -> str:
@@ -53,6 +57,8 @@ class LoadedMonitor:
 
     @property
     def obstacle(self) -> str | None:
+        if self.names_no_judge:
+            return NAME_A_JUDGE
         if self.qualification is None or self.qualification.state is QualificationState.QUALIFIED:
             return None
         return (
@@ -63,11 +69,19 @@ class LoadedMonitor:
 
 
 def load_monitor(workspace: Workspace, monitor: Monitor) -> LoadedMonitor:
+    try:
+        return _loaded(workspace, monitor, default_judge())
+    except NoJudge:  # its past can still be shown, under the judge that it had then
+        former = _loaded(workspace, monitor, Model.model_validate(FORMER_DEFAULT_JUDGE))
+        return dataclasses.replace(former, names_no_judge=True)
+
+
+def _loaded(workspace: Workspace, monitor: Monitor, judge: Model | None) -> LoadedMonitor:
     spec = MonitorSpec.model_validate(monitor.spec)
     if isinstance(spec.evaluator, str):
-        evaluator = saved_evaluator(workspace, spec.evaluator).evaluator
+        evaluator = saved_evaluator(workspace, spec.evaluator, judge).evaluator
     else:
-        bind_context = BindContext(workspace, Path(monitor.folder), default_judge())
+        bind_context = BindContext(workspace, Path(monitor.folder), judge)
         evaluator = EVALUATORS.parse(spec.evaluator).bind(bind_context)
     qualifications, identity = Qualifications(workspace), version_of(evaluator)
     qualification = qualifications.of(identity) if qualifications.is_judge(identity) else None
@@ -88,6 +102,7 @@ def push_monitor(workspace: Workspace, path: Path) -> Monitor:
         raise BadInput(f"{path}: a monitor has the keys name, source, evaluator and threshold.")
     spec = document.parse(MonitorSpec, data, within)
     check_name(spec.name)
+    refuse_written_secrets(data, partial(document.where, *within))
     if isinstance(spec.evaluator, str):
         spec = spec.replace(evaluator=saved_evaluator(workspace, spec.evaluator).saved.ref)
     else:
@@ -103,7 +118,7 @@ def push_monitor(workspace: Workspace, path: Path) -> Monitor:
         paused=bool(earlier) and earlier[-1].paused,
         created_at=datetime.now(UTC),
     )
-    loaded = load_monitor(workspace, monitor)
+    loaded = _loaded(workspace, monitor, default_judge())
     if loaded.identity.is_model and not spec.budget.spec():
         raise BadInput(
             f"{document.where(*within, 'budget')}: a monitor on a model needs a daily budget, "

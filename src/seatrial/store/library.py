@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import as_list, as_plain
+from seatrial.core.util.credentials import refuse_written_secrets
 from seatrial.core.util.text import as_text, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.store.table import TIMESTAMP, Overtaken, Table
@@ -82,6 +83,7 @@ def save_spec(
     Raises Conflict if `base_version` is given and is no longer the latest.
     """
     check_name(name)
+    refuse_written_secrets(spec)
     spec, home = as_plain(spec), str((folder or Path()).resolve())
     while True:
         latest = latest_version(workspace, kind, name)

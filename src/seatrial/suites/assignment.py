@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
-from seatrial.core.errors import BadInput, Problem
+from seatrial.core.errors import BadInput, NoJudge, Problem
 from seatrial.core.scenario import missing_turn
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import quoted, to_json
@@ -18,6 +18,10 @@ from seatrial.evaluators.registry import EVALUATORS, assertion_mistakes
 from seatrial.suites.suite import Suite
 
 DEFAULT_JUDGE = "default-judge"
+WHY_A_DEFAULT_JUDGE = (
+    "A judge grades each case whose `expected` no evaluator reads. To do without it, "
+    "add an evaluator that does, such as {type: contains}, or rename that column."
+)
 
 
 def named(evaluators: Sequence[Evaluator]) -> list[Evaluator]:
@@ -138,5 +142,8 @@ class Assignment:
     def _judge(self) -> Evaluator:
         if self._default_judge is None:
             judge = EVALUATORS.parse({"type": "judge", "name": DEFAULT_JUDGE})
-            self._default_judge = judge.bind(self._bind_context)
+            try:
+                self._default_judge = judge.bind(self._bind_context)
+            except NoJudge as error:
+                raise NoJudge(f"{error}\n{WHY_A_DEFAULT_JUDGE}\nNothing was run.") from None
         return self._default_judge

@@ -1,6 +1,8 @@
 """A suite, as the user writes it."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -13,13 +15,39 @@ from seatrial.evaluators.registry import AnyEvaluator
 from seatrial.retrieval.source import CollectionSource
 from seatrial.suites.cases import CaseSource
 from seatrial.suites.gate import Gate
+from seatrial.targets.base import Target
 from seatrial.targets.registry import AnyTarget
 
-DEFAULT_JUDGE_MODEL = "openai/gpt-5.4-mini"
+DEFAULT_JUDGES = {
+    "openai": "openai/gpt-5.4-mini",
+    "anthropic": "anthropic/claude-haiku-4-5",
+    "gemini": "gemini/gemini-3.5-flash",
+}
+FORMER_DEFAULT_JUDGE = {"model": "openai/gpt-5.4-mini"}  # as 0.1 stored it, named or not
 
 
-def default_judge() -> Model:
-    return Model(model=os.environ.get("SEATRIAL_JUDGE_MODEL") or DEFAULT_JUDGE_MODEL)
+def default_judge(targets: Iterable[Target] = ()) -> Model | None:
+    """SEATRIAL_JUDGE_MODEL, or a fast model of a provider that already gets the cases."""
+    if named := os.environ.get("SEATRIAL_JUDGE_MODEL"):
+        return Model(model=named)
+    hosted = [model for target in targets for model in target.models() if not model.endpoint]
+    for provider, judge in DEFAULT_JUDGES.items():
+        for model in hosted:
+            if _provider_of(model.model) == provider:
+                # By the target's own way there: its key, and any gateway.
+                way = Model.model_fields.keys() - {"model", "params", "price"}
+                return Model(model=judge, **{key: getattr(model, key) for key in way})
+    return None
+
+
+def _provider_of(model: str) -> str | None:
+    if "/" in model:
+        return model.partition("/")[0]
+    from seatrial.clients.llm.litellm import litellm  # as a hosted model will load it anyway
+
+    with suppress(Exception):  # an unknown model is refused later, with a hint
+        return str(litellm().get_llm_provider(model)[1])
+    return None
 
 
 class Suite(Spec):
@@ -36,8 +64,10 @@ class Suite(Spec):
     evaluators: Annotated[tuple[AnyEvaluator, ...], BeforeValidator(as_list)] = Field(
         (), description="They grade every case. A saved one is NAME or NAME@VERSION."
     )
-    judge: Model = Field(
-        default_factory=default_judge, description="The model of each judge that names none."
+    judge: Model | None = Field(
+        None,
+        description="The model of each judge that names none. By default, a fast model of "
+        "OpenAI, Anthropic or Gemini, if a target uses that provider.",
     )
     gate: Gate = Field(Gate(), description="What a candidate must do to ship.")
     settings: Settings = Field(Settings(), description="How calls are made.")
@@ -71,4 +101,4 @@ class Suite(Spec):
     def frozen(self, dataset: str, revision: int) -> Self:
         """A schedule is left out: it may hold a webhook's address, and decides no result."""
         cases = {"dataset": f"{dataset}@{revision}"}
-        return self.replace(cases=cases, judge=self.judge, schedule=None)
+        return self.replace(cases=cases, schedule=None)

@@ -17,7 +17,7 @@ from seatrial.core.util.redaction import redact, remember_environment
 from seatrial.core.util.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
-from seatrial.suites.assignment import DEFAULT_JUDGE, Assignment
+from seatrial.suites.assignment import DEFAULT_JUDGE, WHY_A_DEFAULT_JUDGE, Assignment
 from seatrial.suites.collections import read_collections
 from seatrial.suites.gate import PASS, gated_slices, selected
 from seatrial.suites.read import read_suite
@@ -100,10 +100,7 @@ def check_prerequisites(
         except PrerequisiteFailed as error:
             problems.append(redact(f"{label}: {error}"))
             if isinstance(component, Evaluator) and component.name == DEFAULT_JUDGE:
-                problems.append(
-                    "It grades each case whose `expected` no evaluator reads. To do without it, "
-                    "add an evaluator that does, such as {type: contains}, or rename that column."
-                )
+                problems.append(WHY_A_DEFAULT_JUDGE)
     if problems:
         raise PrerequisiteFailed.listing(problems, "Nothing was run.")
     for name, target in targets.items():

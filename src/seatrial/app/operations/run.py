@@ -13,6 +13,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.run import RunStatus
 from seatrial.core.settings import Limits
 from seatrial.core.spec.marks import Hidden, Operation, Positional
+from seatrial.core.util.redaction import redact_standard_error
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import evaluate as local
 from seatrial.pipeline.freeze.forecast import Forecast, dry_run
@@ -61,6 +62,8 @@ def run(workspace: Workspace, request: RunSuite) -> Outcome | Underway | Forecas
 
 
 def resume(workspace: Workspace, request: Resume) -> Outcome | Underway:
+    if request.detached:
+        redact_standard_error()  # which is a log file, and takes all that users' code prints
     if request.detached and find_trial(workspace, request.run)[0].status is not RunStatus.RUNNING:
         return result_of(workspace, request.run)  # another process has ended it
     retry = request.run if request.retry_errors else None

@@ -1,8 +1,11 @@
 """What counts as a secret: by its name, by its place in an address, or by its shape."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 from urllib.parse import unquote, unquote_plus
+
+from seatrial.core.errors import BadInput, Problem
 
 SHORTEST_SECRET = 8
 # What people set where something asks for a secret and checks none.
@@ -36,6 +39,10 @@ _KNOWN_SHAPE = re.compile(
     r"|xox[abp]-[\w-]{20,}|AIza[\w-]{30,}|hf_\w{30,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)"
 )
 _LONGEST_USER_NAME = 23
+# The keys of a spec whose values go out in a request or on a command line.
+_SENT = {"url", "endpoint", "source", "headers", "body", "form", "env", "command", "args", "run"}
+# Test data, where a made-up key may be the very thing that is tested.
+_DATA = {"cases", "tool_results", "state", "parameters", "schema", "examples", "result", "script"}
 
 
 def is_secret_name(name: str) -> bool:
@@ -68,3 +75,38 @@ def is_written_secret(name: str, value: str) -> bool:
         return True
     # A plain "key" or "token" is as often an identifier, such as key=order-status.
     return len(value) >= SHORTEST_SECRET and not all(map(is_word, re.split(r"[-_. ]", value)))
+
+
+def refuse_written_secrets(spec: Any, where: Callable[..., str] | None = None) -> None:
+    """A spec is stored for good and exported, so it may name a secret but not hold one."""
+    problems = [
+        Problem(
+            where(*place) if where else ".".join(map(str, place)),
+            f"{name} would be stored as written. Put it in an environment variable, and name that "
+            "with {{ env.MY_KEY }}, or with api_key_env for a model.",
+        )
+        for place, name in _written_secrets(spec, (), is_sent=False)
+    ]
+    if problems:
+        raise BadInput.listing(problems)
+
+
+def _written_secrets(
+    value: Any, place: tuple[Any, ...], *, is_sent: bool
+) -> Iterator[tuple[tuple[Any, ...], str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            is_keyword = not is_sent and place[-1:] != ("targets",)
+            if is_sent and type(item) in {str, int} and is_written_secret(str(key), str(item)):
+                yield (*place, key), key
+            elif not (is_keyword and key in _DATA):
+                sent = is_sent or (is_keyword and key in _SENT)
+                yield from _written_secrets(item, (*place, key), is_sent=sent)
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            is_option = index and re.fullmatch(r"--[\w-]+", str(value[index - 1]))
+            joined = f"{value[index - 1]}={item}" if is_option and str(item)[:1] != "-" else item
+            yield from _written_secrets(joined, (*place, index), is_sent=is_sent)
+    elif is_sent and isinstance(value, str):
+        found = (name for name, text in secrets_in(value) if is_written_secret(name, text))
+        yield from ((place, name) for name in dict.fromkeys(found))

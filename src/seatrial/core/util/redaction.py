@@ -68,10 +68,15 @@ def remember(value: str) -> None:
 def remember_environment() -> None:
     """Covers the keys that litellm and users' own code read for themselves."""
     for name, value in list(os.environ.items()):
-        if is_secret_name(name) and not (os.path.isabs(value) and os.path.exists(value)):
+        if is_secret_name(name) and not _is_path(value):
             remember(value.strip())
         for _, inner in secrets_in(value):
             remember(inner)
+
+
+def _is_path(value: str) -> bool:
+    """As in GOOGLE_APPLICATION_CREDENTIALS."""
+    return value.startswith("/") and os.access(value, os.F_OK)
 
 
 @cache
@@ -177,7 +182,7 @@ def redact_standard_error() -> None:
     os.close(writing)
 
     def copy() -> None:
-        with open(reading, "rb") as lines, open(destination, "wb", 0, closefd=False) as log:
+        with os.fdopen(reading, "rb") as lines, os.fdopen(os.dup(destination), "wb", 0) as log:
             for line in lines:
                 with suppress(OSError):  # a full disk must not leave the writers waiting
                     log.write(redact(line.decode(errors="replace")).encode())

@@ -1,7 +1,7 @@
 """From a request to a suite that is ready to freeze. Nothing is stored or called here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,9 @@ from seatrial.core.errors import BadInput, Problem
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.credentials import refuse_written_secrets
 from seatrial.core.util.fingerprint import files_fingerprint
+from seatrial.core.util.json import without
 from seatrial.core.util.process import log
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
@@ -23,7 +25,7 @@ from seatrial.store.runs import find_runs
 from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import check_collections, read_collections
 from seatrial.suites.read import read_suite
-from seatrial.suites.suite import Suite
+from seatrial.suites.suite import Suite, default_judge
 from seatrial.suites.validate import check_suite
 from seatrial.targets.base import Target
 
@@ -57,7 +59,9 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         written = written.replace(targets={name: stored[name] for name in regraded})
     collections = {} if first else read_collections(workspace, folder, written, document)
     bind_context = BindContext(workspace, folder, written.judge, collections)
-    suite = _as_requested(_bound(written, bind_context, document, asks=not first), request)
+    suite = _as_requested(_bound(written, bind_context, document, request, asks=not first), request)
+    bind_context = replace(bind_context, default_judge=suite.judge)
+    refuse_written_secrets(without(suite.spec(), "targets" if first else ""), document.where)
     saved = suite.cases.saved(workspace, outputs)
     imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
     for note in () if quietly else imported.notes:
@@ -98,7 +102,9 @@ def _still_answered(workspace: Workspace, run: Run, cases: Sequence[Case]) -> li
     return [case for case in cases if case.row_key in then]
 
 
-def _bound(suite: Suite, bind_context: BindContext, document: YamlFile, *, asks: bool) -> Suite:
+def _bound(
+    suite: Suite, bind_context: BindContext, document: YamlFile, request: RunRequest, *, asks: bool
+) -> Suite:
     problems = []
 
     def bind(component: P, *place: str | int) -> P:
@@ -111,10 +117,17 @@ def _bound(suite: Suite, bind_context: BindContext, document: YamlFile, *, asks:
     targets: dict[str, Target] = {}
     for name, target in suite.targets.items():
         targets |= bind(target, "targets", name).variants(name) if asks else {name: target}
+    # The suite's own targets come first, so that a run of some of them has the same judge.
+    judge = suite.judge or default_judge(targets.values())
+    if judge is None and request.models and not problems:
+        judge = default_judge(
+            _as_requested(suite.replace(targets=targets), request).targets.values()
+        )
+    bind_context = replace(bind_context, default_judge=judge)
     evaluators = [bind(e, "evaluators", i) for i, e in enumerate(named(suite.evaluators))]
     if problems:
         raise BadInput.listing(problems, "Nothing was run.")
-    return suite.replace(targets=targets, evaluators=evaluators)
+    return suite.replace(targets=targets, evaluators=evaluators, judge=judge)
 
 
 def _with_dependencies(component: P, folder: Path) -> P:

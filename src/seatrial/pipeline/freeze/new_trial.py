@@ -44,7 +44,7 @@ def new_trial(
     dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
     suite = loaded.suite.frozen(dataset.name, dataset.revision)
     definition = suite.spec() | {
-        "judge": suite.judge.spec(),
+        "judge": suite.judge and suite.judge.model_dump(mode="json"),  # unlike FORMER_DEFAULT_JUDGE
         "folder": str(loaded.bind_context.folder),
     }
     suite_fingerprint = save_suite(workspace, definition)

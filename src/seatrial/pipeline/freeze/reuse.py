@@ -9,7 +9,6 @@ from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.result import Result, Status
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.process import log
-from seatrial.core.util.redaction import is_redacted
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
@@ -101,11 +100,7 @@ def reused_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Resu
         is_answered = result.error is None or result.crashed
         if result.row_key in usable and (is_answered or run.regraded):
             sound = (j for j in result.judgments if run.retried and j.status is not Status.ERROR)
-            trace = result.trace
-            if source.live and trace.gave_away_secret is None and is_redacted(trace):
-                trace = replace(trace, gave_away_secret=True)  # unless it was stored as its own
-            kept = replace(result, trace=trace, judgments=tuple(sound))
-            reused[result.row_key, result.repeat] = kept
+            reused[result.row_key, result.repeat] = replace(result, judgments=tuple(sound))
     return reused
 
 

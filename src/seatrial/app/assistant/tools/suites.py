@@ -28,7 +28,7 @@ from seatrial.pipeline.request import RunRequest
 from seatrial.retrieval.collection import revisions
 from seatrial.store.library import latest_version, save_spec, saved_names
 from seatrial.store.runs import list_runs, recent_runs_of
-from seatrial.suites.suite import Suite
+from seatrial.suites.suite import Suite, default_judge
 from seatrial.targets.tools.registry import BUILTINS
 
 PAGE = 25
@@ -154,6 +154,7 @@ def create_eval_suite(context: AssistantContext, request: CreateSuite) -> dict[s
     spec |= _grading(context, request, spec, changed)
     document = YamlFile.of(as_plain(spec), f"suite {request.name}")
     suite = document.parse(Suite, document.data)
+    judge = suite.judge or default_judge(suite.targets.values())
     with context.changing:
         _check_name_is_free(context, request, document.data)
         if base and not latest_revision(context.workspace, dataset):
@@ -165,7 +166,7 @@ def create_eval_suite(context: AssistantContext, request: CreateSuite) -> dict[s
         "suite": saved.name,
         "version": saved.version,
         "targets": list(suite.targets),
-        "judge_model": suite.judge.model,
+        "judge_model": judge.model if judge else None,
         "next_step": "Add cases with add_eval_cases, then call run_eval.",
     }
 
