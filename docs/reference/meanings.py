@@ -5,12 +5,11 @@ from typing import Any
 
 from seatrial.core import errors
 from seatrial.core.outcome import Verdict
-from seatrial.suites.suite import DEFAULT_JUDGE_MODEL
 
 VARIABLES = {
     "SEATRIAL_HOME": "The workspace: a folder, by default `.seatrial`, or `s3://BUCKET/PREFIX`.",
     "SEATRIAL_JUDGE_MODEL": "The model of a judge, if neither it nor its suite names one. "
-    f"By default `{DEFAULT_JUDGE_MODEL}`.",
+    "The model of a judge that neither it nor its suite names.",
     "SEATRIAL_DATABASE_URL": "Your own PostgreSQL, for [search](../collections.md#the-database) "
     "and a [team's](../team.md) ledger.",
     "SEATRIAL_CACHE": "Where Seatrial installs PostgreSQL, if there is no `SEATRIAL_DATABASE_URL`.",
