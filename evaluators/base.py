@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import Component
 from seatrial.core.case import Case
-from seatrial.core.errors import MissingEvidence
+from seatrial.core.errors import CaseError, MissingEvidence
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.spec.base import Text, Texts, as_list
@@ -60,7 +60,7 @@ class Evaluator(Component):
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         """A CaseError, or any other exception, makes the judgment an error."""
-        raise NotImplementedError
+        raise CaseError(f"{type(self).__name__} defines no method `evaluate`")
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         """The part of the trace in which any further words could undo a pass."""
@@ -114,6 +114,8 @@ class Evaluator(Component):
         return self.judgment(Status.ERROR, None, reason)
 
     def scored(self, score: float, threshold: float, reason: str = "") -> Judgment:
+        if not 0 <= score <= 1:
+            raise CaseError(f"{score} is not a score from 0 to 1")
         if score >= threshold:
             return self.judgment(Status.PASS, score, reason)
         return self.judgment(Status.FAIL, score, reason or f"{score:g} is below {threshold:g}")
@@ -126,7 +128,7 @@ class Check(Evaluator):
     """True if it fails on finding something, which no further words could undo."""
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
-        raise NotImplementedError
+        raise CaseError(f"{type(self).__name__} defines no method `grade`")
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         return self.grade(case, trace)

@@ -89,10 +89,13 @@ class Component(Spec):
 
     def identity(self) -> Any:
         """All that decides what it does, and nothing that does not, such as a path."""
-        module = sys.modules[type(self).__module__]
-        if module.__name__.startswith("seatrial."):
+        if not self.is_plug_in:
             return self.spec()
-        return self.spec() | {"plug_in": _code_version(module)}
+        return self.spec() | {"plug_in": _code_version(sys.modules[type(self).__module__])}
+
+    @property
+    def is_plug_in(self) -> bool:
+        return not type(self).__module__.startswith("seatrial.")
 
     @cached_property
     def fingerprint(self) -> str:

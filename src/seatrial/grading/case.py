@@ -1,10 +1,12 @@
 """One case: its answer, and each judgment of it."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from seatrial.clients.calls import Attempt
+from seatrial.clients.component import Component
 from seatrial.clients.user_code.load import describe
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
@@ -18,6 +20,7 @@ from seatrial.evaluators.base import Evaluator
 from seatrial.targets.base import Target
 
 LONGEST_ERROR = 2000
+T = TypeVar("T")
 
 
 async def answer_and_grade(
@@ -69,7 +72,7 @@ async def grade_answer(
 ) -> Judgment:
     try:
         case, trace = in_view(case, trace, evaluator.turn)
-        judgment = await evaluator.evaluate(case, trace, attempt)
+        judgment = _checked(await evaluator.evaluate(case, trace, attempt), Judgment, evaluator)
         if trace.gave_away_secret and not _stands(judgment, evaluator, case, trace):
             why = f"the target gave away a secret, and this may not {judgment.status} with it shown"
             return replace(judgment, status=Status.ERROR, score=None, reason=why)
@@ -95,10 +98,21 @@ async def _answer(target: Target, case: Case, attempt: Attempt) -> Trace:
         return replace(trace, retries=tuple(attempt.retries)) if attempt.retries else trace
 
     try:
-        return with_retries(await target.answer(case, attempt))
+        trace = _checked(await target.answer(case, attempt), Trace, target)
+        if trace.output is None and target.is_plug_in and not (trace.tool_calls or trace.passages):
+            raise TargetCrashed("the target returned no output")
+        return with_retries(trace)
     except (TargetCrashed, CaseError) as error:
         error.trace = with_retries(error.trace or Trace())
         raise
+
+
+def _checked(returned: object, kind: type[T], component: Component) -> T:
+    """A plug-in's mistake is an error of its case, like any other."""
+    if isinstance(returned, kind):
+        return returned
+    name, got = type(component).__name__, type(returned).__name__
+    raise CaseError(f"{name} should return a {kind.__name__}; it returned a {got}")
 
 
 def _replayed(earlier: Result | None) -> Trace:

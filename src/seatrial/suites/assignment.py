@@ -135,7 +135,8 @@ class Assignment:
         if key not in self._assertions:
             written = EVALUATORS.parse({"name": name, **spec})
             bound = self._assertions[key] = written.bind(self._bind_context)
-            if bound.live or bound is not written:  # so the spec alone does not fix its grades
+            # The spec alone does not fix the grades of these.
+            if bound.live or bound.is_plug_in or bound is not written:
                 self.assertion_versions[f"{bound.type} {fingerprint(spec)}"] = bound.fingerprint
         return self._assertions[key]
 

@@ -84,7 +84,9 @@ def change_cases(
         suite = _parsed(workspace, saved)[0]
         if suite.cases.rows is None:
             where = suite.cases.file or f"the dataset {suite.cases.dataset}"
-            raise BadInput(f'The cases of "{name}" are in {where}. Change them there.')
+            raise BadInput(
+                f'"{name}" holds no fixtures: its cases are in {where}. Change them there.'
+            )
         strict = is_strict(saved.spec) or saved.spec.get("targets") == STRICT["targets"]
         given = [_as_fixture(row) if strict else row for row in new_rows]
         columns = {str(role): column for role, column in suite.cases.columns.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast, get_args
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.spec.base import Spec, mistake_at
@@ -65,4 +65,7 @@ class Registry(Generic[D]):
             raise PrerequisiteFailed(f"{subject} cannot be loaded: {error!r}") from None
         if not (isinstance(found, type) and issubclass(found, self._base)):
             raise PrerequisiteFailed(f"{subject} is not a subclass of {self._base.__name__}.")
+        field = found.model_fields["type"]
+        if get_args(field.annotation) != (kind,) or not field.is_required():
+            raise PrerequisiteFailed(f'{subject} should declare type: Literal["{kind}"]')
         return found
