@@ -244,3 +244,69 @@ def test_a_kill_during_a_tick_loses_and_doubles_nothing(project, serve):
     new = tick(project)["new"]
     assert (new["passed"], new["failed"], len(server.seen)) == (90, 10, 100 + 16)
     assert (tick(project)["new"]["seen"], status(project)["total"]["seen"]) == (0, 100)
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        {"input": "q", "error": "HTTP 500"},
+        {"input": "q", "error": {"code": 500}, "output": ""},
+        {"input": "q", "status_code": 503},
+        {"input": "q", "status": "error", "output": {}},
+        {"exception": "Timeout", "messages": [{"role": "user", "content": "q"}]},
+        {
+            "request": {
+                "messages": [
+                    {"role": "user", "content": "q"},
+                    {"role": "assistant", "content": GOOD},
+                    {"role": "user", "content": "and then?"},
+                ]
+            },
+            "response": {"error": {"message": "overloaded"}},
+        },
+    ],
+)
+def test_an_outage_alerts_however_it_is_logged(project, failed):
+    push_monitor(project)
+    fine = requests(0, 10, error=None, status_code=200)
+    append(project, "log.jsonl", lines(fine + [failed | {"id": f"b{i}"} for i in range(50)]))
+    ticked = tick(project)
+    assert (ticked["new"]["passed"], ticked["new"]["failed"], len(ticked["alerts"])) == (10, 50, 1)
+
+
+def test_mostly_unanswered_traffic_is_not_ok(project):
+    push_monitor(project, wait_minutes=0)
+    silent = [row | {"output": None} for row in requests(10, 60)]
+    append(project, "log.jsonl", lines(requests(0, 10) + silent))
+    tick(project)
+    found = status(project)
+    assert (found["state"], "50 traces with no answer" in found["summary"]) == ("unknown", True)
+
+
+def test_langfuses_blob_export_is_graded_by_trace(project):
+    """With the fields of Langfuse's reference for its `observations`, `traces` and `scores`."""
+    shared = {"project_id": "p", "environment": "production", "metadata": {}}
+    when = "2026-01-04 14:12:56.225038"
+
+    def observation(trace, name, parent, output, **more):
+        ids = {"id": trace + name, "trace_id": trace, "parent_observation_id": parent}
+        facts = {"type": "SPAN", "level": "DEFAULT", "status_message": "", "start_time": when}
+        return shared | ids | facts | {"input": "Hi", "output": output} | more
+
+    rows = [
+        observation("t1", "lookup", "t1root", "order found"),
+        observation("t1", "root", "", BAD),
+        observation("t2", "lookup", "t2root", BAD),
+        observation("t2", "root", "", GOOD),
+        observation("t3", "lookup", "t3root", "", level="ERROR", status_message="down"),
+        observation("t3", "root", "", ""),
+        observation("t4", "root", "", BAD, environment="staging"),
+        observation("t5", "call", None, BAD, type="GENERATION"),
+        shared | {"id": "t5", "timestamp": when, "bookmarked": False, "output": None},
+        shared | {"id": "s", "trace_id": "t1", "observation_id": None, "data_type": "NUMERIC"},
+    ]
+    push_monitor(project, where={"environment": "production"})
+    append(project, "export.jsonl", lines(rows))
+    assert tick(project)["unreadable"] == []
+    graded = dict(SAMPLES.scan(project.workspace).select("row_key", "status").collect().rows())
+    assert graded == {"t1": "fail", "t2": "pass", "t3": "fail", "t4": "outside", "t5": "fail"}

@@ -26,11 +26,11 @@ from seatrial.grading.stored import check_ready, grade_stored, models_of
 from seatrial.monitors.manage import LoadedMonitor
 from seatrial.monitors.source import Cursor, SourceReading
 from seatrial.monitors.spec import MonitorSpec
-from seatrial.monitors.tables import EXCLUDED, OUTSIDE, SAMPLES, UNSAMPLED, Bookmark
+from seatrial.monitors.tables import EXCLUDED, NO_ANSWER, OUTSIDE, SAMPLES, UNSAMPLED, Bookmark
 from seatrial.traces.messages import read_passages, read_tool_calls
 from seatrial.traces.observed import Observed
 from seatrial.traces.read import observed_traces
-from seatrial.traces.spans import first, is_conversation
+from seatrial.traces.spans import error_in, first, is_conversation, is_langfuse_export
 
 UNREADABLE_KEPT = 50
 _OF_SPANS = {"spanId", "span_id", "traceId", "observations", "context.span_id"}
@@ -101,9 +101,11 @@ def _read(documents: Sequence[Document]) -> list[Observed]:
 
 
 def _is_row(document: Any) -> bool:
-    """A plain log of requests, with a column for the input and one for the output."""
-    is_log = isinstance(document, dict) and "output" in document and not is_conversation(document)
-    return is_log and _OF_SPANS.isdisjoint(document)
+    """A plain log of requests. A line for one that failed may have no output."""
+    if not isinstance(document, dict) or is_conversation(document) or is_langfuse_export(document):
+        return False
+    has_failed = "error" in document or ("input" in document and error_in(document) is not None)
+    return ("output" in document or has_failed) and _OF_SPANS.isdisjoint(document)
 
 
 def _of_row(place: str, row: dict[str, Any]) -> Observed:
@@ -116,11 +118,11 @@ def _of_row(place: str, row: dict[str, Any]) -> Observed:
     return Observed(
         trace_id=as_text(first(row, "trace_id", "id", "request_id")) or fingerprint(row),
         input=row.get("input"),
-        output=row["output"],
+        output=row.get("output"),
         tool_calls=read_tool_calls(row.get("tool_calls")),
         passages=read_passages(row.get("passages")),
         started_at=started_at,
-        error=as_text(row.get("error") or None) or None,
+        error=error_in(row),
         attributes=row,
         extras=without(row, *_READ),
         sources=(place,),
@@ -146,8 +148,10 @@ def why_passed_over(loaded: LoadedMonitor, trace: Observed) -> Row | None:
     if int(fingerprint([loaded.spec.name, trace.trace_id]), 16) >= loaded.spec.sample * 2**64:
         return {"status": UNSAMPLED}
     evaluator, case = loaded.evaluator, case_of(trace)
-    if trace.output is None:
-        exclusion = None if trace.error else "no answer"
+    if _ended_in_an_error(trace):
+        exclusion = None
+    elif trace.output is None:
+        exclusion = NO_ANSWER
     elif evaluator.reads_expected and case.expected is None:
         exclusion = "no reference"
     elif not evaluator.is_meant_for(case) or evaluator.problem_with(case):
@@ -155,6 +159,11 @@ def why_passed_over(loaded: LoadedMonitor, trace: Observed) -> Row | None:
     else:
         exclusion = None
     return {"status": EXCLUDED, "exclusion": exclusion} if exclusion else None
+
+
+def _ended_in_an_error(trace: Observed) -> bool:
+    """Loggers write a missing answer as "", {} or [] as often as they leave it out."""
+    return bool(trace.error) and as_text(trace.output).strip() in {"", "{}", "[]"}
 
 
 def _attribute(trace: Observed, name: str) -> Any:
@@ -168,7 +177,7 @@ def grade_traces(
     check_ready(workspace, evaluator, loaded.settings)
 
     async def grade(caller: Caller, seen: Observed) -> Judgment:
-        if seen.output is None:
+        if _ended_in_an_error(seen):
             return evaluator.failed(f"the request ended in an error: {seen.error}")
         trace = Trace(
             seen.output,

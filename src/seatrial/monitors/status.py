@@ -9,7 +9,14 @@ from seatrial.core.result import Status
 from seatrial.core.workspace import Workspace
 from seatrial.monitors.manage import LoadedMonitor, load_monitor
 from seatrial.monitors.spec import Health, Monitor, MonitorStatus, Tally
-from seatrial.monitors.tables import OUTSIDE, SAMPLES, UNSAMPLED, list_alerts, load_bookmark
+from seatrial.monitors.tables import (
+    NO_ANSWER,
+    OUTSIDE,
+    SAMPLES,
+    UNSAMPLED,
+    list_alerts,
+    load_bookmark,
+)
 from seatrial.monitors.views import status_summary, write_monitor
 from seatrial.stats.detection import AT_REST, Detector
 from seatrial.stats.rates import wilson
@@ -62,7 +69,8 @@ def monitor_status(workspace: Workspace, monitor: Monitor) -> MonitorStatus:
     elif alerts and alerts[-1].created_at >= since:
         state = Health.ALERTING
     else:
-        state = Health.UNKNOWN if recent.passed + recent.failed <= recent.errors else Health.OK
+        unseen = recent.errors + recent.exclusions.get(NO_ANSWER, 0)
+        state = Health.UNKNOWN if recent.passed + recent.failed <= unseen else Health.OK
     days = rows.with_columns(day=pl.col("at").dt.date()).partition_by("day", as_dict=True)
     status = MonitorStatus(
         name=monitor.name,

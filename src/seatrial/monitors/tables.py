@@ -19,6 +19,7 @@ MONITORS = StructTable("monitors", Monitor, ("name",))
 DELIVERIES = StructTable("deliveries", Delivery, ("monitor",))
 
 OUTSIDE, UNSAMPLED, EXCLUDED = "outside", "unsampled", "excluded"  # or pass, fail or error
+NO_ANSWER = "no answer"  # the exclusion that may hide an outage
 
 SAMPLES = Table(
     "samples",

@@ -10,6 +10,7 @@ from seatrial.core.util.text import counted, excerpt, some
 from seatrial.core.workspace import Workspace
 from seatrial.judges.text import Grid, qualification_sentence
 from seatrial.monitors.spec import Alert, Health, MonitorStatus, Tally, Tick
+from seatrial.monitors.tables import NO_ANSWER
 from seatrial.reports.format import percent, with_interval
 from seatrial.reports.html.page import badge, banner, page, section, table, tag, write_page
 
@@ -57,6 +58,8 @@ def status_summary(status: MonitorStatus, obstacle: str | None) -> str:
         )
     elif status.state is Health.UNKNOWN:
         errors = f", and {counted(recent.errors, 'error')}" if recent.errors else ""
+        if unanswered := recent.exclusions.get(NO_ANSWER):
+            errors += f", and {counted(unanswered, 'trace')} with no answer"
         sentence = f"{status.name} has {counted(scored, 'graded sample')} {period}{errors}."
     return f"{LABELS[status.state]}: {sentence}"
 

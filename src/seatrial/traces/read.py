@@ -16,7 +16,7 @@ from seatrial.traces.conventions import Message, messages_in, places_of, system_
 from seatrial.traces.messages import read_tool_calls
 from seatrial.traces.observed import Observed
 from seatrial.traces.span_tree import SpanTree
-from seatrial.traces.spans import Span, documents_in, first, is_conversation, spans_in
+from seatrial.traces.spans import Span, documents_in, error_in, first, is_conversation, spans_in
 
 
 def trace_documents(path: Path, name: str) -> Iterator[tuple[str, Any]]:
@@ -65,17 +65,22 @@ def _conversation(document: dict[str, Any], source: str) -> Observed:
     reply = first(document, "response", "completion") or {"choices": document.get("choices")}
     messages = [*logged, *_replies(reply)]
     answered = messages[: max(places_of(messages, "assistant"), default=len(messages) - 1) + 1]
+    error = error_in(document) or error_in(reply)
+    if error and messages[-1].get("role") != "assistant":
+        answered = messages  # an earlier turn's answer is not this request's
     named = first(document, "trace_id", "id", "conversation_id")
     read = {"messages", "request", "response", "completion", "choices", "trace_id", "id", "model"}
+    is_answered = not error or answered[-1].get("role") == "assistant"
     return Observed(
         trace_id=as_text(named).strip() or fingerprint(messages),
         input=payloads.question_in(answered),
-        output=payloads.answer_in(answered),
+        output=payloads.answer_in(answered) if is_answered else None,
         system=system_in(messages),
         tool_calls=read_tool_calls(messages) if places_of(messages, "assistant") else None,
         model=as_text(first(reply, "model") or request.get("model")) or None,
+        error=error,
         attributes={k: v for k, v in document.items() if not isinstance(v, list | dict)},
-        extras=without(document, *read) | {"messages": messages},
+        extras=without(document, *read, "error") | {"messages": messages},
         sources=(source,),
     )
 

@@ -54,13 +54,16 @@ class SpanTree:
         outer = [line for line in lines if "TOOL" not in map(kind_of, line)] or lines
         opening = outer[0] if outer else [self._root]
         closing = max(outer[::-1], key=lambda line: line[-1].end or 0) if outer else opening
+        output = self._output([self._root] if self._root.error else closing)
         error = self._root.error or closing[-1].error
+        if output is None:  # a step's failure is the request's only if no answer came after all
+            error = error or next((span.error for span in self._spans if span.error), None)
         costs = [span.first(*_COSTS) for span in self._models]
         start, end = self._root.start, self._root.end
         return Observed(
             trace_id=self._root.trace_id,
             input=self._input(opening),
-            output=self._output([self._root] if self._root.error else closing),
+            output=output,
             system=system_in(messages_in(payloads.input_of(opening[-1])) or []),
             tool_calls=self._tool_calls(),
             passages=self._passages(),

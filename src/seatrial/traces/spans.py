@@ -15,6 +15,14 @@ from seatrial.core.util.text import as_text, quoted
 
 _HEX = re.compile(r"(?:0x)?([0-9a-fA-F]{16}|[0-9a-fA-F]{32})")
 _LANGFUSE_KINDS = {"GENERATION": "LLM", "TOOL": "TOOL", "RETRIEVER": "RETRIEVER"}
+_EXPORTED = (
+    {"id", "trace_id", "parent_observation_id"},
+    {"id", "trace_id", "project_id", "start_time"},
+    {"id", "project_id", "timestamp", "bookmarked"},
+    {"id", "project_id", "observation_id", "data_type"},
+)
+_LANGFUSE_FACTS = ("environment", "release", "version", "userId", "sessionId", "tags")
+_FAILED = re.compile(r"[45]\d\d|error|failed|failure|timeout", re.IGNORECASE)
 _TOOL_PREFIX = re.compile(r"^(running tool: |execute_tool )|\.tool$")
 
 
@@ -48,11 +56,24 @@ def first(values: Any, *names: str) -> Any:
     return None
 
 
+def error_in(row: Any) -> str | None:
+    """Why the request in a line of a log failed, if it did."""
+    if error := first(row, "error") or first(row, "error_message") or first(row, "exception"):
+        return as_text(error)
+    status = as_text(first(row, "status_code", "status"))
+    return f"its status is {status}" if _FAILED.fullmatch(status) else None
+
+
 def is_conversation(document: Any) -> bool:
     return isinstance(document, dict) and (
         isinstance(document.get("messages"), list)
         or isinstance(first(document.get("request"), "messages"), list)
     )
+
+
+def is_langfuse_export(document: Any) -> bool:
+    """A row of Langfuse's export to blob storage: an observation, a trace or a score."""
+    return isinstance(document, dict) and any(marks <= document.keys() for marks in _EXPORTED)
 
 
 def documents_in(document: Any) -> Iterator[Any]:
@@ -69,6 +90,10 @@ def documents_in(document: Any) -> Iterator[Any]:
 
 
 def spans_in(document: Any, source: str) -> Iterator[Span]:
+    if is_langfuse_export(document):
+        if "data_type" in document:
+            return  # a score, which is exported beside the traces
+        document = {_camel_case(name): value for name, value in document.items()}
     if (batches := first(document, "resourceSpans", "resource_spans", "batches")) is not None:
         for batch in batches:
             resource = _attributes(first(batch.get("resource"), "attributes"))
@@ -92,6 +117,11 @@ def spans_in(document: Any, source: str) -> Iterator[Span]:
             f"{source}: this is not an OpenTelemetry, OpenInference or Langfuse trace, nor a list "
             "of chat messages."
         )
+
+
+def _camel_case(name: str) -> str:
+    """As Langfuse's API names the field."""
+    return re.sub(r"_(.)", lambda found: found[1].upper(), name)
 
 
 def _span(span: dict[str, Any], source: str, resource: dict[str, Any]) -> Span:
@@ -129,8 +159,6 @@ def _langfuse(document: dict[str, Any], source: str) -> Iterator[Span]:
     trace = document["trace"] if isinstance(document.get("trace"), dict) else document
     trace_id, start = as_text(trace["id"]), _seconds(trace.get("timestamp"))
     latency = trace.get("latency")
-    own = ("name", "environment", "release", "version", "userId", "sessionId", "tags")
-    metadata = json_or_text(trace.get("metadata"))
     yield Span(
         trace_id=trace_id,
         id=f"trace:{trace_id}",
@@ -138,9 +166,7 @@ def _langfuse(document: dict[str, Any], source: str) -> Iterator[Span]:
         name=as_text(trace.get("name")),
         start=start,
         end=start + latency if start and isinstance(latency, int | float) else None,
-        attributes=(_attributes(metadata) if isinstance(metadata, dict) else {})
-        | {key: trace[key] for key in own if trace.get(key) is not None}
-        | _payloads(trace),
+        attributes=_described(trace, trace.get("name")) | _payloads(trace),
         source=source,
     )
     for observation in document.get("observations") or trace.get("observations") or ():
@@ -151,8 +177,13 @@ def _langfuse(document: dict[str, Any], source: str) -> Iterator[Span]:
 def _observation(found: dict[str, Any], source: str) -> Span:
     trace_id = as_text(found["traceId"])
     kind = _LANGFUSE_KINDS.get(as_text(found.get("type")).upper(), "CHAIN")
-    cost = first(found.get("costDetails"), "total") or first(found, "calculatedTotalCost")
-    facts = {"openinference.span.kind": kind, "llm.model_name": found.get("model")}
+    cost = first(found.get("costDetails"), "total") or first(
+        found, "calculatedTotalCost", "totalCost"
+    )
+    model = first(found, "model", "providedModelName")
+    facts = {"openinference.span.kind": kind, "llm.model_name": model}
+    if not found.get("parentObservationId"):  # with no trace's own row, this one stands for it
+        facts = _described(found, first(found, "traceName", "name")) | facts
     failed = found.get("level") == "ERROR"
     return Span(
         trace_id=trace_id,
@@ -165,6 +196,14 @@ def _observation(found: dict[str, Any], source: str) -> Span:
         error=as_text(found.get("statusMessage")) or "the span failed" if failed else None,
         source=source,
     )
+
+
+def _described(found: dict[str, Any], name: Any) -> dict[str, Any]:
+    """What a monitor's `where` can ask of a Langfuse trace."""
+    metadata = json_or_text(found.get("metadata"))
+    facts = {"name": name} | {key: found.get(key) for key in _LANGFUSE_FACTS}
+    known = {key: value for key, value in facts.items() if value is not None}
+    return (_attributes(metadata) if isinstance(metadata, dict) else {}) | known
 
 
 def _payloads(found: dict[str, Any]) -> dict[str, Any]:
