@@ -177,6 +177,19 @@ def test_a_failure_ends_a_qualification_and_a_small_set_does_not_undo_it(project
     assert (ran.code, "failed its calibration" in ran.json["summary"]) == (6, True)
 
 
+@pytest.mark.parametrize("down", [80, 20])
+def test_a_judge_that_could_not_run_gets_no_standing(project, serve, down):
+    server = serve(lambda seen: failure(500) if len(server.seen) <= down else sound(seen))
+    push_dataset(project, "gold", labelled(40))
+    push_evaluator(project, "checker", type="judge", **server.chat())
+    ran = calibrate(project, "checker", "--concurrency", 1)
+    assert ran.code == 3
+    assert f"could not run: {down} of 80 answers got no grade" in ran.out + ran.err
+    assert project.sql("select * from calibrations") == []
+    assert calibrate(project, "checker").json["status"] == "qualified"
+    assert len(server.seen) == 80 + down
+
+
 @pytest.mark.real_model
 def test_the_small_model_as_a_judge(project, real_model):
     push_dataset(project, "gold", labelled(2))

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from seatrial.clients.calls import Caller
 from seatrial.core.case import Case, column_key
-from seatrial.core.errors import BadInput, MissingEvidence, Problem
+from seatrial.core.errors import BadInput, MissingEvidence, PrerequisiteFailed, Problem
 from seatrial.core.qualification import CalibrationStatus
 from seatrial.core.result import Judgment, Status
 from seatrial.core.run import new_id
@@ -22,7 +22,7 @@ from seatrial.core.spec.marks import Positional
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
-from seatrial.core.util.text import as_text, quoted
+from seatrial.core.util.text import as_text, counted, excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import load_dataset
 from seatrial.evaluators.judge.judge import Afresh, Judge
@@ -42,6 +42,7 @@ from seatrial.suites.validate import missing_columns
 from seatrial.targets.recorded import Recorded
 
 LONGEST_TEXT = 2000
+MOST_LOST = 0.1  # the share of calls that may fail and count as disagreements
 
 
 class CalibrationRequest(Limits):
@@ -141,6 +142,7 @@ def calibrate(workspace: Workspace, request: CalibrationRequest, job: Job) -> Ca
 
     judgments, stopped = grade_stored(workspace, request.settings, job.cases, grade, job.budget_id)
     graded = [(case, j) for case, j in zip(job.cases, judgments, strict=True) if j]
+    _refuse_outage(workspace, job, graded, ledger_name)
     source = request.label_source or reference_set.label_source(workspace, reference)
     calibration = explained(_measured(workspace, job, graded, earlier, source, stopped))
     calibration = replace(calibration, report=str(write_calibration(workspace, calibration)))
@@ -155,6 +157,40 @@ def calibrate(workspace: Workspace, request: CalibrationRequest, job: Job) -> Ca
     return calibration
 
 
+def _refuse_outage(
+    workspace: Workspace, job: Job, graded: Sequence[tuple[Case, Judgment]], ledger_name: str
+) -> None:
+    """Calls that got no reply say nothing of a judge, so they must not be what fails it."""
+    lost = {c.row_key: j for c, j in graded if j.status is Status.ERROR and not models_of([j])}
+    if not lost or not job.saved.evaluator.live:
+        return
+    grades = {case.row_key: _grade(judgment) for case, judgment in graded}
+
+    def fails(*, lost_agree: bool) -> bool:
+        labels = job.reference.labels
+        table = agreement.confusion_of(
+            (labels[key], labels[key] if lost_agree and key in lost else grade)
+            for key, grade in grades.items()
+        )
+        return agreement.calibration_status(table) is CalibrationStatus.FAILED
+
+    is_deciding = fails(lost_agree=False) and not fails(lost_agree=True)
+    if len(lost) <= MOST_LOST * len(graded) and not is_deciding:
+        return
+    with Ledger(workspace) as ledger:
+        ledger.erase((ledger_name, key) for key in lost)  # so that they are asked again
+    name, first = job.saved.saved.ref, next(iter(lost.values()))
+    raise PrerequisiteFailed(
+        f"{name} could not run: {len(lost):,} of {counted(len(graded), 'answer')} got no grade "
+        f"({excerpt(first.reason, 300)}). No standing was stored. Fix the cause and calibrate "
+        f"{name} again; the grades that it gave are not paid for twice."
+    )
+
+
+def _grade(judgment: Judgment) -> bool | None:
+    return None if judgment.status is Status.ERROR else judgment.status is Status.PASS
+
+
 def _measured(
     workspace: Workspace,
     job: Job,
@@ -167,7 +203,7 @@ def _measured(
     dataset, version = reference.dataset, job.saved.identity.version
     judgments = [judgment for _, judgment in graded]
     labels = [reference.labels[case.row_key] for case, _ in graded]
-    grades = [None if j.status is Status.ERROR else j.status is Status.PASS for j in judgments]
+    grades = list(map(_grade, judgments))
     agrees = [label == grade for label, grade in zip(labels, grades, strict=True)]
     table = agreement.confusion_of(zip(labels, grades, strict=True))
     passes, fails = agreement.sensitivity(table), agreement.specificity(table)
