@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seatrial.app.assistant.permissions import DEFAULT_MAX_COST, Permissions, refusal
+from seatrial.app.assistant.budget import AssistantBudget
+from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.perform import perform
 from seatrial.core.errors import BadInput
-from seatrial.core.settings import Settings
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.freeze.forecast import Forecast
-from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.baselines import list_pins
 from seatrial.store.library import list_specs
 from seatrial.suites.catalogue import Catalogue
 from seatrial.suites.detect import is_suite_file
@@ -22,7 +21,6 @@ from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 
 OWN_DATASET = ".assistant"  # ends the name of the dataset of a suite that an assistant made
-_SMALLER = "Use fewer cases or models, or wait for a run to end and give back what it holds."
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class AssistantContext:
     def __init__(self, workspace: Workspace, permissions: Permissions) -> None:
         self.workspace, self.permissions = workspace, permissions
         self.budget = AssistantBudget(workspace, permissions)
-        self.changing = threading.Lock()
+        self.changing = threading.RLock()
         self.held = ExitStack()  # what stays open until the server ends
         self._has_database = False
         # Listed once: an assistant that can write files must not be able to add a suite later.
@@ -91,6 +89,14 @@ class AssistantContext:
             name, reference, document.data, folder, document.parse(Suite, document.data)
         )
 
+    def is_relied_on(self, own: AllowedSuite) -> bool:
+        """Whether a person has made an assistant's suite a gate: pinned it, or used its cases."""
+        dataset = own.suite.cases.dataset
+        return bool(list_pins(self.workspace, own.name)) or any(
+            other.suite.cases.dataset == dataset and not other.is_assistants
+            for other in self.suites()[0]
+        )
+
     def suites(self, page: slice = slice(None)) -> tuple[list[AllowedSuite], dict[str, str]]:
         """Those that can be read, and what is wrong with each of the others."""
         allowed, broken = [], {}
@@ -116,69 +122,3 @@ def _suites_at_start(workspace: Workspace, permissions: Permissions) -> list[tup
 
 
 AssistantOperation = Operation[AssistantContext, Any, Any]
-
-
-@dataclass(frozen=True)
-class RunBudget:
-    calls: int
-    usd: float
-    allow_unpriced: bool
-
-    def limits(self) -> dict[str, Any]:
-        return {
-            "max_calls": self.calls,
-            "max_cost": self.usd,
-            "allow_unpriced": self.allow_unpriced,
-        }
-
-
-class AssistantBudget:
-    """A run holds its whole cap until it ends, and then only what it spent."""
-
-    def __init__(self, workspace: Workspace, permissions: Permissions) -> None:
-        self._workspace, self._permissions = workspace, permissions
-        self._granted: dict[str, RunBudget] = {}
-
-    def left(self) -> tuple[int, float]:
-        calls = self._permissions.max_calls
-        usd = DEFAULT_MAX_COST if self._permissions.max_cost is None else self._permissions.max_cost
-        if self._granted:
-            with Ledger(self._workspace) as ledger:
-                for trial_id, caps in list(self._granted.items()):
-                    is_open = ledger.entry(trial_id).is_open
-                    used = (caps.calls, caps.usd) if is_open else ledger.spent(trial_id)
-                    calls, usd = calls - used[0], usd - used[1]
-        return max(calls, 0), max(usd, 0.0)
-
-    def for_run(
-        self, forecast: Forecast, own: Settings, max_calls: int | None, max_cost: float | None
-    ) -> RunBudget:
-        """`own` are the suite's settings, whose caps a request may lower and never raise."""
-        calls_left, usd_left = self.left()
-        known_usd = sum(line.cost_usd or 0.0 for line in (*forecast.targets, *forecast.judges))
-        calls = _share(
-            calls_left, forecast.calls, own.max_calls, max_calls, "calls", "{:,.0f} calls"
-        )
-        usd = _share(usd_left, known_usd, own.max_cost, max_cost, "cost", "${:,.4g}")
-        is_promised = any(cap is not None for cap in (self._permissions.max_cost, max_cost))
-        is_promised |= own.max_cost is not None and not own.allow_unpriced
-        return RunBudget(int(calls), usd, allow_unpriced=not is_promised)
-
-    def grant(self, trial_id: str, caps: RunBudget) -> None:
-        self._granted[trial_id] = caps
-
-
-def _share(
-    left: float, needed: float, own: float | None, asked: float | None, kind: str, amount: str
-) -> float:
-    """By default half of what is left, so that another run can start meanwhile."""
-    if asked is not None and own is not None and asked > own:
-        raise BadInput(
-            f"Refused: an assistant may not pass the suite's own cap of {amount.format(own)}. "
-            f"Leave max_{kind} out, or ask for settings.max_{kind} to be raised in the suite."
-        )
-    if (wanted := needed if asked is None else asked) > left:
-        what = f"start a run of {amount.format(wanted)} with {amount.format(left)} left to spend"
-        raise refusal(what, _SMALLER, f"--max-{kind}")
-    share = min(left, max(left / 2, 2 * needed)) if asked is None else asked
-    return share if own is None else min(share, own)

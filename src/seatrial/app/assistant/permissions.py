@@ -17,7 +17,7 @@ from seatrial.targets.base import Target
 from seatrial.targets.request_template import RequestTemplate
 
 DEFAULT_MAX_COST = 5.0
-Permission = Literal["definitions", "no-sandbox", "scheduled"]
+Permission = Literal["definitions", "no-sandbox", "cases", "scheduled"]
 
 # Other providers read a model's name as an address, a local path or a cue to log in.
 PROVIDERS = (
@@ -62,10 +62,12 @@ class Permissions(Spec):
     suites: Annotated[tuple[str, ...], Positional] = Field(
         (), description="The suites it may use. By default, those below the folder and saved ones."
     )
-    max_calls: Calls = Field(2000, description="Calls that all its runs together may make.")
+    max_calls: Calls = Field(
+        2000, description="Calls that assistants' runs in this workspace may make in all."
+    )
     max_cost: Dollars | None = Field(
         None,
-        description="US dollars for all its runs together; then every call needs a price. "
+        description="US dollars for all those runs; then every call needs a price. "
         f"By default, calls that have a price stop at ${DEFAULT_MAX_COST:g}.",
     )
     models: Names = Field((), description="The only models that it may name.")
@@ -73,7 +75,8 @@ class Permissions(Spec):
     allow: Annotated[tuple[Permission, ...], BeforeValidator(_by_commas)] = Field(
         (),
         description="definitions: name code, commands, URLs, files and environment variables. "
-        "no-sandbox: call tools for real. scheduled: change the cases of a scheduled suite.",
+        "no-sandbox: call tools for real. cases: change your suites' cases, not a copy. "
+        "scheduled: also those of a scheduled suite.",
     )
     expose: Names = Field(
         (), description='Offer these commands too, with no limits, such as "judges activate".'

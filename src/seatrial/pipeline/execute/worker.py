@@ -125,7 +125,9 @@ class Worker:
         attempt = Attempt(self.caller, run.id, run.target, case.row_key, repeat)
         earlier = self._reused[run.id].get((case.row_key, repeat))
         try:
-            result = await answer_and_grade(target, evaluators, case, attempt, position, earlier)
+            result = await answer_and_grade(
+                target, evaluators, case, attempt, position, earlier, live=run.live
+            )
         except Stopped:
             return None
         except SeatrialError as error:

@@ -1,23 +1,31 @@
 """The tool that adds cases, and assertions to those that are there."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from seatrial.app.assistant.context import AllowedSuite, AssistantContext, AssistantOperation
+from seatrial.app.assistant.context import (
+    OWN_DATASET,
+    AllowedSuite,
+    AssistantContext,
+    AssistantOperation,
+)
 from seatrial.app.assistant.permissions import (
     assertion_guide,
     check_assertions,
     check_hosts,
     refusal,
 )
+from seatrial.app.assistant.tools.suites import CreateSuite, create_eval_suite
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Json, Spec, Text
 from seatrial.core.spec.marks import Operation
 from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.datasets.edit import add_cases
 from seatrial.datasets.formats.row import Row
@@ -64,7 +72,8 @@ class MoreAssertions(Spec):
 
 class AddCases(Spec):
     """Add cases to a suite, marked synthetic, or assertions to cases that it has. All or none are
-    saved. Give each case an `expected` answer or assertions, unless the suite has a rubric."""
+    saved. Give each case an `expected` answer or assertions, unless the suite has a rubric.
+    Changes to a person's suite go into a copy, which the reply names: run that one."""
 
     suite: str = Field(description="Its name, from list_evals.")
     cases: list[NewCase] = Field([], max_length=MOST_CASES)
@@ -77,6 +86,9 @@ def add_eval_cases(context: AssistantContext, request: AddCases) -> dict[str, An
     suite_used = context.suite(request.suite)
     dataset, rows = _writable_dataset(context, suite_used), _rows(context, request.cases)
     with context.changing:
+        copy = None if _may_change(context, suite_used) else _copy_name(suite_used)
+        if copy and copy in context.references() and context.suite(copy).is_assistants:
+            return add_eval_cases(context, request.replace(suite=copy))
         has_cases = latest_revision(context.workspace, dataset)
         latest = (
             load_dataset(context.workspace, dataset) if has_cases else None
@@ -96,15 +108,34 @@ def add_eval_cases(context: AssistantContext, request: AddCases) -> dict[str, An
             context, suite_used, list((by_key | changes).values()), [] if stored else rows
         )
         cases = list(changes.values()) or list(stored[:1])
+        if copy:
+            create_eval_suite(context, CreateSuite(name=copy, based_on=suite_used.name))
+            dataset = copy + OWN_DATASET
         pushed = add_cases(context.workspace, dataset, cases, "update")
     return {
-        "suite": suite_used.name,
+        "suite": copy or suite_used.name,
         "added": pushed.added,
         "changed": pushed.changed,
         "cases": pushed.cases,
         "revision": f"{dataset}@{pushed.revision}",
         "row_keys": list(changes),
     }
+
+
+def _may_change(context: AssistantContext, suite_used: AllowedSuite) -> bool:
+    if {"cases", "scheduled"} & set(context.permissions.allow):
+        return True
+    return suite_used.is_assistants and not context.is_relied_on(suite_used)
+
+
+def _copy_name(suite_used: AllowedSuite) -> str:
+    name = suite_used.suite.name
+    plain = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
+    return (
+        f"{plain}-assistant"
+        if plain == name
+        else f"{plain or 'copy'}-{fingerprint(name)[:6]}-assistant"
+    )
 
 
 def _writable_dataset(context: AssistantContext, suite_used: AllowedSuite) -> str:

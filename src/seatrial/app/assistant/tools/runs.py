@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from seatrial.app.assistant.context import AssistantContext, AssistantOperation
-from seatrial.app.assistant.permissions import check_hosts, check_sandbox
+from seatrial.app.assistant.permissions import check_hosts, check_sandbox, refusal
 from seatrial.app.assistant.replies import verdict_of
 from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
@@ -21,7 +21,7 @@ from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, underway
 from seatrial.store.ledger.ledger import Ledger
-from seatrial.store.runs import find_run
+from seatrial.store.runs import find_run, find_trial
 from seatrial.suites.validate import check_prerequisites
 
 RunId = Annotated[str, Field(max_length=100)]
@@ -55,7 +55,7 @@ class CompareRuns(Spec):
 
 
 class CancelRun(Spec):
-    """Stop a run. What was paid for is kept, and a person can resume it."""
+    """Stop a run that run_eval started. What was paid for is kept, and a person can resume it."""
 
     run: RunId
 
@@ -70,9 +70,11 @@ def run_eval(context: AssistantContext, request: RunEval) -> dict[str, Any]:
     with context.changing:
         if earlier := _started_before(context, request):
             return _started(underway(context.workspace, earlier, None), advice)
-        caps = context.budget.for_run(expected, suite.settings, request.max_calls, request.max_cost)
-        started: Underway = context.perform("run", **asked.spec(), **caps.limits(), no_wait=True)
-        context.budget.grant(started.id, caps)
+        budget, own = context.budget, suite.settings
+        started, caps = budget.start(
+            lambda: budget.for_run(expected, own, request.max_calls, request.max_cost),
+            lambda caps: context.perform("run", **asked.spec(), **caps.limits(), no_wait=True),
+        )
         if request.idempotency_key is not None:
             with Ledger(context.workspace) as ledger:
                 ledger.keep_key(_key(request), fingerprint(request.spec()), started.id)
@@ -134,7 +136,13 @@ def compare_eval_runs(context: AssistantContext, request: CompareRuns) -> dict[s
 
 
 def cancel_eval_run(context: AssistantContext, request: CancelRun) -> Any:
-    return context.perform("cancel", run=request.run)
+    trial_id = find_trial(context.workspace, request.run)[0].trial_id
+    if not context.budget.has_started(trial_id):
+        instead = "It can cancel those from run_eval."
+        raise refusal(
+            "cancel a run that a person or a schedule started", instead, "--expose cancel"
+        )
+    return context.perform("cancel", run=trial_id)
 
 
 OPERATIONS: list[AssistantOperation] = [

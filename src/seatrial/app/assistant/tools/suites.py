@@ -286,6 +286,8 @@ def _check_name_is_free(
             raise Conflict(
                 f"The suite {quoted(name)} exists. To redefine it, set replace_existing."
             )
+        if existing.written != spec and context.is_relied_on(existing):
+            raise Conflict(f"A person now relies on {quoted(name)}. Choose another name.")
     elif (
         name in context.references()
         or latest_version(workspace, "suites", name)
