@@ -101,7 +101,7 @@ _TIED_BEFORE = re.compile(
       | [(\[] [-$]* [\d√] [^()\[\]]* , | \d[ ](?:or|and)[ ]\w[ ]?=
       | \d{_UNITS},?[ ](?:or|to|and/or)(?:[ ](?:maybe|perhaps|possibly|about))?
       | \d[%$]?,?[ ](?:and|of|in|by|over|plus|minus|times|through|(?:out|divided|multiplied)[ ]\w+)
-      | \bbetween[ ].{{1,30}}[ ]and | (?:\bnot|n't|(?:more|less|fewer|greater)[ ]than)
+      | \bbetween(?:[ ].{{1,40}}[ ]and)? | (?:\bnot|n't|(?:more|less|fewer|greater)[ ]than)
       | \b(?:root|power|half|third|quarter)[ ]of
       | \d[ ]?(?:{_LARGER_UNIT}|{_SCALE}|dollars?|euros?|['°])(?:[ ]and)?
     ) [ ({{$]* $""",
