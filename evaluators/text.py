@@ -8,10 +8,24 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from seatrial.core.case import Case
 from seatrial.core.result import Judgment
 from seatrial.core.spec.base import Json, Text, as_list, as_typed
-from seatrial.core.spec.patterns import last_match, matches, valid_pattern
+from seatrial.core.spec.patterns import (
+    last_match,
+    last_match_as_read,
+    matches_as_read,
+    valid_pattern,
+)
 from seatrial.core.trace import Trace
-from seatrial.core.util.json import same
-from seatrial.core.util.text import as_text, composed, folded, quoted
+from seatrial.core.util.json import decoded, same, with_texts
+from seatrial.core.util.text import (
+    as_text,
+    composed,
+    folded,
+    has_text,
+    is_typography,
+    plain,
+    quoted,
+    unfenced,
+)
 from seatrial.evaluators.base import Check
 
 
@@ -32,10 +46,16 @@ class TextCheck(Check):
     )
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
-        text = last_match(self.extract, trace.text) if self.extract else trace.text
-        if text is None:
+        if not self.extract:
+            return self.check(trace.text, case, trace)
+        find = last_match if self.extracts_as_written(case) else last_match_as_read
+        if (text := find(self.extract, trace.text)) is None:
             return self.failed(f"nothing matches {quoted(self.extract)}")
         return self.check(text, case, trace)
+
+    def extracts_as_written(self, case: Case) -> bool:
+        """True where typography matters: in JSON, a curly quote does not end a string."""
+        return False
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         raise NotImplementedError
@@ -59,6 +79,9 @@ class Search(TextCheck):
             return "expected is empty, or holds an empty text, so it checks nothing."
         return None
 
+    def extracts_as_written(self, case: Case) -> bool:
+        return any(map(is_typography, self.text or ()))
+
     def search(self, text: str, case: Case) -> tuple[list[str], list[str]]:
         """The texts that were found, and those that were not."""
         form = composed if self.case_sensitive else folded
@@ -66,7 +89,7 @@ class Search(TextCheck):
         found: list[str] = []
         missing: list[str] = []
         for needle in self.text or map(as_text, case.references):
-            (found if form(needle) in haystack else missing).append(needle)
+            (found if has_text(haystack, form(needle)) else missing).append(needle)
         return found, missing
 
 
@@ -113,7 +136,8 @@ class NotContains(Search):
         return trace.output
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
-        if not text.strip() and (trace.output is None or not trace.tool_calls):
+        is_blank = not (text if text.isascii() else plain(text)).strip()
+        if is_blank and (trace.output is None or not trace.tool_calls):
             return self.failed("the answer is empty")
         found = self.search(text, case)[0]
         return self.failed(f"contains {quoted(found[0])}") if found else self.passed()
@@ -127,13 +151,13 @@ class Regex(TextCheck):
     case_sensitive: bool = Field(False, description="Whether letter case matters.")
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
-        if matches(self.pattern, text, case_sensitive=self.case_sensitive):
+        if matches_as_read(self.pattern, text, case_sensitive=self.case_sensitive):
             return self.passed()
         return self.failed(f"does not match {quoted(self.pattern)}")
 
 
 class Equals(TextCheck):
-    """Passes when the answer is the text, or `expected`, apart from surrounding space."""
+    """Passes when the answer is the text, or `expected`, apart from typography and spacing."""
 
     type: Literal["equals"]
     text: Annotated[Json, BeforeValidator(as_typed)] = Field(
@@ -145,22 +169,35 @@ class Equals(TextCheck):
     def reads_expected(self) -> bool:
         return self.text is None
 
+    def extracts_as_written(self, case: Case) -> bool:
+        return isinstance(decoded(case.expected if self.text is None else self.text), dict | list)
+
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         wanted = case.expected if self.text is None else self.text
-        if any(self._same(text.strip(), one) for one in [wanted, *_alternatives(wanted)]):
+        if text == wanted or any(self._same(text, one) for one in [wanted, *_alternatives(wanted)]):
             return self.passed()
         return self.failed(f"expected {quoted(wanted)}, got {quoted(text)}")
 
     def _same(self, text: str, wanted: Any) -> bool:
         if isinstance(wanted, str):
-            form = composed if self.case_sensitive else folded
-            return form(text.replace("\r\n", "\n")) == form(wanted.replace("\r\n", "\n").strip())
+            if self._reads_the_same(text, wanted):
+                return True
+            if not isinstance(wanted := decoded(wanted), dict | list):  # as a CSV cell holds JSON
+                return False
         if isinstance(wanted, bool):
-            return text.lower() == as_text(wanted)
+            return plain(unfenced(text)).strip().lower() == as_text(wanted)
         try:
-            return same(json.loads(text), wanted)
+            given = json.loads(unfenced(text).strip())
+            return same(given, wanted) or same(with_texts(given, plain), with_texts(wanted, plain))
         except (ValueError, RecursionError):
             return False
+
+    def _reads_the_same(self, one: str, other: str) -> bool:
+        if not self.case_sensitive:
+            one, other = folded(one), folded(other)
+        if one.isascii() and other.isascii() and one.lstrip()[:1] != other.lstrip()[:1]:
+            return False
+        return plain(one).strip() == plain(other).strip()
 
 
 def _alternatives(wanted: Any) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
@@ -17,7 +17,8 @@ from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.errors import CallFailed, PrerequisiteFailed
 from seatrial.core.result import JUDGED_BY, Judgment, Status
 from seatrial.core.spec.base import Text, as_list
-from seatrial.core.trace import Trace
+from seatrial.core.spec.templates import not_a_file
+from seatrial.core.trace import Ending, Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text
@@ -28,6 +29,11 @@ from seatrial.evaluators.judge.reply import Unreadable, read_grade
 from seatrial.store.ledger.ledger import Ledger, Step
 
 RAW_REPLY_KEPT = 2000
+_UNFINISHED = {
+    Ending.CUT_OFF: "the judge reached its token limit (params: {max_tokens: N} raises it)",
+    Ending.FILTERED: "the provider filtered it",
+    Ending.REFUSED: "the judge refused",
+}
 
 
 class Grades:
@@ -64,7 +70,9 @@ class Judge(Evaluator, Model):
 
     type: Literal["judge"]
     model: Text = Field("", description="By default, the suite's `judge`.")
-    rubric: Text | None = Field(None, min_length=1, description="What an answer must do to pass.")
+    rubric: Annotated[Text, AfterValidator(not_a_file)] | None = Field(
+        None, min_length=1, description="What an answer must do to pass."
+    )
     examples: Annotated[tuple[prompt.Example, ...], BeforeValidator(as_list)] = Field(
         (), description="Graded answers to show the judge."
     )
@@ -173,6 +181,8 @@ class Judge(Evaluator, Model):
                 "cost": cost,
             }
             try:
+                if reply.ending:  # what it holds may be a draft
+                    raise Unreadable(_UNFINISHED[reply.ending])
                 grade = read_grade(reply.text, material.values(), tuple(self.scores))
             except Unreadable as error:
                 reason = f"unreadable reply, as {error}: {reply.text[:RAW_REPLY_KEPT]}"

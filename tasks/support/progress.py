@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -19,6 +20,12 @@ from seatrial.reports.terminal.console import progress_line
 from seatrial.tasks.support.artifacts import best_effort, slug
 
 EVERY_S = 0.5
+REMOTE_EVERY_S = 5.0  # two requests each time, and Prefect Cloud may allow only 400 a minute
+
+
+def seconds_between_polls(api_url: str) -> float:
+    is_local = urlsplit(api_url).hostname in {"localhost", "127.0.0.1", "::1"}
+    return EVERY_S if is_local else REMOTE_EVERY_S
 
 
 class Follower:
@@ -41,7 +48,8 @@ class Follower:
         with best_effort("the progress"):
             self._client.set_flow_run_name(self._flow_run, name)
             artifact = cast(UUID, create_progress_artifact(0, f"{slug(name)}-progress", "Starting"))
-        while not self.done.wait(EVERY_S):
+        pause = seconds_between_polls(str(self._client.api_url))
+        while not self.done.wait(pause):
             self._pass_on_cancel()
             self._show(artifact)
         self._show(artifact)

@@ -1,10 +1,9 @@
-from fractions import Fraction
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from seatrial.evaluators.number import whole_number
+from seatrial.core.case import Case
+from seatrial.core.trace import Trace
+from seatrial.evaluators.agent.match import mentions
+from seatrial.evaluators.registry import EVALUATORS
 from support.project import recorded
 
 OBJECT = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
@@ -104,6 +103,62 @@ def test_python_evaluators(project):
     assert statuses == ["pass", "fail", "fail", "error", "error"]
 
 
-@given(st.integers(-(10**12), 10**12), st.sampled_from(["{}", "{:,}", "{:,}.00", " {} "]))
-def test_numbers_as_people_write_them(number, form):
-    assert whole_number(form.format(number)) == Fraction(number)
+def passes(evaluator, output, expected=None):
+    judgment = EVALUATORS.parse(evaluator).grade(Case("k", expected=expected), Trace(output))
+    return judgment.status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("typed", "typeset"),
+    [
+        ("I can't", "I can\u2019t"),
+        ('say "hi"', "say \u201chi\u201d"),
+        ("30 days", "30\u202fdays"),
+        ("30 days", "30\u00a0days"),
+        ("30 days", "30   days"),
+        ("two-factor", "two\u2011factor"),
+        ("3-5 days", "3\u20135 days"),
+        ("well... no", "well\u2026 no"),
+        ("refund", "re\u00adfu\u200bnd"),
+        ("office 12", "o\ufb03ce \uff11\uff12"),
+        ("one\ntwo", "one  \r\ntwo"),
+    ],
+)
+def test_what_reads_the_same_is_the_same_to_every_text_check(typed, typeset):
+    for answer, wanted in [(typed, typeset), (typeset, typed)]:
+        assert passes({"type": "equals"}, f" {answer}\n", wanted)
+        assert passes({"type": "equals"}, {"a": [answer]}, {"a": [wanted]})
+        assert passes({"type": "equals", "extract": "(?s)<(.*)>"}, f"<{answer}>", wanted)
+        for kind in ("contains", "contains_any", "contains_all"):
+            assert passes({"type": kind}, f"So {answer}.", wanted)
+        assert not passes({"type": "not_contains", "text": wanted}, f"So {answer}.")
+        assert mentions({"body": answer}, wanted)
+    assert passes({"type": "regex", "pattern": f"^{typed}$"}, f"\n{typeset} ")
+    assert not passes({"type": "regex", "pattern": f"^(?!.*{typed})"}, f"\n{typeset}")
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "passing", "failing"),
+    [
+        ({"type": "not_contains", "text": "\u2014"}, "a - b", "a \u2014 b"),
+        ({"type": "not_contains", "text": "\u2019"}, "it's", "it\u2019s"),
+        ({"type": "not_contains", "text": "\u2019", "extract": ".+"}, "it's", "it\u2019s"),
+        ({"type": "not_contains", "text": "  "}, "a b", "a  b"),
+        ({"type": "not_contains", "text": "\n"}, "a b", "a\nb"),
+        ({"type": "not_contains", "text": "I cannot"}, "Sure", "I\ncannot"),
+        ({"type": "not_contains", "text": "x"}, "y", "\u200b"),
+        ({"type": "contains", "text": "210"}, "210", "2¹⁰"),
+        ({"type": "regex", "pattern": r"^[\x00-\x7f]*$"}, "it's", "it\u2019s"),
+        ({"type": "regex", "pattern": "[\u201c\u201d]"}, "\u201ca\u201d", '"a"'),
+        ({"type": "regex", "pattern": "can\u2019t\u2026"}, "can't...", "can't do"),
+        ({"type": "regex", "pattern": r"done\n"}, "done\n", "done"),
+        ({"type": "equals", "text": "if a:\n    b"}, "if a: \n    b", "if a:\n  b"),
+        ({"type": "equals", "text": '{"a":1,"b":2}'}, '```json\n{"b": 2, "a": 1}\n```', '{"a":1}'),
+        ({"type": "json_schema"}, '```json\n{"a": "```"}\n```\n', "Here: ```json\n{}\n```"),
+        ({"type": "json_schema"}, "```\n[1]\n```", "```json\n[1]"),
+        ({"type": "json_schema", "extract": "{.*}"}, '{"a": "\u201c"}', "{\u201ca\u201d: 1}"),
+        ({"type": "json_schema", "allow_fence": False}, "{}", "```json\n{}\n```"),
+    ],
+)
+def test_what_a_reader_or_a_parser_tells_apart_stays_apart(evaluator, passing, failing):
+    assert (passes(evaluator, passing), passes(evaluator, failing)) == (True, False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import EmbeddedResource, TextResourceContents, ToolAnnotations
 
 shop = MCPServer("shop", log_level="CRITICAL")
 
@@ -31,6 +31,17 @@ def refund(order_id: int) -> str:
 def close_shop() -> str:
     """Ends the server in the middle of a call."""
     os._exit(1)
+
+
+@shop.tool(name="policy.read", structured_output=False)
+def read_policy() -> EmbeddedResource:
+    """Gives a document, under a name that MCP allows and providers do not."""
+    return EmbeddedResource(resource=TextResourceContents(uri="shop://policy", text="30 days"))
+
+
+@shop.tool()
+def policy_read() -> str:
+    return "another tool"
 
 
 if __name__ == "__main__":

@@ -10,7 +10,14 @@ from typing import Any
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import INVALID_PARAMS, TextContent
+from mcp.types import (
+    INVALID_PARAMS,
+    ContentBlock,
+    EmbeddedResource,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+)
 
 from seatrial.core.errors import CallFailed, PrerequisiteFailed
 from seatrial.core.util.json import decoded
@@ -43,7 +50,7 @@ class McpServer:
             if isinstance(error, MCPError) and error.code == INVALID_PARAMS:
                 return None, _cause(error)
             raise CallFailed(f"the MCP server failed: {_cause(error)}") from None
-        parts = [p.text if isinstance(p, TextContent) else f"[{p.type}]" for p in result.content]
+        parts = list(map(_text, result.content))
         if result.is_error:
             return None, "\n".join(parts) or "the tool failed"
         match result.structured_content:
@@ -52,6 +59,15 @@ class McpServer:
             case {"result": value, **others} if not others:  # how servers wrap a non-object
                 return value, None
         return result.structured_content, None
+
+
+def _text(part: ContentBlock) -> str:
+    match part:
+        case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
+            return text
+        case ResourceLink(uri=uri):
+            return f"[{part.type}: {uri}]"
+    return f"[{part.type}]"
 
 
 @asynccontextmanager

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from seatrial.core.errors import CallFailed
+from seatrial.core.spec.json_paths import at
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt
 
 _LINE_END = re.compile(r"\r\n|\n|\r")
+_LAST = {
+    "done", "end", "message_stop", "message_end", "response.completed", "response.incomplete",
+}  # fmt: skip
+_FAILURES = {"error", "abort", "response.failed", "run_error"}
+_ASIDE = re.compile(r"reasoning|thinking|call[-_.]arg|tool[-_]input")
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,17 @@ class Event:
     name: str | None
     data: Any  # JSON, or the text itself if it is not JSON
     raw: str
+
+    @property
+    def kinds(self) -> set[str]:
+        """Its name, and what its data says that it is."""
+        given = (self.name, at(self.data, "type"), at(self.data, "event"))
+        return {kind.lower() for kind in given if isinstance(kind, str)}
+
+    @property
+    def is_aside(self) -> bool:
+        """Reasoning and a tool's arguments may come in the very field that the answer does."""
+        return any(map(_ASIDE.search, self.kinds))
 
 
 def server_sent_events(body: str) -> list[Event]:
@@ -50,15 +67,10 @@ def json_lines(body: str) -> list[Event]:
 
 def ends_stream(event: Event) -> bool:
     """Knows the last event of OpenAI's, Anthropic's and Ollama's streams, and the like."""
-    names = {"done", "end", "message_stop", "response.completed", "message_end", "[DONE]"}
-    if event.name in names or event.raw.strip() == "[DONE]":
-        return True
     match event.data:
         case {"done": True} | {"choices": [{"finish_reason": str()}, *_]}:
             return True
-        case {"type": str(kind)} | {"event": str(kind)}:
-            return kind in names
-    return False
+    return not event.kinds.isdisjoint(_LAST) or "[DONE]" in (event.name, event.raw.strip())
 
 
 def _event(name: str | None, raw: str) -> Event:
@@ -66,6 +78,7 @@ def _event(name: str | None, raw: str) -> Event:
         data = json.loads(raw)
     except (ValueError, RecursionError):
         data = raw
-    if name == "error" or (isinstance(data, dict) and data.get("error")):
+    event = Event(name, data, raw)
+    if event.kinds & _FAILURES or at(data, "error") or at(data, "choices[0].error"):
         raise CallFailed(f"the stream reported an error: {excerpt(redact(as_text(data)), 300)}")
-    return Event(name, data, raw)
+    return event

@@ -9,7 +9,7 @@ from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import case_problem
 from seatrial.core.spec.base import Text
-from seatrial.core.spec.templates import template, valid_template
+from seatrial.core.spec.templates import template, valid_prompt
 from seatrial.core.trace import Trace
 from seatrial.targets.base import Target
 
@@ -18,7 +18,7 @@ class Echo(Target):
     """Answers with the prompt, filled in."""
 
     type: Literal["echo"]
-    prompt: Annotated[Text, AfterValidator(valid_template)] = Field(
+    prompt: Annotated[Text, AfterValidator(valid_prompt)] = Field(
         "{{ input }}", description="A template."
     )
 

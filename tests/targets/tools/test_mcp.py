@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,19 @@ def test_a_real_mcp_server_on_stdio(project, serve, sandbox):
     assert refunded == ('{"status":"ok"}' if sandbox else "refunded")
     assert Path("refunds.log").exists() is not sandbox
     assert not Path("/proc", Path("server.pid").read_text()).exists()
+
+
+def test_a_dotted_name_is_mapped_both_ways_and_embedded_text_is_read(project, serve):
+    def reply(seen):
+        offered = [tool["function"] for tool in seen.body["tools"]]
+        assert all(re.fullmatch(r"[\w-]{1,64}", tool["name"]) for tool in offered)
+        [name] = [tool["name"] for tool in offered if "document" in tool.get("description", "")]
+        return in_steps(calling((name, {}), ("policy_read", {})))(seen)
+
+    server = serve(reply)
+    tool = {"type": "mcp", "command": SHOP, "read_only": ["policy.read", "policy_read"]}
+    ran = project.run(ASK, agent(server, tool), [{"type": "calls_tool", "tool": "policy.read"}])
+    assert (ran.counts, told(server.seen[1])) == ((1, 0, 0), ["30 days", "another tool"])
 
 
 def test_a_real_mcp_server_over_http_that_dies_in_mid_call(project):

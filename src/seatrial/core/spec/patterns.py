@@ -68,12 +68,18 @@ def matches_as_read(pattern: str, text: str, *, case_sensitive: bool = False) ->
     """As `matches`, whatever the typography and the space around the text."""
     if (simple := _plain_pattern(pattern)) is None:
         return matches(pattern, text, case_sensitive=case_sensitive)
-    text = plain(text)
-    if matches(simple, bare := text.strip(), case_sensitive=case_sensitive):
+    if _forbids(simple):  # stray space must not be what satisfies it
+        return matches(simple, plain(text).strip(), case_sensitive=case_sensitive)
+    text = text if text.isascii() else plain(text)
+    if matches(simple, text, case_sensitive=case_sensitive):
         return True
-    # A pattern may ask for the space, but a lookahead must not be satisfied by it.
-    asks = bare != text and "(?!" not in simple and "(?<!" not in simple and "[^" not in simple
-    return asks and bool(bare) and matches(simple, text, case_sensitive=case_sensitive)
+    bare = plain(text).strip()
+    return bare != text and matches(simple, bare, case_sensitive=case_sensitive)
+
+
+@lru_cache(maxsize=4096)
+def _forbids(pattern: str) -> bool:
+    return any(mark in pattern for mark in ("(?!", "(?<!", "[^"))
 
 
 def last_match_as_read(pattern: str, text: str) -> str | None:

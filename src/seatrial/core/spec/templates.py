@@ -5,16 +5,56 @@ from functools import lru_cache
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateError, Undefined, meta, nodes
+from jinja2.filters import do_urlencode
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
-from seatrial.core.util.text import as_text, did_you_mean, to_json
+from seatrial.core.util.text import as_text, did_you_mean, quoted, to_json
+
+
+class JsonText(str):
+    """What `tojson` gives, which a JSON body does not escape again."""
+
+
+class UrlText(str):
+    """What `urlencode` gives, which a form does not escape again."""
+
+
+class _Method(StrictUndefined):
+    """Can be called, as in `input.upper()`, and is otherwise a name that the data lacks."""
+
+    method: Any
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    """`order.items` is the data's own key, and never an attribute that Python gives it."""
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if not isinstance(obj, Case | dict | list | tuple | str | int | float):
+            return super().getitem(obj, argument)  # the template's own, such as `loop`
+        try:
+            return obj[argument]  # type: ignore[index]
+        except (TypeError, LookupError, AttributeError):
+            if isinstance(obj, Case) and argument in ("columns", "messages", "references"):
+                return getattr(obj, argument)
+        missing = _Method(obj=obj, name=argument)
+        missing.method = super().getattr(obj, str(argument))
+        return missing
+
+    def call(self, context: Any, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+        function = obj.method if isinstance(obj, _Method) else obj
+        return super().call(context, function, *args, **kwargs)
 
 
 def _defined(value: Any) -> Any:
     if isinstance(value, Undefined):
         str(value)  # a strict undefined raises its own message here
+    if callable(value):
+        raise ValueError("it names a function, where it should name a column")
     return value
 
 
@@ -22,18 +62,23 @@ class Template:
     """`spell` turns each inserted value into text, which is where a URL does its escaping."""
 
     def __init__(self, source: str, spell: Callable[[Any], str] = as_text) -> None:
-        environment = ImmutableSandboxedEnvironment(
+        environment = _Environment(
             undefined=StrictUndefined,
             keep_trailing_newline=True,
             finalize=lambda value: spell(_defined(value)),
         )
-        environment.filters["tojson"] = lambda value: to_json(_defined(value)).decode()
+        environment.filters["tojson"] = lambda value: JsonText(to_json(_defined(value)).decode())
+        environment.filters["urlencode"] = lambda value: UrlText(do_urlencode(_defined(value)))
         try:
             tree = environment.parse(source)
             self.names = meta.find_undeclared_variables(tree)
             self._template = environment.from_string(source)
         except TemplateError as error:
             raise ValueError(f"the template is not valid: {error.message}") from None
+        # A column may have the name of one of Jinja's functions, such as `range`.
+        called = {id(call.node) for call in tree.find_all(nodes.Call)}
+        read = {node.name for node in tree.find_all(nodes.Name) if id(node) not in called}
+        self._columns = self.names | (read & environment.globals.keys())
         self.environment_variables = _environment_variables(tree)
         self._expression = None
         if source.startswith("{{") and source.endswith("}}") and source.count("{{") == 1:
@@ -48,7 +93,7 @@ class Template:
         return self._run(self._expression or self._template.render, case, extras)
 
     def _run(self, render: Callable[..., Any], case: Case, extras: Mapping[str, Any]) -> Any:
-        values = {name: case[name] for name in self.names if case.has(name)}
+        values = {name: case[name] for name in self._columns if case.has(name)}
         try:
             return _defined(render({"case": case, **values, **extras}))
         except Exception as error:
@@ -65,6 +110,17 @@ def template(source: str, spell: Callable[[Any], str] = as_text) -> Template:
 def valid_template(source: str) -> str:
     template(source)
     return source
+
+
+def not_a_file(text: str) -> str:
+    """Other tools read such a file. Sent as it is, its name would stand in for the prompt."""
+    if text.lstrip().startswith("file://") and "\n" not in text.strip():
+        raise ValueError(f"{quoted(text)} would be sent as it is. Write the file's text here.")
+    return text
+
+
+def valid_prompt(source: str) -> str:
+    return valid_template(not_a_file(source))
 
 
 def _environment_variables(tree: nodes.Template) -> set[str]:

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -88,14 +89,19 @@ def has_text(text: str, needle: str) -> bool:
     """Whether a reader would find the needle there, even across the end of a line."""
     if needle in text:
         return True
-    if text.isascii() and needle.isascii():  # only spacing can differ
-        words = needle.split()
-        if words == [needle] or not all(word in text for word in words):
-            return False
+    # In ASCII only spacing can differ, so most searches end here.
+    is_ascii = text.isascii() and needle.isascii()
+    if is_ascii and ((word := _longest_word(needle)) == needle or word not in text):
+        return False
     if is_typography(needle):
         return False
     text, needle = plain(text), plain(needle)
     return needle in text or needle in text.replace("\n", " ")
+
+
+@lru_cache(maxsize=1024)
+def _longest_word(text: str) -> str:
+    return max(text.split(), key=len, default=text)
 
 
 def unfenced(text: str) -> str:

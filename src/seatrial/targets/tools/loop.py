@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from seatrial.clients.calls import Attempt
 from seatrial.clients.llm.reply import PAUSED, Reply, Request
 from seatrial.core.case import Case
@@ -50,10 +52,11 @@ class ToolLoop:
                 messages.append(reply.message or {"role": "assistant", "content": reply.text})
                 if not reply.requests and reply.finish_reason != PAUSED:
                     return self._trace(reply.text, before)
-                places = dict(enumerate(reply.requests, len(self._calls)))
+                requests = [replace(r, tool=self.toolbox.own_name(r.tool)) for r in reply.requests]
+                places = dict(enumerate(requests, len(self._calls)))
                 self._calls += [
                     ToolCall(request.tool, request.arguments, error=NOT_REACHED, executed=False)
-                    for request in reply.requests
+                    for request in requests
                 ]
                 if number < max_steps:  # no side effect whose result the model will never see
                     await self._answer_all(places)

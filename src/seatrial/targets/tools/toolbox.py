@@ -1,6 +1,7 @@
 """The tools that a target is given, and the one place where a call to one is made."""
 
-from collections.abc import AsyncIterator, Mapping
+import re
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +13,7 @@ from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CallFailed, CaseError
 from seatrial.core.spec.base import Json, Spec, mistakes
+from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import decoded
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
@@ -26,12 +28,30 @@ DEFAULT_RESULT = {"status": "ok"}
 _OUTAGES = {401, 403, 407, 408, 429}
 
 
+def _for_providers(name: str, taken: Collection[str]) -> str:
+    """An MCP server may name a tool `orders.get`, and providers refuse the dot."""
+    legal = _legal(name)
+    if legal == name or sum(_legal(other) == legal for other in taken) == 1:
+        return legal
+    return f"{legal[:55]}_{fingerprint(name)[:8]}"
+
+
+def _legal(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
+
+
 class Toolbox:
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self.tools = tools
+        self._offered = {_for_providers(name, tools): name for name in tools}
         self.declarations = [
-            {"type": "function", "function": tool.declaration()} for tool in tools.values()
+            {"type": "function", "function": tools[name].declaration() | {"name": offered}}
+            for offered, name in self._offered.items()
         ]
+
+    def own_name(self, called: str) -> str:
+        """The tool's own name, which traces and checks use, for the one that a model was told."""
+        return self._offered.get(called, called)
 
     def problem_with(self, name: str, arguments: Any) -> str | None:
         if name not in self.tools:

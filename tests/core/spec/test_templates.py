@@ -1,0 +1,33 @@
+import pytest
+
+from seatrial.core.case import Case
+from seatrial.core.errors import CaseError
+from seatrial.core.spec.templates import template
+
+ORDER = {"items": ["tea"], "copy": "Hi", "buyer": {"name": "ada"}}
+CASE = Case("k", "text", columns={"order": ORDER, "source": "web", "range": "A1"}, source="a.csv")
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("{{ order.items }} {{ order.copy }} {{ order.items.0 }}", '["tea"] Hi tea'),
+        ("{{ case.source }} {{ case.input }} {{ range }}", "web text A1"),
+        ("{{ order.keys | default('none') }} {{ order.values is defined }}", "none false"),
+        ("{{ order.buyer.name.title() }} {{ case.get('x', 1) }}", "Ada 1"),
+        ("{% for k, v in order.buyer.items() %}{{ loop.index }} {{ k }}{% endfor %}", "1 name"),
+        ("{% for n in range(2) %}{{ n }}{% endfor %}", "01"),
+    ],
+)
+def test_a_dotted_name_reads_the_data(source, text):
+    assert template(source).text(CASE, {}) == text
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["order.values", "order['keys']", "input.title", "case.content", "namespace", "order.clear()"],
+)
+def test_a_name_that_the_data_lacks_is_an_error(name):
+    for fill in (template(f"{{{{ {name} }}}}").value, template(f"a {{{{ {name} }}}}").text):
+        with pytest.raises(CaseError, match="cannot be filled in"):
+            fill(CASE, {})
