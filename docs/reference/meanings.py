@@ -35,7 +35,7 @@ EXIT_CODES = {
     "unreachable endpoint.",
     errors.Conflict.exit_code: "A conflict, such as a stale revision, or an idempotency key used "
     "for another request.",
-    errors.SeatrialError.exit_code: "Anything else, such as a closed pipe or a bug.",
+    errors.SeatrialError.exit_code: "Anything else, such as a bug.",
 }
 ROWS = {
     "cases": "case in a revision of a dataset",

@@ -19,6 +19,8 @@ from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.util.process import collecting_seldom
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import excerpt, printable
+from seatrial.core.workspace import Workspace
+from seatrial.store.damage import explaining_damage
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -53,7 +55,7 @@ def plain_refusals(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
     @wraps(body)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
         try:
-            with collecting_seldom():
+            with collecting_seldom(), explaining_damage(Workspace.current()):
                 return body(*args, **kwargs)
         except SeatrialError as error:
             name = REFUSALS.get(error.exit_code, "Failed")

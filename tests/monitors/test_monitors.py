@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import json
 import random
+import shutil
 from itertools import groupby
 from pathlib import Path
 
@@ -217,6 +218,7 @@ def test_a_judge_needs_a_qualification_and_keeps_to_its_budget(project, serve):
     project.cli("judges", "activate", "checker")
     new = tick(project)["new"]
     assert (new["passed"], new["errors"], new["exclusions"]) == (3, 2, {"no reference": 1})
+    shutil.rmtree(project.workspace.root / "ledger")  # losing it does not renew the budget
     append(project, "log.jsonl", lines(requests(6, 16, expected=GOOD)))
     new = tick(project)["new"]
     assert (new["passed"], new["exclusions"], len(server.seen)) == (3, {"over budget": 7}, 8)

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.app.arguments import parse
-from seatrial.core.errors import PROBLEMS_SHOWN, SeatrialError, Undecided
+from seatrial.app.streams import outlast_streams, output_problem
+from seatrial.core.errors import (
+    PROBLEMS_SHOWN,
+    BadInput,
+    PrerequisiteFailed,
+    SeatrialError,
+    Undecided,
+)
 from seatrial.core.util.process import COLLECT_AFTER_OBJECTS
 
 PIPED_WIDTH = 200
@@ -22,6 +29,7 @@ PIPED_WIDTH = 200
 def main(argv: list[str] | None = None) -> int:
     if argv is None:  # the process is ours
         argv = sys.argv[1:]
+        outlast_streams()
         gc.set_threshold(COLLECT_AFTER_OBJECTS)
         atexit.register(gc.freeze)  # or Python ends by collecting every library's classes
     as_json = "--json" in argv
@@ -32,9 +40,6 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         notes = getattr(interrupt, "__notes__", [])
         return _report(Undecided(" ".join(["Interrupted.", *notes])), as_json=as_json)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
 
 
 def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
@@ -45,6 +50,7 @@ def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
     from seatrial.core.util.text import to_json
     from seatrial.core.workspace import Workspace
     from seatrial.reports.terminal.console import live_progress
+    from seatrial.store.damage import explaining_damage
 
     if env_file := values.pop("env_file"):
         _load_environment(Path(env_file))
@@ -57,22 +63,36 @@ def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:
         _termination_as_interrupt(),
         _notices(),
         live_progress(Console(stderr=True)),
+        explaining_damage(workspace := Workspace.current()),
     ):
-        result = operation.handler(Workspace.current(), request)
+        result = operation.handler(workspace, request)
+    exit_code = getattr(result, "exit_code", None)
     if as_json:
-        sys.stdout.buffer.write(to_json(result) + b"\n")
         sys.stdout.flush()
+        sys.stdout.buffer.write(to_json(result) + b"\n")
     else:
         operation.show(Console(width=None if sys.stdout.isatty() else PIPED_WIDTH), result)
-    return int(getattr(result, "exit_code", 0))
+    sys.stdout.flush()
+    if problem := output_problem():
+        message = f"Cannot write to standard output: {problem}. Send it somewhere else."
+        if exit_code is None:
+            raise PrerequisiteFailed(message)
+        print(f"{message} The exit code stands.", file=sys.stderr)
+    return int(exit_code or 0)
 
 
 def _load_environment(path: Path) -> None:
-    from dotenv import load_dotenv
+    from dotenv import dotenv_values
 
     from seatrial.core.util.files import read_text
 
-    load_dotenv(stream=io.StringIO(read_text(path, 2**20)), interpolate=False)
+    values = dotenv_values(stream=io.StringIO(read_text(path, 2**20)), interpolate=False)
+    for name, value in values.items():
+        try:
+            if value is not None:  # the file's own bytes, whatever the locale
+                os.environ.setdefault(os.fsdecode(name.encode()), os.fsdecode(value.encode()))
+        except (ValueError, OSError):
+            raise BadInput(f"{path}: {name!r} or its value cannot be in an environment.") from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from seatrial.core.spec.marks import Operation
 from seatrial.core.util.process import collecting_seldom
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
+from seatrial.store.damage import explaining_damage
 
 
 def find_operation(name: str) -> Operation[Workspace, Any, Any]:
@@ -26,5 +27,10 @@ def find_operation(name: str) -> Operation[Workspace, Any, Any]:
 def perform(workspace: Workspace, name: str, values: Mapping[str, Any]) -> Any:
     operation = find_operation(name)
     request = validated(operation.input, values)
-    with forgetting_server(), workspace.as_current(), collecting_seldom():
+    with (
+        forgetting_server(),
+        workspace.as_current(),
+        collecting_seldom(),
+        explaining_damage(workspace),
+    ):
         return operation.handler(workspace, request)

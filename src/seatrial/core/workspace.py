@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.util.fingerprint import fingerprint
 
 _chosen: "ContextVar[Workspace | None]" = ContextVar("workspace", default=None)
 
@@ -49,8 +50,14 @@ class Workspace:
         """For a child process that must use this workspace."""
         return os.environ | {"SEATRIAL_HOME": self.home}
 
+    @property
+    def is_read_only(self) -> bool:
+        return not self.storage and self.root.is_dir() and not os.access(self.root, os.W_OK)
+
     def folder(self, name: str) -> Path:
         """A folder to write in. The workspace is made on first use: private, and out of git."""
+        if name == "reports" and self.is_read_only:  # reading it may call for a report
+            return Workspace(user_cache() / "read-only" / fingerprint(self.home)).folder(name)
         path = self.root / name
         if not path.is_dir():
             try:

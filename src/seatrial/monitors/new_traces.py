@@ -27,6 +27,7 @@ from seatrial.monitors.manage import LoadedMonitor
 from seatrial.monitors.source import Cursor, SourceReading
 from seatrial.monitors.spec import MonitorSpec
 from seatrial.monitors.tables import EXCLUDED, NO_ANSWER, OUTSIDE, SAMPLES, UNSAMPLED, Bookmark
+from seatrial.store.ledger.ledger import Ledger
 from seatrial.traces.messages import read_passages, read_tool_calls
 from seatrial.traces.observed import Observed
 from seatrial.traces.read import observed_traces
@@ -197,7 +198,19 @@ def grade_traces(
         return judgment
 
     budget_id = f"monitor:{loaded.monitor.name}:{now:%Y-%m-%d}"
+    with Ledger(workspace) as ledger:
+        if ledger.spent(budget_id) == (0, 0):  # the day is new, or the ledger is
+            ledger.restore_spending(budget_id, *_spent_on(workspace, loaded.monitor.name, now))
     return grade_stored(workspace, loaded.settings, traces, grade, budget_id)[0]
+
+
+def _spent_on(workspace: Workspace, monitor: str, day: datetime) -> tuple[int, float]:
+    """By its samples, a call for each that was graded."""
+    samples = SAMPLES.scan(workspace, monitor=monitor).filter(
+        pl.col("seen_at").dt.date() == day.date(), pl.col("status").is_in(list(Status))
+    )
+    calls, usd = samples.select(pl.len(), pl.col("cost_usd").sum()).collect().row(0)
+    return calls, usd
 
 
 def graded_row(trace: Observed, judgment: Judgment | None) -> Row:

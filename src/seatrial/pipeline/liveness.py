@@ -15,10 +15,11 @@ from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.totals import with_totals
-from seatrial.store.ledger.ledger import Ledger
-from seatrial.store.runs import list_runs, save_runs
+from seatrial.store.ledger.ledger import Entry, Ledger
+from seatrial.store.runs import RUNS, list_runs, save_runs
 
 POLL_S = 0.1
+TAKEN_OVER = "taken over"  # an entry of the ledger that is no trial's
 CANCELLED = as_text(Stop(RunStatus.CANCELLED))
 
 
@@ -50,6 +51,8 @@ def progress_of(ledger: Ledger, trial_id: str) -> Progress:
 
 def wait_for(workspace: Workspace, trial_id: str, timeout_s: float | None) -> bool:
     """Whether the trial ended in time. Waiting changes nothing about it."""
+    if workspace.is_read_only:
+        return True
     started = time.monotonic()
     with Ledger(workspace) as ledger:
         while ledger.entry(trial_id).is_open and ledger.is_live(trial_id):
@@ -68,9 +71,11 @@ def cancel(workspace: Workspace, trial_id: str) -> None:
 
 def record_deaths(workspace: Workspace) -> None:
     """Stores the runs whose process has died as interrupted."""
-    if not Ledger.exists(workspace):
+    if workspace.is_read_only or not (Ledger.exists(workspace) or RUNS.open(workspace)):
         return
     with Ledger(workspace) as ledger:
+        if ledger.entry(TAKEN_OVER).settings is None:
+            _take_over(workspace, ledger)
         for trial_id in ledger.open_trials():
             if ledger.is_live(trial_id):
                 continue
@@ -83,6 +88,16 @@ def record_deaths(workspace: Workspace) -> None:
                     if any(run.status is RunStatus.RUNNING for run in runs):
                         save_runs(workspace, ended(with_totals(workspace, runs), stop))
                     ledger.note(trial_id, is_open=0)
+
+
+def _take_over(workspace: Workspace, ledger: Ledger) -> None:
+    """Once for each ledger. If one before it was lost, its open trials are now this one's."""
+    running = RUNS.scan(workspace).filter(status=RunStatus.RUNNING).select("trial_id").unique()
+    for trial_id in running.collect().to_series():
+        if ledger.entry(trial_id) == Entry():
+            ledger.note(trial_id, is_open=1)
+    ledger.prune_locks()
+    ledger.note(TAKEN_OVER, settings="{}")
 
 
 def ended(runs: Sequence[Run], stop: Stop | None) -> list[Run]:

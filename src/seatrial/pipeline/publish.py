@@ -17,7 +17,8 @@ from seatrial.store.outcomes import save_outcome
 def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
     advised = with_baseline_advice(workspace, outcome)
     published = replace(advised, report=str(report_path(workspace, outcome.id)))
-    save_outcome(workspace, published)  # first, since a report can be written again from it
+    if not workspace.is_read_only:
+        save_outcome(workspace, published)  # first, since a report can be written again from it
     write_report(workspace, published)
     return published
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from seatrial.core.outcome import Outcome, Verdict
+from seatrial.core.progress import Progress
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.compare import conclude_trial
@@ -32,8 +33,10 @@ class Underway(Struct, frozen=True, kw_only=True):
 
 def underway(workspace: Workspace, trial_id: str, verdict: Verdict | None) -> Underway:
     runs = list_runs(workspace, trial_id=trial_id)
-    with Ledger(workspace) as ledger:
-        progress = progress_of(ledger, trial_id)
+    progress = Progress()
+    if not workspace.is_read_only:  # SQLite writes beside a file in order to read it
+        with Ledger(workspace) as ledger:
+            progress = progress_of(ledger, trial_id)
     return Underway(
         verdict=verdict,
         id=trial_id,

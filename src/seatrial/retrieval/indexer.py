@@ -20,6 +20,7 @@ from seatrial.retrieval.embeddings.vectors import TEXTS_PER_REQUEST, Embedder
 from seatrial.retrieval.index import Index, enable_pgvector
 from seatrial.retrieval.server.address import database_url
 from seatrial.retrieval.settings import IndexSettings, SearchSettings
+from seatrial.retrieval.usage import note_use, prune
 from seatrial.store.postgres import Connection, connect, exclusively, explained
 
 REPORT_EVERY_S = 5.0
@@ -52,6 +53,7 @@ class Indexer:
     ) -> Work:
         """The documents come from Delta, so a lost index is simply made again."""
         index = self.index_of(pin)
+        note_use(index, pin.fingerprint)
         if index.holds(pin.fingerprint) and not rebuild:
             return Work()
         with exclusively(self.connection, index.key):
@@ -128,7 +130,7 @@ def prepare_indexes(
     models += [settings.reranking_model for settings, _ in wanted if settings.rerank]
     for embedding in dict.fromkeys(models):
         check_embedding(embedding)
-    with database_url(workspace):  # keeps a private server up from one index to the next
+    with database_url(workspace) as url:  # keeps a private server up from one index to the next
         for settings, pins in wanted:
             with open_indexer(workspace, settings, calls, account) as indexer:
                 for pin in pins:
@@ -136,3 +138,5 @@ def prepare_indexes(
                 if (spent := indexer.embedder.spent) != NO_COST:
                     amount = "an unknown amount" if spent.usd is None else f"${spent.usd:.4f}"
                     print(f"Embedding the documents cost {amount}.", file=sys.stderr)
+        with connect(url) as connection, explained():
+            prune(connection)  # last, when all that is wanted has been noted

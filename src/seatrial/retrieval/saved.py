@@ -126,6 +126,7 @@ def index(
         check_embedding,  # these load numpy and psycopg
     )
     from seatrial.retrieval.indexer import open_indexer, report_on_stderr
+    from seatrial.retrieval.usage import prune
 
     remember_environment()
     settings = settings.replace(embedding=settings.embedding.within(Path()))
@@ -133,6 +134,7 @@ def index(
     with open_indexer(workspace, settings, Settings()) as indexer:
         pin = CollectionRef(saved.name, saved.fingerprint)
         work = indexer.ensure(pin, report or report_on_stderr, rebuild=rebuild)
+        prune(indexer.connection)
         return replace(
             saved,
             embedded_documents=work.documents,

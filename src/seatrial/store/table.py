@@ -1,9 +1,11 @@
 """An append-only Delta table in the workspace, of plain rows or of structs."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -15,6 +17,7 @@ from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt, to_json
 from seatrial.core.workspace import Workspace
+from seatrial.store.damage import MEND
 
 FORMAT_VERSION = 1
 TIMESTAMP = pl.Datetime("us", "UTC")
@@ -24,6 +27,7 @@ CHUNKS_IN_MEMORY = 4
 COMMIT_RETRIES = 1000
 COMPACT_EVERY = 40
 SMALL_FILE_BYTES = 2**19
+UNFIT_FOR_DELTA = re.compile(r"[][|]")  # delta-rs panics on them, also behind a link
 _FILES = WriterProperties(max_row_group_size=ROWS_PER_CHUNK, compression="SNAPPY")
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -43,13 +47,24 @@ class Table:
         return f"{workspace.home}/tables/{self.name}"
 
     def open(self, workspace: Workspace) -> DeltaTable | None:
+        if found := UNFIT_FOR_DELTA.search(workspace.home):
+            raise PrerequisiteFailed(
+                f'Delta tables cannot be kept in {workspace.home}, as its path holds "{found[0]}". '
+                "Set SEATRIAL_HOME to a folder whose path has none of [ ] |, and move there any "
+                "workspace that you have."
+            )
         try:
             table = DeltaTable(self.location(workspace))
         except TableNotFoundError:
+            folder = Path(self.location(workspace))
+            # In this order, since another process may be making the table just now.
+            if any(folder.glob("*.parquet")) and not any(folder.glob("_delta_log/*.json")):
+                raise PrerequisiteFailed(f"{folder} has lost its _delta_log. {MEND}") from None
             return None
         except (OSError, DeltaError) as error:
             cause = excerpt(redact(str(error)), 400)
-            raise PrerequisiteFailed(f"Cannot read {self.location(workspace)}: {cause}") from None
+            where, mend = self.location(workspace), "" if workspace.storage else f"\n{MEND}"
+            raise PrerequisiteFailed(f"Cannot read {where}: {cause}{mend}") from None
         if int((table.metadata().description or "1").split()[-1]) > FORMAT_VERSION:
             raise PrerequisiteFailed(f"A newer Seatrial wrote {workspace.home}. Upgrade to use it.")
         return table

@@ -20,6 +20,7 @@ from seatrial.core.spec.base import validated
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.process import log
 from seatrial.core.util.text import did_you_mean, quoted, to_json
+from seatrial.store.damage import explaining_damage
 from seatrial.suites.json_schema import input_schema
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -63,7 +64,8 @@ def answer(
             raise BadInput(f"There is no tool {quoted(name)}.{did_you_mean(name[:100], tools)}")
         if len(to_json(arguments)) > MAX_REQUEST_BYTES:
             raise BadInput(f"A call may hold {MAX_REQUEST_BYTES // 2**20} MB. Send it in parts.")
-        reply = bounded(tools[name].handler(context, validated(tools[name].input, arguments)))
+        with explaining_damage(context.workspace):
+            reply = bounded(tools[name].handler(context, validated(tools[name].input, arguments)))
     except SeatrialError as error:
         return _error(str(error))
     except Exception as error:

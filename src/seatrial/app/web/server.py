@@ -15,6 +15,7 @@ from seatrial.core.util.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.reports.html.dashboard import dashboard, recent_outcomes
 from seatrial.reports.html.outcome import write_report
+from seatrial.store.damage import explaining_damage
 from seatrial.store.outcomes import list_outcomes
 
 
@@ -51,7 +52,8 @@ async def serving_reports(
         if reply := door.answer(request.method, request.raw_path, headers):
             return web.Response(status=reply.status, text=reply.text, headers=reply.headers)
         try:
-            return await handler(request)
+            with explaining_damage(workspace):
+                return await handler(request)
         except SeatrialError as error:
             raise web.HTTPInternalServerError(text=str(error)) from None
 

@@ -11,6 +11,7 @@ from seatrial.core.util.fingerprint import fingerprint, fingerprint_all
 from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.caps import keep_caps, restore_caps
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.freeze.new_trial import new_trial, retry_of
 from seatrial.pipeline.freeze.reuse import refuse_unfinished
@@ -34,6 +35,8 @@ def freeze(workspace: Workspace, request: RunRequest, retry_key: str | None = No
         if earlier:
             return resume(workspace, earlier, request, to_the_end=False)
     trial = _trial_for(workspace, request)
+    if request.resume is not None:  # or else they are frozen with the suite
+        keep_caps(trial)
     if retry_key is not None:
         with Ledger(workspace) as ledger:
             ledger.keep_key(retry_key, "", trial.id)
@@ -88,6 +91,8 @@ def resume(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: b
     if statuses == {RunStatus.COMPLETE} or (stopped_early and not to_the_end):
         return load_trial(workspace, trial_id, graded=False)
     with Ledger(workspace) as ledger:
+        if ledger.entry(trial_id).settings is None:
+            restore_caps(workspace, ledger, trial_id, limits)
         earlier = msgspec.json.decode(ledger.entry(trial_id).settings or "{}")
         trial = resumable_trial(workspace, trial_id, earlier | limits.limits())
         with ledger.lock(trial_id, 0.05) as is_free:

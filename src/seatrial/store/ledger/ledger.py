@@ -74,6 +74,9 @@ class Ledger:
         """Yields whether it got the lock. A process that dies lets go of it."""
         return self._database.lock(name, wait_s)
 
+    def prune_locks(self) -> None:
+        self._database.prune_locks()
+
     def reply(self, step: Step) -> str | None:
         rows = self.execute(
             "SELECT reply FROM replies WHERE (run_id, row_key, repeat, step) = (?, ?, ?, ?)", *step
@@ -170,6 +173,11 @@ class Ledger:
             SET calls = spending.calls + 1, usd = spending.usd + excluded.usd""",
             *(budget_id, usd),
         )
+
+    def restore_spending(self, budget_id: str, calls: int, usd: float) -> None:
+        """For an account that was lost with an earlier ledger. One that is here stands."""
+        statement = "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self.execute(statement, budget_id, calls, usd)
 
     def refund(self, budget_id: str, usd: float) -> None:
         self.execute("UPDATE spending SET usd = usd - ? WHERE account = ?", usd, budget_id)

@@ -49,6 +49,9 @@ class Postgres:
             if held and not self._connection.closed:
                 self.execute("SELECT pg_advisory_unlock(hashtextextended(?, 0))", key)
 
+    def prune_locks(self) -> None:
+        """They leave nothing behind."""
+
     def scrub(self) -> None:
         self.execute("VACUUM FULL replies, grades, trials")
 

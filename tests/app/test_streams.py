@@ -1,0 +1,52 @@
+"""The command with streams and a locale that are not the usual ones."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.project import COMMAND, paired_rows, recorded
+
+needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+
+
+def shell(redirection, *args, **options):
+    command = ["sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, *args]
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, timeout=240, **options)
+    return done.returncode, done.stderr
+
+
+@pytest.fixture
+def dont_ship(project):
+    ran = project.run(paired_rows(0, 20, 40), recorded("old", "new"), [{"type": "score"}])
+    return "result", ran.json["id"]
+
+
+def test_a_closed_pipe_or_stream_keeps_the_verdicts_exit_code(dont_ship):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert shell("", *dont_ship, stdout=writer) == (5, "")
+    assert shell("<&- >&- 2>&-", *dont_ship, "--json") == (5, "")
+    os.close(writer)
+
+
+@needs_full_device
+def test_a_full_disk_is_told_and_fails_only_a_command_with_no_verdict(dont_ship):
+    code, said = shell(">/dev/full", *dont_ship, "--json")
+    assert (code, "No space left" in said, "Traceback" in said) == (5, True, False)
+    assert shell(">/dev/full", "runs", "list")[0] == 3
+
+
+def test_an_env_file_and_output_that_an_ascii_locale_cannot_spell(project):
+    project.write("app.env", "SHOP_NAME=Zoë\n")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ran = project.process(
+        "sql", "select 'Zo' || chr(235) as name", "--env-file", "app.env", env=ascii_only
+    )
+    assert (ran.code, ran.err, "Zo\\xeb" in ran.out) == (0, "", True)
+
+
+def test_an_env_file_that_no_environment_can_hold(project):
+    ran = project.cli("runs", "list", "--env-file", project.write("app.env", "NAME=a\0b\n"))
+    assert (ran.code, "app.env" in ran.err) == (2, True)

@@ -1,0 +1,91 @@
+"""A workspace that is damaged, read-only or in an odd place."""
+
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from seatrial.store.ledger.ledger import Ledger
+from support.project import paired_rows, recorded
+
+
+@pytest.fixture
+def outcome(project):
+    return project.run(paired_rows(20, 0, 40), recorded("old", "new"), [{"type": "score"}]).json
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (lambda file: file.unlink(), "is missing"),
+        (lambda file: file.write_bytes(file.read_bytes()[:200]), "cannot be read"),
+        (lambda file: shutil.rmtree(file.with_name("_delta_log")), "has lost its _delta_log"),
+        (lambda file: max(file.parent.glob("_delta_log/*.json")).write_text("{"), "Cannot read"),
+    ],
+)
+def test_a_damaged_table_is_named_with_the_mend(project, outcome, damage, said):
+    damage(min(project.workspace.root.glob("tables/results/*.parquet")))
+    ran = project.cli("runs", "show", outcome["runs"][0]["id"])
+    assert (ran.code, said in ran.err, "tables/results" in ran.err) == (3, True, True)
+    assert "Restore it from a backup" in ran.err
+
+
+def test_a_damaged_ledger_is_named_and_its_mend_works(project, outcome):
+    ledger = project.workspace.root / "ledger"
+    (ledger / "ledger.db").write_bytes(b"garbage" * 1000)
+    ran = project.cli("runs", "list")
+    assert (ran.code, f"delete the folder {ledger}" in ran.err) == (3, True)
+    shutil.rmtree(ledger)
+    assert project.ok("result", outcome["id"])["verdict"] == "ship"
+
+
+def test_a_path_that_delta_cannot_use_is_refused(project, monkeypatch):
+    monkeypatch.setenv("SEATRIAL_HOME", str(project.folder / "a[x]"))
+    ran = project.run(paired_rows(1, 0, 2), recorded("new"), [{"type": "score"}])
+    assert (ran.code, 'holds "["' in ran.err, "SEATRIAL_HOME" in ran.err) == (3, True, True)
+
+
+def test_a_read_only_workspace_is_read_and_not_touched(project, outcome, monkeypatch):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in (root, *root.rglob("*"))}
+
+    root, access = project.workspace.root, os.access
+    shutil.rmtree(root / "reports")
+    before, runs = files(), [run["id"] for run in outcome["runs"]]
+    # Permissions do not bind root, as whom tests often run.
+    monkeypatch.setattr(
+        os, "access", lambda path, *more, **named: path != root and access(path, *more, **named)
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    assert len(project.ok("runs", "list")) == len(project.sql("select id from runs")) == 2
+    for command in (["wait", runs[0]], ["result", runs[0]], ["compare", *runs]):
+        assert project.ok(*command)["verdict"] == "ship"
+    for command in (["report", outcome["id"]], ["dashboard"]):
+        assert project.ok(*command)["report"].startswith(str(project.folder / "cache"))
+    assert files() == before
+
+
+def test_lock_files_go_with_their_locks_and_old_ones_are_pruned(project):
+    (folder := project.workspace.folder("ledger")).joinpath("old.lock").touch()
+    with Ledger(project.workspace) as ledger, ledger.lock("held"):
+        project.run(paired_rows(1, 0, 2), recorded("new"), [{"type": "score"}])
+        project.ok("runs", "list")
+        assert [path.name for path in folder.glob("*.lock")] == ["held.lock"]
+    assert not list(folder.glob("*.lock"))
+
+
+def test_a_lock_has_one_holder_though_its_file_comes_and_goes(project):
+    inside = threading.Lock()
+
+    def take_turns(_):
+        with Ledger(project.workspace) as ledger:
+            for _ in range(25):
+                with ledger.lock("one", 60) as held:
+                    assert held and inside.acquire(blocking=False)
+                    ledger.prune_locks()
+                    inside.release()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(take_turns, range(4)))
