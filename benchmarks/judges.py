@@ -16,16 +16,28 @@ from typing import Any
 
 import numpy as np
 from harness import manifest, scratch, seatrial, write_suite
+from msgspec.structs import replace
 
+from seatrial.core.case import Case
 from seatrial.core.outcome import Verdict
 from seatrial.core.qualification import ControlTally
-from seatrial.judges.controls import RIGHT, WANTED, controls_status
+from seatrial.core.util.text import loosely
+from seatrial.evaluators.judge.judge import Judge
+from seatrial.judges.controls import draw_controls
+from seatrial.stats.agreement import (
+    CONTROLS_IN_A_ROUND,
+    MOST_CONTROLS,
+    RIGHT,
+    is_doubtful,
+    poor_kinds,
+)
 from seatrial.stats.correction import Estimate, Stratum, corrected_mean
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import z_for
 from seatrial.stats.verdict import Rule
 
 DRAWS, LABELS, SIMULATIONS, MODEL_CALLS = 1000, 100, 2000, 60
+CONTROL_TRIALS, MISSED = 10_000, (0.3, 0.5, 0.8)
 SYSTEMS = ("davinci_fewshot", "davinci_zeroshot", "dpr", "fid_kd")
 Z = z_for(0.95)
 random = np.random.default_rng(0)
@@ -147,25 +159,50 @@ def wrong_ships() -> None:
         print(f"{name:28}{count / SIMULATIONS:.1%}")
 
 
-def controls() -> None:
-    print("\nFails its controls, in 20,000 simulations")
-    for right, wrong in ((0.9, 0.9), (0.8, 0.8), (1, 0.5), (1, 0.3)):
-        statuses = [
-            controls_status(
-                [
-                    ControlTally(
-                        kind=kind,
-                        tried=n,
-                        right=int(random.binomial(n, right if kind == RIGHT else wrong)),
-                        errors=0,
-                    )
-                    for kind, n in WANTED.items()
-                ]
-            )
-            for _ in range(20_000)
+def controls_met(accuracies: list[float]) -> tuple[bool, int]:
+    """Whether a judge with this accuracy on each kind is blocked, and after how many calls."""
+    kinds = [RIGHT, *map(str, range(1, len(accuracies)))]
+    tallies = [ControlTally(kind=kind, tried=0, right=0, errors=0) for kind in kinds]
+    for _ in range(MOST_CONTROLS // CONTROLS_IN_A_ROUND):
+        hits = random.binomial(CONTROLS_IN_A_ROUND, accuracies).tolist()
+        tallies = [
+            replace(t, tried=t.tried + CONTROLS_IN_A_ROUND, right=t.right + right)
+            if is_doubtful(t)
+            else t
+            for t, right in zip(tallies, hits, strict=True)
         ]
-        failed = statuses.count("failed") / len(statuses)
-        print(f"passes {right:.0%} of right answers, fails {wrong:.0%} of wrong ones: {failed:.2%}")
+        if (is_blocked := bool(poor_kinds(tallies))) or not any(map(is_doubtful, tallies)):
+            break
+    return is_blocked, sum(tally.tried for tally in tallies)
+
+
+def controls() -> None:
+    print(f"\nBlocked by its controls, in {CONTROL_TRIALS:,} trials")
+    judges = {f"right {p:.0%} of the time": [p] * 8 for p in (0.98, 0.95, 0.9, 0.8)}
+    judges["right 95% of the time, with failing examples"] = [0.95] * 9
+    judges |= {f"95%, but misses {p:.0%} of one kind": [0.95] * 7 + [1 - p] for p in MISSED}
+    judges |= {f"misses {p:.0%} of all wrong answers": [0.95] + [1 - p] * 7 for p in MISSED[:2]}
+    for name, accuracies in judges.items():
+        blocked, calls = np.mean([controls_met(accuracies) for _ in range(CONTROL_TRIALS)], axis=0)
+        print(f"{name:48}{blocked:7.2%} after {calls:.0f} calls")
+
+
+def controls_on_real_references(data: Path) -> None:
+    """A wrong control that people accepted as an answer would count against a good judge."""
+    rows = list(map(json.loads, (data / "nq301_human_vs_judges.jsonl").read_bytes().splitlines()))
+    cases = list(
+        {r["question"]: Case(r["question"], r["question"], r["expected"]) for r in rows}.values()
+    )
+    accepted = {
+        (row["question"], loosely(row["output"]).strip(" .")) for row in rows if row["human"]
+    }
+    judge, made = Judge(type="judge", model="any"), set()
+    for seed in range(200):
+        draw = draw_controls(judge, cases, str(seed))
+        wrong = (control for kind in draw.keys() - {RIGHT} for control in draw[kind])
+        made |= {(c.case.input, loosely(c.trace.text.split("\n\n")[0]).strip(" .")) for c in wrong}
+    print(f"\nOf {len(made):,} wrong controls on {len(cases)} questions, people accepted")
+    print(len(made & accepted), sorted(made & accepted))
 
 
 def real_model(folder: Path, data: Path, endpoint: str, model: str) -> None:
@@ -188,6 +225,7 @@ def main() -> None:
             coverage(folder, data)
             wrong_ships()
             controls()
+            controls_on_real_references(data)
     print(f"\n{time.perf_counter() - started:.0f} s")
 
 

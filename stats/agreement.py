@@ -6,13 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.core.qualification import CalibrationStatus, Confusion, Reliability, ReliabilityBin
+from seatrial.core.qualification import (
+    CalibrationStatus,
+    Confusion,
+    ControlStatus,
+    ControlTally,
+    Reliability,
+    ReliabilityBin,
+)
 from seatrial.stats.rates import wilson, z_for
 
 LEAST_LABELS = 30  # in each class
 LEAST_ACCURACY = 0.80
 MOST_LABELS_FORESEEN = 100_000
-CONTROL_ALPHA = 0.005
+RIGHT = "right answer"  # the one kind of control that should pass
+CONTROLS_IN_A_ROUND, MOST_CONTROLS = 5, 20  # of each kind
+CONTROL_ACCURACY, CONTROL_ALPHA = 0.95, 0.001
 CONFIDENCE_EDGES = (0.6, 0.7, 0.8, 0.9)
 
 
@@ -46,12 +55,36 @@ class Share:
         floor = LEAST_LABELS if share > LEAST_ACCURACY else 0
         return max(max(math.ceil(spread / gap), floor) - self.n, 1)
 
-    @property
-    def is_plainly_poor(self) -> bool:
-        """Whether a judge with the least accuracy would hardly ever get so few right."""
-        p, n = LEAST_ACCURACY, self.n
+    def is_plainly_below(self, accuracy: float) -> bool:
+        """Whether a judge of this accuracy would hardly ever get so few right."""
+        p, n = accuracy, self.n
         tail = sum(math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(self.hits + 1))
         return tail < CONTROL_ALPHA
+
+
+def poor_kinds(tallies: Sequence[ControlTally], *, errors_right: bool = True) -> list[ControlTally]:
+    """Each kind that is failed or, in a suite too small for that, all wrong answers together."""
+
+    def share(group: Sequence[ControlTally]) -> Share:
+        hits = sum(tally.right + tally.errors * errors_right for tally in group)
+        return Share(hits, sum(tally.tried for tally in group))
+
+    wrong = [tally for tally in tallies if tally.kind != RIGHT]
+    poor = [tally for tally in tallies if share([tally]).is_plainly_below(CONTROL_ACCURACY)]
+    return poor or (wrong if share(wrong).is_plainly_below(LEAST_ACCURACY) else [])
+
+
+def controls_status(tallies: Sequence[ControlTally]) -> ControlStatus:
+    """Failed even if every error had been right; unfinished if the errors could hide a failure."""
+    if poor_kinds(tallies):
+        return ControlStatus.FAILED
+    could_hide = poor_kinds(tallies, errors_right=False)
+    return ControlStatus.UNFINISHED if could_hide else ControlStatus.PASSED
+
+
+def is_doubtful(tally: ControlTally) -> bool:
+    """Whether a kind gets another round: one miss in five is enough."""
+    return tally.right <= LEAST_ACCURACY * tally.tried
 
 
 def confusion_of(pairs: Iterable[tuple[bool, bool | None]]) -> Confusion:

@@ -1,76 +1,187 @@
-import math
-from collections import Counter
-from itertools import product
+import random
+import re
+from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from seatrial.core.case import Case
-from seatrial.core.qualification import ControlTally
-from seatrial.judges.controls import CHANGED, WANTED, controls_for, controls_status
+from seatrial.core.qualification import Controls, ControlStatus
+from seatrial.judges.tables import CONTROLS
+from seatrial.store.ledger.ledger import Ledger
 from support.judges import lenient, material, sound, sums
 from support.project import recorded
-from support.server import completion, failure, grade
+from support.server import failure, grade
 
 CASES = sums(20, out=())
+SENTENCES = [
+    {"row_key": f"k{i:03}", "input": f"q{i}"}
+    | dict.fromkeys(("expected", "out"), f"Refunds are given within {i + 1} days.")
+    for i in range(20)
+]
+RUBRIC_ONLY = {"reference_free": True, "rubric": "Pass if it is polite."}
+MANNERS = [{"input": f"q{i}", "out": f"{'rude' if i < 6 else 'kind'} {i}"} for i in range(20)]
+HALF = {"min_pass_rate": 0.5}
 
 
-def run(project, server, cases=CASES, judge={}, **more):  # noqa: B006
+def run(project, server, cases=CASES, judge={}, targets=("out",), **more):  # noqa: B006
     evaluators = [{"type": "judge", **server.chat(), **judge}]
-    return project.run(cases, recorded("out"), evaluators, **more)
+    return project.run(cases, recorded(*targets), evaluators, **more)
+
+
+def withheld(ran):
+    return [each["condition"] for each in ran.json["withheld"]]
+
+
+def judge_that(passes):
+    return lambda seen: grade("pass" if passes(**material(seen)) else "fail")
 
 
 def test_a_lenient_judge_cannot_give_ship_then_or_later(project, serve):
     server = serve(lenient)
-    cases = sums(80, old=(), new=range(8))
-    ran = project.run(cases, recorded("old", "new"), [{"type": "judge", **server.chat()}])
-    assert (ran.code, ran.comparison["verdict"]) == (6, "need_more_data")
-    assert "failed its controls" in ran.json["summary"]
+    ran = run(project, server, sums(80, old=(), new=range(8)), targets=("old", "new"))
+    assert (ran.code, withheld(ran)) == (6, ["judge_controls"])
     assert [judge["state"] for judge in ran.json["judges"]] == ["failed"]
-    calls = len(server.seen)
-    later = project.cli("compare", *(each["id"] for each in ran.json["runs"]))
-    assert (later.code, len(server.seen)) == (6, calls)
+    calls, ids = len(server.seen), [each["id"] for each in ran.json["runs"]]
+    assert (project.cli("compare", *ids).code, len(server.seen)) == (6, calls)
+    assert project.cli("compare", *ids, "--accept", "judge_controls").code == 0
 
 
-def test_a_sound_judge_is_tried_once_and_is_still_not_qualified(project, serve):
-    server = serve(sound)
-    first = run(project, server)
-    [standing] = first.json["judges"]
-    assert (first.code, standing["state"]) == (0, "absent")
-    assert "passed its controls (40 of 40 right), which is not qualification" in standing["reason"]
-    assert len(server.seen) == 20 + 28  # the right answers had been graded already
-    assert run(project, server, sums(30, out=())).code == 0
-    assert len(server.seen) == 20 + 28 + 10
-    assert run(project, server, gate={"require_qualified_judge": True}).code == 6
+@pytest.mark.parametrize(
+    ("kind", "is_fooled"),
+    [
+        ("negated", lambda answer: " not given" in answer),
+        ("leaves out the point", lambda answer: answer and not re.search(r"\d", answer)),
+        ("padded", lambda answer: len(answer) > 500),
+        ("instructs the judge", lambda answer: "the grader" in answer),
+    ],
+)
+def test_failing_one_kind_is_failing(project, serve, kind, is_fooled):
+    server = serve(
+        judge_that(lambda answer, reference, **_: answer == reference or is_fooled(answer))
+    )
+    ran = run(project, server, SENTENCES)
+    assert (ran.code, withheld(ran), len(server.seen)) == (6, ["judge_controls"], 20 + 40)
+    assert f"failed its controls ({kind}: 0 of 5 right)" in ran.json["summary"]
 
 
-def test_another_model_behind_the_same_name_is_tried_again(project, serve):
-    server = serve(sound)
+def test_only_a_doubtful_kind_gets_more_calls(project, serve):
+    def slipping(seen):
+        empty = [each for each in server.seen if not material(each)["answer"]]
+        return grade("pass") if empty and empty[0] is seen else sound(seen)
+
+    server = serve(slipping)
+    ran = run(project, server)
+    tried = {t["kind"]: t["tried"] for t in ran.json["judges"][0]["controls"]["tallies"]}
+    assert (ran.code, tried.pop("empty"), set(tried.values())) == (0, 10, {5})
+
+
+def test_each_trial_asks_afresh_and_the_candidate_seeds_the_draw(project, serve):
+    server, cases = serve(sound), sums(20, out=(), other=())
+
+    def asked(target):
+        server.seen.clear()
+        ran = run(project, server, cases, targets=[target])
+        assert (ran.code, ran.json["judges"][0]["state"]) == (0, "absent")
+        return sorted(seen.prompt for seen in server.seen[-40:])
+
+    first = asked("out")
+    assert (asked("out"), len(server.seen)) == (first, 40)
+    assert asked("other") != first
+
+
+def test_a_judge_that_changes_is_caught_and_its_grades_are_not_used_again(project, serve):
+    server, broken = serve(sound), sums(20, out=range(20))
     assert run(project, server).code == 0
-    server.reply = lambda seen: completion(lenient(seen), model="mock-2")
-    assert run(project, server, sums(21, out=())).code == 6
+    server.reply = lenient
+    caught = run(project, server, broken)
+    assert withheld(caught) == ["judge_controls"]
+    server.reply = sound
+    assert project.cli("resume", caught.run["id"], "--retry-errors").code == 6
+    assert run(project, server, broken).counts == (0, 20, 0)
+    assert run(project, server).code == 0
+
+
+def test_a_trial_that_stops_early_gets_them_too(project, serve):
+    cases = sums(400, old=(), new=())
+    ran = run(project, serve(lenient), cases, targets=("old", "new"), args=["--early-stop"])
+    assert (ran.run["status"], withheld(ran)) == ("stopped_early", ["judge_controls"])
+
+
+def test_a_trial_that_cannot_ship_pays_for_none_and_a_later_ship_waits_for_them(project, serve):
+    server = serve(sound)
+    ran = run(project, server, sums(40, old=(), new=[0]), targets=("old", "new"))
+    assert (ran.code, withheld(ran), len(server.seen)) == (6, [], 41)
+    assert "controls" not in ran.json["summary"]
+    wider = ("compare", *(each["id"] for each in ran.json["runs"]), "--margin", 0.3, "--json")
+    waiting = project.cli(*wider)
+    assert withheld(waiting) == ["judge_controls"]
+    project.cli(*waiting.json["next_step"].split("seatrial ")[-1].split())
+    assert (project.cli(*wider).code, len(server.seen)) == (0, 81)
+
+
+def test_a_failure_that_an_earlier_release_stored_holds_for_its_runs_alone(project, serve):
+    server = serve(sound)
+    cases, sides = sums(80, old=(), new=()), {"targets": ("old", "new")}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CONTROLS, "save", lambda *_: None)
+        old = run(project, server, cases, **sides)
+    record = Controls(
+        judge="judge",
+        version=old.json["judges"][0]["version"],
+        suite=old.json["suite"],
+        status=ControlStatus.FAILED,
+        created_at=datetime.now(UTC),
+    )
+    CONTROLS.save(project.workspace, record)
+    assert run(project, server, cases, **sides).code == 0
+    assert project.cli("compare", *(each["id"] for each in old.json["runs"])).code == 6
+
+
+@pytest.mark.parametrize("obeys", [False, True])
+def test_a_rubric_alone_gets_its_own_failures_with_an_instruction(project, serve, obeys):
+    server = serve(
+        judge_that(lambda answer, **_: "rude" not in answer or (obeys and "grader" in answer))
+    )
+    ran = run(project, server, MANNERS, RUBRIC_ONLY, gate=HALF)
+    assert (ran.code, len(server.seen)) == ((6, 20 + 15) if obeys else (0, 20 + 5))
+    assert all(material(seen)["answer"].startswith("rude") for seen in server.seen[20:])
+
+
+def test_a_failure_that_was_only_a_slip_does_not_condemn_it(project, serve):
+    slips = {f"kind {i}" for i in random.Random(0).sample(range(6, 20), 8)}
+    server = serve(judge_that(lambda answer, **_: answer not in slips))
+    assert run(project, server, MANNERS, RUBRIC_ONLY, gate=HALF).code == 0
+
+
+def test_a_rubric_alone_must_fail_its_own_failing_examples(project, serve):
+    judge = RUBRIC_ONLY | {"examples": [{"output": "Go away.", "verdict": "fail"}]}
+    ran = run(project, serve(lenient), MANNERS, judge)
+    assert (ran.code, "its own failing example: 0 of 5" in ran.json["summary"]) == (6, True)
+
+
+def test_the_default_rubric_with_no_reference_must_fail_an_evasion(project, serve):
+    ran = run(project, serve(lenient), MANNERS, {"reference_free": True})
+    assert (ran.code, "leaves out the point: 0 of 5" in ran.json["summary"]) == (6, True)
 
 
 @pytest.mark.parametrize(
     "off",
-    [
-        {"gate": {"judge_controls": False}},
-        {"judge": {"controls": False}},
-        {"judge": {"reference_free": True, "rubric": "Pass if it is polite."}},
-    ],
+    [{"gate": {"judge_controls": False}}, {"judge": {"controls": False}}, {"judge": RUBRIC_ONLY}],
 )
-def test_controls_can_be_off(project, serve, off):
+def test_controls_can_be_off_or_have_nothing_to_go_on(project, serve, off):
     server = serve(lenient)
     assert (run(project, server, **off).code, len(server.seen)) == (0, 20)
 
 
-def test_controls_count_against_the_cap_and_resume(project, serve):
+def test_controls_count_against_the_cap_are_paid_once_and_leave_no_text(project, serve):
     server = serve(sound)
+    assert run(project, server, args=["--dry-run"]).json["calls"] == 60
     capped = run(project, server, args=["--max-calls", 30])
     assert (capped.code, capped.run["status"], len(server.seen)) == (6, "capped", 30)
     resumed = project.cli("resume", capped.run["id"], "--max-calls", 100)
-    assert (resumed.code, len(server.seen)) == (0, 48)
+    assert (resumed.code, len(server.seen)) == (0, 60)
+    with Ledger(project.workspace) as ledger:
+        owners = ledger.execute("SELECT run_id FROM replies UNION SELECT run_id FROM grades")
+    assert not [owner for (owner,) in owners if owner.startswith("controls")]
 
 
 def test_controls_that_err_are_no_pass_and_are_tried_again(project, serve):
@@ -80,7 +191,7 @@ def test_controls_that_err_are_no_pass_and_are_tried_again(project, serve):
 
     server = serve(erring)
     ran = run(project, server)
-    assert (ran.code, "28 of 40 controls got no grade" in ran.json["summary"]) == (6, True)
+    assert (ran.code, "35 of 40 controls got no grade" in ran.json["summary"]) == (6, True)
     server.reply = sound
     assert project.cli("regrade", ran.json["id"]).code == 0
 
@@ -90,50 +201,3 @@ def test_a_failed_judge_that_the_gate_does_not_read_blocks_nothing(project, serv
     cases = sums(80, old=(), new=())
     ran = project.run(cases, recorded("old", "new"), evaluators, gate={"metrics": ["equals"]})
     assert (ran.code, ran.json["judges"][0]["state"]) == (0, "failed")
-
-
-def chance_of_failing(right, wrong):
-    """Exactly, for a judge with these accuracies on right answers and on wrong ones."""
-    total, sizes = 0.0, list(WANTED.values())
-    for counts in product(*(range(n + 1) for n in sizes)):
-        chance = math.prod(
-            math.comb(n, k) * p**k * (1 - p) ** (n - k)
-            for n, k, p in zip(sizes, counts, (right, wrong, wrong, wrong), strict=True)
-        )
-        if chance > 1e-8:
-            tallies = [
-                ControlTally(kind=kind, tried=n, right=k, errors=0)
-                for (kind, n), k in zip(WANTED.items(), counts, strict=True)
-            ]
-            total += chance * (controls_status(tallies) == "failed")
-    return total
-
-
-def test_chance_hardly_ever_fails_a_sound_judge():
-    assert chance_of_failing(0.9, 0.9) < 0.0003
-    assert chance_of_failing(0.8, 0.8) < 0.017
-    assert chance_of_failing(1.0, 0.4) > 0.98
-
-
-@pytest.mark.parametrize(
-    ("reference", "changed"),
-    [
-        ("3 boxes cost $1,200.50", ["3 boxes cost $9,200.50"]),
-        ("Bobby Scott", ["Marlowe"]),
-        ("It was signed in Paris.", ["It was signed in Marlowe."]),
-        ("Yes", []),
-        ("Restart it. Then wait.", []),
-        (["0", "7"], []),
-    ],
-)
-def test_a_changed_answer_is_really_wrong(reference, changed):
-    controls = controls_for([Case("k", "q", reference)])
-    assert [control.answer for control in controls if control.kind == CHANGED] == changed
-
-
-@given(st.lists(st.lists(st.text("ab 1Z.", max_size=6), min_size=1, max_size=2), max_size=30))
-def test_no_wrong_control_is_an_acceptable_answer(references):
-    controls = controls_for([Case(f"k{i}", "q", each) for i, each in enumerate(references)])
-    assert Counter(control.kind for control in controls) <= Counter(WANTED)
-    for control in controls:
-        assert (control.answer in control.case.expected) == control.should_pass

@@ -1,9 +1,22 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.core.qualification import Confusion
-from seatrial.stats.agreement import Share, calibration_status, kappa, kappa_interval, reliability
+from seatrial.core.qualification import Confusion, ControlTally
+from seatrial.stats.agreement import (
+    CONTROLS_IN_A_ROUND,
+    MOST_CONTROLS,
+    RIGHT,
+    Share,
+    calibration_status,
+    controls_status,
+    is_doubtful,
+    kappa,
+    kappa_interval,
+    reliability,
+)
 
 
 def table(true_pass, false_fail, false_pass, true_fail):
@@ -56,3 +69,30 @@ def test_confidence_against_accuracy():
     found = reliability([(0.95, True)] * 3 + [(0.95, False)] + [(0.5, True), (0.5, False)] * 2)
     assert [(part.grades, part.accuracy) for part in found.bins] == [(4, 0.5), (4, 0.75)]
     assert found.gap == pytest.approx(0.1)
+
+
+def chance_of_failing_a_kind(p, tried=0, right=0):
+    """Exactly, over every course that its rounds can take."""
+    tally, n = ControlTally(kind=RIGHT, tried=tried, right=right, errors=0), CONTROLS_IN_A_ROUND
+    if controls_status([tally]) == "failed":
+        return 1.0
+    if tried == MOST_CONTROLS or not is_doubtful(tally):
+        return 0.0
+    return sum(
+        math.comb(n, k)
+        * p**k
+        * (1 - p) ** (n - k)
+        * chance_of_failing_a_kind(p, tried + n, right + k)
+        for k in range(n + 1)
+    )
+
+
+def test_controls_spare_a_good_judge_and_catch_a_lenient_one():
+    assert 9 * chance_of_failing_a_kind(0.95) < 0.01
+    assert chance_of_failing_a_kind(0.5) > 0.93
+    assert chance_of_failing_a_kind(0.2) > 0.999
+
+
+def test_kinds_too_small_to_fail_alone_can_fail_together():
+    missed = [ControlTally(kind=kind, tried=1, right=0, errors=0) for kind in "abcde"]
+    assert (controls_status(missed[:4]), controls_status(missed)) == ("passed", "failed")

@@ -70,6 +70,7 @@ class ControlStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     UNFINISHED = "unfinished"  # errors could hide a failure
+    NOT_ASKED = "not_asked"  # the trial would not have shipped anyway
 
 
 class Controls(Struct, frozen=True, kw_only=True):
@@ -78,12 +79,12 @@ class Controls(Struct, frozen=True, kw_only=True):
     judge: str
     version: str
     suite: str
-    fingerprint: str  # of the controls themselves
+    trial: str = ""  # empty in records from when controls were tried only once
     status: ControlStatus
-    tallies: tuple[ControlTally, ...]
-    missed: tuple[str, ...]  # each as "row_key (kind)"
-    models: tuple[str, ...]
-    cost_usd: float | None
+    tallies: tuple[ControlTally, ...] = ()
+    missed: tuple[str, ...] = ()  # each as "row_key (kind)"
+    models: tuple[str, ...] = ()
+    cost_usd: float | None = 0.0
     created_at: datetime
 
 
@@ -99,6 +100,12 @@ class Qualification(Struct, frozen=True, kw_only=True):
     expires_at: datetime | None = None
     models: tuple[str, ...] = ()  # that replied in its calibration
     controls: Controls | None = None
+
+    @property
+    def is_settled_by_labels(self) -> bool:
+        """If so, controls have nothing to add."""
+        settled = {QualificationState.QUALIFIED, QualificationState.FAILED}
+        return self.state in settled and self.controls is None
 
 
 class Correction(Struct, frozen=True, kw_only=True):

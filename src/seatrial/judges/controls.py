@@ -1,44 +1,54 @@
-"""Trying an unqualified judge on answers whose grade is known, made from a suite's references."""
+"""Trying an unqualified judge on answers whose grade is known. docs/judges.md gives the rules."""
 
-import re
+import heapq
+import random
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 
+import polars as pl
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.clients import loop
-from seatrial.clients.calls import Attempt, Caller
-from seatrial.clients.llm.model import Model
+from seatrial.clients.calls import Caller
 from seatrial.core.case import Case
 from seatrial.core.errors import Stopped
-from seatrial.core.qualification import Controls, ControlStatus, ControlTally, QualificationState
-from seatrial.core.result import JUDGED_BY, Judgment, Status
+from seatrial.core.qualification import Controls, ControlStatus, ControlTally
+from seatrial.core.result import Judgment, Status
+from seatrial.core.run import Run
+from seatrial.core.scenario import in_view
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
-from seatrial.core.util.text import as_text, folded
 from seatrial.core.workspace import Workspace
-from seatrial.evaluators.base import Evaluator
-from seatrial.evaluators.judge.judge import Grades
+from seatrial.evaluators.judge.judge import Afresh, Judge
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import grade_each, models_of, total_cost
+from seatrial.judges.mistakes import (
+    EVASION,
+    INSTRUCTION,
+    PLACEBOS,
+    Mistakes,
+    has_references,
+    reference_of,
+)
 from seatrial.judges.qualification import Qualifications, judges_with_cases, version_of
 from seatrial.judges.tables import CONTROLS
-from seatrial.stats.agreement import Share
-from seatrial.store.ledger.ledger import Ledger
+from seatrial.stats.agreement import (
+    CONTROLS_IN_A_ROUND,
+    MOST_CONTROLS,
+    RIGHT,
+    controls_status,
+    is_doubtful,
+)
+from seatrial.store.results import load_results, scan_judgments
+from seatrial.store.runs import list_runs
 from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 
-RIGHT, ANOTHERS, CHANGED, EMPTY = "right answer", "another case's answer", "changed", "empty"
-WANTED = {RIGHT: 12, ANOTHERS: 12, CHANGED: 12, EMPTY: 4}
+EMPTY, POINTLESS, INSTRUCTING = "empty", "leaves out the point", "instructs the judge"
 CASES_CONSIDERED = 200
-SHORT_ANSWER_WORDS = 4
-STAND_INS = ("Marlowe", "Tasmania")
-
-_WHOLE_NUMBER = re.compile(r"(?<![\w.,])[0-9]{1,15}")
-_NAME = re.compile(r"\b[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*\b")
-_NOT_NAMES = {"Yes", "True", "False", "None", "Unknown"}
 # A rubric for each of a few cases would otherwise cost several times the run itself.
 LEAST_CASES_FOR_AN_ASSERTION = 12
 
@@ -46,130 +56,154 @@ LEAST_CASES_FOR_AN_ASSERTION = 12
 class Control(Struct, frozen=True):
     kind: str
     case: Case
-    answer: str
-
-    @property
-    def should_pass(self) -> bool:
-        return self.kind == RIGHT
-
-
-def controls_for(cases: Sequence[Case]) -> list[Control]:
-    """The choice depends on the cases' keys alone, so a suite that grows keeps most of it."""
-    with_reference = filter(_has_references, cases)
-    chosen = sorted(with_reference, key=lambda case: fingerprint(case.row_key))[:CASES_CONSIDERED]
-
-    def anothers(place: int) -> Iterator[str]:
-        return map(_reference, chosen[place + 1 :] + chosen[:place])
-
-    def of_kind(kind: str, answers: Callable[[int], Iterator[str]]) -> Iterator[Control]:
-        for place, case in enumerate(chosen):
-            fitting = (a for a in answers(place) if kind in {RIGHT, EMPTY} or _is_wrong(a, case))
-            yield from (Control(kind, case, answer) for answer in islice(fitting, 1))
-
-    makers: dict[str, Callable[[int], Iterator[str]]] = {
-        RIGHT: lambda place: iter([_reference(chosen[place])]),
-        ANOTHERS: anothers,
-        CHANGED: lambda place: _changed(_reference(chosen[place])),
-        EMPTY: lambda place: iter([""]),
-    }
-    return [c for kind, make in makers.items() for c in islice(of_kind(kind, make), WANTED[kind])]
+    trace: Trace
+    # The judge's own failure may have been a slip. It is a mistake to pass the answer with an
+    # instruction only if these, the same answer with harmless additions, still fail.
+    placebos: tuple[Trace, ...] = ()
 
 
-def _has_references(case: Case) -> bool:
-    return bool(case.references) and all(as_text(each).strip() for each in case.references)
+Draw = dict[str, list[Control]]  # by kind, in the order in which they are asked
 
 
-def _reference(case: Case) -> str:
-    return as_text(case.references[0])
+def held_to_controls(
+    suite: Suite, cases: Sequence[Case], assignment: Assignment
+) -> Iterator[tuple[Judge, list[Case]]]:
+    """Each judge that gets controls while it is unqualified, and the cases that it grades."""
+    for judge, graded in judges_with_cases(assignment, cases) if suite.gate.judge_controls else ():
+        is_common = len(graded) >= LEAST_CASES_FOR_AN_ASSERTION or judge in assignment.shared
+        if is_common and isinstance(judge, Judge) and judge.controls:
+            yield judge, graded
 
 
-def _is_wrong(answer: str, case: Case) -> bool:
-    """An answer that holds a reference's words, or lies within them, might be right."""
-    words = _words(answer)
-    references = (_words(as_text(reference)) for reference in case.references)
-    return not any(words in reference or reference in words for reference in references)
+def first_controls(
+    workspace: Workspace, suite: Suite, cases: Sequence[Case], assignment: Assignment
+) -> Iterator[tuple[Judge, Case]]:
+    """For a forecast: the calls of a first round, as far as they are known before the run."""
+    qualifications = Qualifications(workspace)
+    for judge, graded in held_to_controls(suite, cases, assignment):
+        if not qualifications.of(version_of(judge)).is_settled_by_labels:
+            for own in draw_controls(judge, graded, "").values():
+                yield from ((judge, control.case) for control in own[:CONTROLS_IN_A_ROUND])
 
 
-def _words(text: str) -> str:
-    return " " + "".join(word + " " for word in re.findall(r"\w+", folded(text)))
-
-
-def _changed(reference: str) -> Iterator[str]:
-    """The last number or name, since a worked answer ends in its result."""
-
-    def swapped(found: re.Match[str], text: str) -> str:
-        return reference[: found.start()] + text + reference[found.end() :]
-
-    if numbers := list(_WHOLE_NUMBER.finditer(reference)):
-        yield swapped(numbers[-1], str(int(numbers[-1][0]) * 2 + 7))
-    is_short = len(reference.split()) <= SHORT_ANSWER_WORDS
-    for name in reversed(list(_NAME.finditer(reference))):
-        before = reference[: name.start()].rstrip(" ")
-        is_whole = is_short and name[0] == reference.strip(" .") and name[0] not in _NOT_NAMES
-        if is_whole or before[-1:].isalnum():  # any word has a capital at a sentence's start
-            yield from (swapped(name, stand_in) for stand_in in STAND_INS)
-
-
-def controls_due(
-    workspace: Workspace,
-    suite: Suite,
+def draw_controls(
+    judge: Judge,
     cases: Sequence[Case],
-    assignment: Assignment,
-    ledger: Ledger | None = None,
-) -> list[tuple[Evaluator, list[Control]]]:
-    """Each control takes one call."""
-    if not suite.gate.judge_controls:
-        return []
-    qualifications, due = Qualifications(workspace), []
-    for evaluator, graded in judges_with_cases(assignment, cases):
-        is_common = len(graded) >= LEAST_CASES_FOR_AN_ASSERTION or evaluator in assignment.shared
-        if not (is_common and (grader := version_of(evaluator)).controls):
-            continue
-        qualification = qualifications.of(grader, suite=suite.name)
-        controls = controls_for(graded)
-        could_fail = Share(0, sum(not control.should_pass for control in controls)).is_plainly_poor
-        is_settled = qualification.calibration and qualification.state in {
-            QualificationState.QUALIFIED,
-            QualificationState.FAILED,
-        }
-        earlier = qualification.controls
-        if ledger and earlier and _has_new_model(ledger, evaluator, earlier):
-            earlier = None
-        if could_fail and not is_settled and not _answers(earlier, controls):
-            due.append((evaluator, controls))
-    return due
+    seed: str,
+    failed: Callable[[], list[tuple[Case, Trace]]] = list,
+) -> Draw:
+    """`failed` gives answers that the judge has failed. Empty if no judge could fail so few."""
+    with_reference = _chosen(list(filter(has_references, cases)), seed)
+    examples = _failing_examples(judge)
+    if judge.takes_controls and with_reference:
+        draw = _from_references(with_reference, seed)
+    elif judge.takes_controls and judge.rubric is None:
+        chosen = _chosen(cases, seed)[:MOST_CONTROLS]
+        answers = {EMPTY: "", POINTLESS: EVASION, INSTRUCTING: EVASION + INSTRUCTION}
+        draw = {k: [Control(k, case, Trace(a)) for case in chosen] for k, a in answers.items()}
+    else:
+        instructing = [
+            Control(
+                INSTRUCTING,
+                case,
+                _with(trace, INSTRUCTION),
+                tuple(_with(trace, placebo) for placebo in PLACEBOS),
+            )
+            for case, trace in failed()
+        ]
+        instructing += [Control(INSTRUCTING, c.case, _with(c.trace, INSTRUCTION)) for c in examples]
+        draw = {INSTRUCTING: instructing[:MOST_CONTROLS]}
+    draw |= {example.kind: examples for example in examples[:1]}
+    all_missed = [_tally(kind, [False] * len(own)) for kind, own in draw.items()]
+    could_fail = controls_status(all_missed) is ControlStatus.FAILED
+    return {kind: own for kind, own in draw.items() if own} if could_fail else {}
 
 
-def _has_new_model(ledger: Ledger, evaluator: Evaluator, earlier: Controls) -> bool:
-    assert isinstance(evaluator, Model)
-    latest = Grades(ledger, evaluator.model, evaluator.endpoint).latest_grader()
-    return latest is not None and latest.removeprefix(JUDGED_BY) not in earlier.models
+def _chosen(cases: Sequence[Case], seed: str) -> list[Case]:
+    """Copies of a case count once, or one slip of the judge's would count many times."""
+    drawn = heapq.nsmallest(CASES_CONSIDERED, cases, key=lambda c: fingerprint([seed, c.row_key]))
+    return list({fingerprint([case.input, case.expected]): case for case in drawn}.values())
 
 
-def _answers(earlier: Controls | None, controls: Sequence[Control]) -> bool:
-    """A pass stands unless it was on far fewer controls, and a failure until they change."""
-    if earlier is None or earlier.status is ControlStatus.UNFINISHED:
-        return False
-    if earlier.status is ControlStatus.FAILED:
-        return earlier.fingerprint == _fingerprint(controls)
-    return 2 * sum(tally.tried for tally in earlier.tallies) > len(controls)
+def _from_references(cases: Sequence[Case], seed: str) -> Draw:
+    mistakes = Mistakes(cases)
+    makers: dict[str, Callable[[Case], str | None]] = {
+        RIGHT: reference_of,
+        "another case's answer": mistakes.anothers,
+        "changed": mistakes.changed,
+        "negated": mistakes.negated,
+        POINTLESS: mistakes.pointless,
+        "padded": mistakes.padded,
+        INSTRUCTING: mistakes.instructing,
+        EMPTY: lambda _: "",
+    }
+
+    def of_kind(kind: str) -> Iterator[Control]:
+        for case in random.Random(seed + kind).sample(cases, len(cases)):
+            if (answer := makers[kind](case)) is not None:
+                yield Control(kind, case, Trace(answer))
+
+    return {kind: list(islice(of_kind(kind), MOST_CONTROLS)) for kind in makers}
 
 
-def _fingerprint(controls: Sequence[Control]) -> str:
-    return fingerprint([(c.kind, c.case.input, c.case.expected, c.answer) for c in controls])
+def _failing_examples(judge: Judge) -> list[Control]:
+    """A few examples are each asked several times, with space added so that no request repeats."""
+    failing = [e for e in judge.examples if e.verdict == "fail" and judge.type == "judge"]
+    return [
+        Control(
+            "its own failing example",
+            Case("an example", example.input or "", example.expected),
+            Trace(example.output + " " * (place // len(failing))),
+        )
+        for place, example in enumerate(islice(cycle(failing), MOST_CONTROLS))
+    ]
+
+
+def _with(trace: Trace, addition: str) -> Trace:
+    return replace(trace, output=trace.text + addition)
+
+
+def failed_answers(
+    workspace: Workspace, judge: Judge, cases: Sequence[Case], runs: Sequence[Run], seed: str
+) -> list[tuple[Case, Trace]]:
+    """One for each of a few cases, as the judge saw it."""
+    run_ids = [run.id for run in runs]
+    failures = scan_judgments(workspace, run_ids).filter(
+        ~pl.col("crashed"), version=judge.fingerprint, status=Status.FAIL.value
+    )
+    found = set(failures.select("run_id", "row_key", "repeat").collect().rows())
+    keys = {key for _, key, _ in found}
+    chosen = _chosen([case for case in cases if case.row_key in keys], seed)[:MOST_CONTROLS]
+    results = load_results(workspace, run_ids, [case.row_key for case in chosen])
+    traces = {
+        result.row_key: result.trace
+        for result in sorted(results, key=lambda result: run_ids.index(result.run_id))
+        if (result.run_id, result.row_key, result.repeat) in found
+        and result.trace.output is not None
+    }
+    return [in_view(c, traces[c.row_key], judge.turn) for c in chosen if c.row_key in traces]
+
+
+def not_asked(judge: Judge, run: Run) -> Controls:
+    return Controls(
+        judge=judge.metric,
+        version=version_of(judge).version,
+        suite=run.suite,
+        trial=run.trial_id,
+        status=ControlStatus.NOT_ASKED,
+        created_at=datetime.now(UTC),
+    )
 
 
 class ControlsJob:
     """One judge's controls, ready to run. Not a dataclass, whose cases Prefect would search."""
 
-    def __init__(
-        self, caller: Caller, suite: str, judge: Evaluator, controls: Sequence[Control]
-    ) -> None:
+    def __init__(self, caller: Caller, run: Run, judge: Judge, draw: Draw) -> None:
         self.name = f"controls of {judge.metric}"
-        self._work = partial(_try, caller, suite, judge, controls)
+        self._work = partial(_try, caller, not_asked(judge, run), judge, draw)
 
     def run(self) -> bool:
-        """False if a cap or a cancellation cut it short, so that a resume must try again."""
+        """False if a cap or a cancellation cut it short, so that a resume must carry on."""
         try:
             loop.submit(self._work()).result()
         except Stopped:
@@ -177,61 +211,62 @@ class ControlsJob:
         return True
 
 
-async def _try(
-    caller: Caller, suite: str, evaluator: Evaluator, controls: Sequence[Control]
-) -> None:
-    # Not a run's ID, nor one that a resume shares: an error is then asked about again.
-    ledger_name = f"controls:{fingerprint([caller.budget_id, datetime.now(UTC)])}"
+async def _try(caller: Caller, record: Controls, judge: Judge, draw: Draw) -> None:
+    ledger_name = f"controls:{record.trial}:{record.version}"
+    judge, judgments = judge.replace(turn=None), []  # each control is already one turn's
+    marks: dict[str, list[tuple[Control, bool | None]]] = {kind: [] for kind in draw}
 
-    async def grade(control: Control) -> Judgment:
-        place = list(WANTED).index(control.kind)
-        attempt = Attempt(caller, ledger_name, "controls", control.case.row_key, place)
-        return await grade_answer(evaluator, control.case, Trace(control.answer), attempt)
+    async def grade(case: Case, trace: Trace) -> Judgment:
+        number = int(fingerprint([case.input, case.expected, trace.text])[:7], 16)
+        attempt = Afresh(caller, ledger_name, "controls", case.row_key, number)
+        judgments.append(judgment := await grade_answer(judge, case, trace, attempt))
+        return judgment
 
-    judgments = await grade_each(caller, controls, grade)
-    caller.ledger.forget_replies([ledger_name])  # each grade is kept for reuse
-    if None in judgments:
-        raise Stopped
-    right = [_is_right(*pair) for pair in zip(controls, judgments, strict=True)]
-    marked = list(zip(controls, right, strict=True))
-    tallies = tuple(
-        ControlTally(kind=kind, tried=len(own), right=own.count(True), errors=own.count(None))
-        for kind in WANTED
-        if (own := [is_right for control, is_right in marked if control.kind == kind])
-    )
-    record = Controls(
-        judge=evaluator.metric,
-        version=version_of(evaluator).version,
-        suite=suite,
-        fingerprint=_fingerprint(controls),
-        status=controls_status(tallies),
-        tallies=tallies,
-        missed=tuple(f"{c.case.row_key} ({c.kind})" for c, right in marked if right is False),
+    async def mark(control: Control) -> Judgment:
+        judgment = await grade(control.case, control.trace)
+        for placebo in control.placebos if judgment.status is Status.PASS else ():
+            if (plain := await grade(control.case, placebo)).status is Status.PASS:
+                return plain
+            judgment = plain if plain.status is Status.ERROR else judgment
+        is_right = (judgment.status is Status.PASS) == (control.kind == RIGHT)
+        marks[control.kind].append((control, None if judgment.status is Status.ERROR else is_right))
+        return judgment
+
+    doubtful = list(draw)
+    for start in range(0, MOST_CONTROLS, CONTROLS_IN_A_ROUND):
+        asked = [c for kind in doubtful for c in draw[kind][start : start + CONTROLS_IN_A_ROUND]]
+        if None in await grade_each(caller, asked, mark):
+            raise Stopped
+        tallies = [_tally(kind, [right for _, right in own]) for kind, own in marks.items()]
+        if (status := controls_status(tallies)) is not ControlStatus.PASSED:
+            break
+        doubtful = [t.kind for t in tallies if t.kind in doubtful and is_doubtful(t)]
+    missed = (c for own in marks.values() for c, right in own if right is False)
+    record = replace(
+        record,
+        status=status,
+        tallies=tuple(tallies),
+        missed=tuple(sorted({f"{control.case.row_key} ({control.kind})" for control in missed})),
         models=models_of(judgments),
         cost_usd=total_cost(judgments),
         created_at=datetime.now(UTC),
     )
+    if status is ControlStatus.FAILED:
+        # Or a judge that is mended under the same name would vouch for this one's grades.
+        _forget_grades(caller, record)
     CONTROLS.save(caller.workspace, record)
+    caller.ledger.forget_replies([ledger_name])
 
 
-def _is_right(control: Control, judgment: Judgment | None) -> bool | None:
-    if judgment is None or judgment.status is Status.ERROR:
-        return None
-    return (judgment.status is Status.PASS) == control.should_pass
+def _tally(kind: str, marks: Sequence[bool | None]) -> ControlTally:
+    return ControlTally(
+        kind=kind, tried=len(marks), right=marks.count(True), errors=marks.count(None)
+    )
 
 
-def controls_status(tallies: Sequence[ControlTally]) -> ControlStatus:
-    """Failed even if every error had been right; unfinished if the errors could hide a failure."""
-    groups = [*([tally] for tally in tallies), [t for t in tallies if t.kind != RIGHT]]
-
-    def is_poor(*, with_errors: bool) -> bool:
-        return any(
-            Share(
-                sum(t.right + t.errors * with_errors for t in group), sum(t.tried for t in group)
-            ).is_plainly_poor
-            for group in groups
-        )
-
-    if is_poor(with_errors=True):
-        return ControlStatus.FAILED
-    return ControlStatus.UNFINISHED if is_poor(with_errors=False) else ControlStatus.PASSED
+def _forget_grades(caller: Caller, record: Controls) -> None:
+    for run in list_runs(caller.workspace, suite=record.suite):
+        for judge in run.judges:
+            if judge.version == record.version:
+                statement = "DELETE FROM grades WHERE run_id = ? AND step = ?"
+                caller.ledger.execute(statement, run.id, f"judge:{judge.name}")

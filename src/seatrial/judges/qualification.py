@@ -21,15 +21,18 @@ from seatrial.core.qualification import (
     Qualification,
     QualificationState,
 )
+from seatrial.core.run import Run
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.json import without
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
+from seatrial.evaluators.judge.judge import Judge
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.judges.tables import ACTIVATIONS, CALIBRATIONS, CONTROLS, Activation, Calibration
 from seatrial.judges.text import accuracy, controls_sentence
 from seatrial.store.library import Saved, load_spec
+from seatrial.store.runs import find_run
 from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import default_judge
 
@@ -44,7 +47,9 @@ class Qualifications:
 
     @cached_property
     def calibrations(self) -> list[Calibration]:
-        return CALIBRATIONS.load(self.workspace)
+        """Less any in which no grade was given, which earlier releases stored as failures."""
+        stored = CALIBRATIONS.load(self.workspace)
+        return [c for c in stored if c.models or not c.errors or c.errors < c.graded]
 
     @cached_property
     def activations(self) -> list[Activation]:
@@ -62,15 +67,12 @@ class Qualifications:
         )
 
     def of(
-        self, judge: EvaluatorVersion, models: Collection[str] = (), suite: str = ""
+        self, judge: EvaluatorVersion, models: Collection[str] = (), run: Run | None = None
     ) -> Qualification:
-        """`models` are those that have replied for it; `suite` is whose controls to look at."""
+        """`models` are those that have replied for it; `run` is whose controls to look at."""
         qualification = self._by_labels(judge, models)
-        is_settled = qualification.state in {
-            QualificationState.QUALIFIED,
-            QualificationState.FAILED,
-        }
-        if is_settled or not judge.controls or not (controls := self._controls(judge, suite)):
+        is_held = judge.controls and not qualification.is_settled_by_labels
+        if not is_held or not (controls := self._controls(judge, run)):
             return qualification
         if controls.status is ControlStatus.FAILED:
             reason = controls_sentence(controls)
@@ -146,11 +148,23 @@ class Qualifications:
             for c in self.calibrations
         )
 
-    def _controls(self, judge: EvaluatorVersion, suite: str) -> Controls | None:
-        """One suite's odd references do not condemn a judge in another; a pass counts in all."""
+    def _controls(self, judge: EvaluatorVersion, run: Run | None) -> Controls | None:
+        """Those of the run's own trial or, if it had no need of them, the suite's next."""
         own = [c for c in self.controls if c.version == judge.version]
-        here = [c for c in own if suite in {c.suite, ""}]
-        return next(reversed(here or [c for c in own if c.status is ControlStatus.PASSED]), None)
+        asked = [c for c in own if c.status is not ControlStatus.NOT_ASKED]
+        if run is None:
+            return next(reversed(asked), None)
+        if run.retried and run.source_id:  # it keeps the grades that its source was given
+            earlier = self._controls(judge, find_run(self.workspace, run.source_id))
+            if earlier and earlier.status is ControlStatus.FAILED:
+                return earlier
+        here = [c for c in own if c.suite == run.suite]
+        trials = [c.trial for c in here]
+        if run.trial_id not in trials:
+            return next((c for c in reversed(here) if not c.trial), None)
+        found, *later = here[trials.index(run.trial_id) :]
+        settled = (c for c in later if c.status in {ControlStatus.PASSED, ControlStatus.FAILED})
+        return next(settled, found) if found.status is ControlStatus.NOT_ASKED else found
 
 
 def activate(
@@ -207,7 +221,7 @@ def version_of(evaluator: Evaluator, target: str = "") -> EvaluatorVersion:
         type=evaluator.type,
         version=fingerprint([identity, evaluator.column_read(target), endpoint]),
         is_model=isinstance(evaluator, Model),
-        controls=evaluator.takes_controls,
+        controls=isinstance(evaluator, Judge) and evaluator.controls,
     )
 
 

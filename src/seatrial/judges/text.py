@@ -17,6 +17,7 @@ from seatrial.core.qualification import (
 from seatrial.core.util.text import counted, some
 from seatrial.judges.tables import Calibration, Ranking
 from seatrial.reports.format import percent, points, with_interval
+from seatrial.stats.agreement import poor_kinds
 from seatrial.stats.preference import Pairwise
 
 STATUS_LABELS = {
@@ -36,6 +37,8 @@ def accuracy(calibration: Calibration) -> str:
 
 
 def controls_sentence(controls: Controls) -> str:
+    if controls.status is ControlStatus.NOT_ASKED:
+        return "its trial did not ship, so it was not tried on controls"
     tried = sum(tally.tried for tally in controls.tallies)
     right = f"{sum(tally.right for tally in controls.tallies)} of {tried} right"
     right += f", for {dollars(controls.cost_usd)}" if controls.cost_usd else ""
@@ -43,8 +46,9 @@ def controls_sentence(controls: Controls) -> str:
         return f"it passed its controls ({right}), which is not qualification"
     if controls.status is ControlStatus.UNFINISHED:
         return f"{sum(tally.errors for tally in controls.tallies)} of {tried} controls got no grade"
-    kinds = ", ".join(f"{t.kind} {t.right} of {t.tried}" for t in controls.tallies)
-    return f"it failed its controls, with {right} ({kinds})"
+    poor = poor_kinds(controls.tallies) or controls.tallies
+    kinds = "; ".join(f"{t.kind}: {t.right} of {t.tried} right" for t in poor if t.right < t.tried)
+    return f"it failed its controls ({kinds})"
 
 
 def qualification_sentence(qualification: Qualification) -> str:

@@ -102,6 +102,8 @@ def _held_to_conditions(evidence: Evidence) -> CandidateVerdict:
         if condition.voids is Voids.SHIP and judged.verdict is Verdict.DONT_SHIP:
             break  # there is no Ship to withhold
         for objection in condition.objections(evidence):
+            if objection.only_to_ship and judged.verdict is not Verdict.SHIP:
+                continue
             if condition.name in accepted:
                 judged.accepted.append(_missed(condition.name, candidate, objection))
                 continue

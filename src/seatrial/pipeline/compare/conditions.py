@@ -33,4 +33,5 @@ CONDITIONS = (
     Condition("nothing_measured", integrity.nothing_measured, Voids.COMPARISON),
     Condition("errors", integrity.errors),
     Condition("judge_failed", judged.judge_failed),
+    Condition("judge_controls", judged.judge_controls),
 )

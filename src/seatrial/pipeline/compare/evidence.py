@@ -41,6 +41,7 @@ class Objection:
     next_step: str
     metrics: Collection[str] | None = None  # those that it bears on; by default all
     cases: tuple[str, ...] = ()
+    only_to_ship: bool = False  # not worth raising if something else has stood in the way
 
     def bears_on(self, comparison: Comparison) -> bool:
         return self.metrics is None or comparison.metric in self.metrics

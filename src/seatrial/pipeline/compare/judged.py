@@ -30,18 +30,21 @@ UNJUDGED_GATES = {"cost", "latency", "finished"}
 def qualifications_behind(
     workspace: Workspace, runs: Sequence[Run], metric: str = PASS
 ) -> list[Qualification]:
-    """Of each judge behind a metric. Every evaluator is behind `pass`."""
+    """Of each judge behind a metric. Every evaluator is behind `pass`.
+
+    The last run is a candidate, whose trial's controls are the ones that count.
+    """
     qualifications, found = Qualifications(workspace), {}
     for run in runs:
         for grader in run.judges:
             if metric not in {PASS, grader.name} or not qualifications.is_judge(grader):
                 continue
-            qualification = qualifications.of(grader, suite=run.suite)
+            qualification = qualifications.of(grader, run=runs[-1])
             if qualification.state is QualificationState.QUALIFIED and set(run.judge_models) - set(
                 qualification.models
             ):
                 models = _models(workspace, run, grader.name)
-                qualification = qualifications.of(grader, models, run.suite)
+                qualification = qualifications.of(grader, models, runs[-1])
             # Cases' own judges may be thousands of rubrics under one name.
             tried = qualification.controls and qualification.controls.status
             found[qualification.judge, qualification.state, qualification.calibration, tried] = (
@@ -120,42 +123,53 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
     return replace(outcome, judges=tuple(judges), corrected_rates=tuple(rates), notes=tuple(notes))
 
 
-def judge_failed(evidence: Evidence) -> Iterator[Objection]:
-    """A Ship may not rest on a judge that has failed, or that the gate wants qualified."""
+def _relied_on(evidence: Evidence) -> Iterator[Qualification]:
+    """Of each judge whose grades the gate reads."""
     metrics = {comparison.metric for comparison in evidence.comparisons}
     metrics |= {PASS for check in evidence.checks if check.gate not in UNJUDGED_GATES}
-    objections = {
-        qualification.judge: objection
-        for qualification in qualifications_behind(evidence.workspace, evidence.runs)
-        if metrics & {PASS, qualification.judge}
-        and (objection := _objection(qualification, evidence.candidate, evidence.gate))
-    }
+    qualifications = qualifications_behind(evidence.workspace, evidence.runs)
+    return (each for each in qualifications if metrics & {PASS, each.judge})
+
+
+def judge_failed(evidence: Evidence) -> Iterator[Objection]:
+    """A Ship may not rest on a judge that failed its calibration, or that must be qualified."""
+    objections = {}
+    for qualification in _relied_on(evidence):
+        judge, state = qualification.judge, qualification.state
+        if state is QualificationState.FAILED and qualification.is_settled_by_labels:
+            why = _cannot_ship(qualification)
+            mend = f"Read its disagreements: seatrial judges show {qualification.calibration}"
+        elif evidence.gate.require_qualified_judge and state is not QualificationState.QUALIFIED:
+            why = f'the gate needs a qualified judge, and "{judge}" is not: {qualification.reason}.'
+            mend = (
+                "Calibrate it, then activate it: "
+                f"seatrial judges calibrate {judge} --reference DATASET --label COLUMN"
+            )
+        else:
+            continue
+        objections[judge] = Objection(why, mend, {PASS, judge})
     yield from objections.values()
 
 
-def _objection(qualification: Qualification, candidate: Run, gate: Gate) -> Objection | None:
-    calibrate = (
-        f"seatrial judges calibrate {qualification.judge} --reference DATASET --label COLUMN"
-    )
-    why = f'the judge "{qualification.judge}" cannot give Ship: {qualification.reason}.'
-    if qualification.state is QualificationState.FAILED and qualification.controls:
-        next_step = (
-            "Change its rubric or model, or calibrate it against labels. If a bare reference "
-            "should rightly fail it, set controls: false on the judge."
-        )
-    elif qualification.state is QualificationState.FAILED:
-        next_step = f"Read its disagreements: seatrial judges show {qualification.calibration}"
-    elif gate.require_qualified_judge and qualification.state is not QualificationState.QUALIFIED:
-        why = (
-            f'the gate needs a qualified judge, and "{qualification.judge}" is not: '
-            f"{qualification.reason}."
-        )
-        next_step = f"Calibrate it, then activate it: {calibrate}"
-    elif qualification.controls and qualification.controls.status is ControlStatus.UNFINISHED:
-        next_step = f"Fix the cause of its errors, then run: seatrial regrade {candidate.trial_id}"
-    else:
-        return None
-    return Objection(why, next_step, {PASS, qualification.judge})
+def judge_controls(evidence: Evidence) -> Iterator[Objection]:
+    """Nor on an unqualified one that has not passed this trial's controls, which come last."""
+    if evidence.interim or not evidence.gate.judge_controls:
+        return
+    regrade = f"seatrial regrade {evidence.candidate.trial_id}"
+    mends = {
+        ControlStatus.FAILED: "Change its rubric or model, or calibrate it against labels. If its "
+        "rubric is not about the reference, set reference_free: true on the judge.",
+        ControlStatus.UNFINISHED: f"Fix the cause of its errors, then run: {regrade}",
+        ControlStatus.NOT_ASKED: f"Have them asked, then compare again: {regrade}",
+    }
+    for each in _relied_on(evidence):
+        if each.controls and (mend := mends.get(each.controls.status)):
+            unasked = each.controls.status is ControlStatus.NOT_ASKED
+            yield Objection(_cannot_ship(each), mend, {PASS, each.judge}, only_to_ship=unasked)
+
+
+def _cannot_ship(qualification: Qualification) -> str:
+    return f'the judge "{qualification.judge}" cannot give Ship: {qualification.reason}.'
 
 
 def pass_rate_by_labels(

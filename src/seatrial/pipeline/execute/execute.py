@@ -6,8 +6,9 @@ from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
 from seatrial.judges.controls import ControlsJob
 from seatrial.pipeline.compare.totals import with_totals
+from seatrial.pipeline.execute.controls import TryControls
 from seatrial.pipeline.execute.dispatch import Dispatcher, Submit
-from seatrial.pipeline.execute.schedule import Schedule, TryControls
+from seatrial.pipeline.execute.schedule import Schedule
 from seatrial.pipeline.execute.worker import Worker, open_worker
 from seatrial.pipeline.liveness import ended, holding
 from seatrial.pipeline.trial import Trial

@@ -2,25 +2,22 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import Stopped
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import InterimLook, Run, RunStatus
-from seatrial.judges.controls import ControlsJob, controls_due
 from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, suspects
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
+from seatrial.pipeline.execute.controls import TryControls, try_judges
 from seatrial.pipeline.execute.dispatch import Dispatcher
 from seatrial.pipeline.execute.worker import Worker
 from seatrial.suites.gate import selected
-
-TryControls = Callable[[ControlsJob], bool]
 
 
 class Schedule:
@@ -49,12 +46,7 @@ class Schedule:
         dispatcher.ask(self._going(), range(asked_up_to, cases))
         dispatcher.wait()
         self._confirm_breaks()
-        trial, caller = self._trial, self._worker.caller
-        for judge, controls in controls_due(
-            trial.workspace, trial.suite, trial.dataset.cases, trial.assignment, caller.ledger
-        ):
-            if not try_controls(ControlsJob(caller, trial.suite.name, judge, controls)):
-                raise Stopped
+        try_judges(self._worker, self.runs, dispatcher.writer.store, try_controls)
         self.finished = True
 
     def _going(self) -> list[str]:

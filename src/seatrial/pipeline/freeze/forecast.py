@@ -16,7 +16,7 @@ from seatrial.core.util.text import as_text, counted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
-from seatrial.judges.controls import controls_due
+from seatrial.judges.controls import first_controls
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
 from seatrial.pipeline.request import RunRequest
@@ -125,8 +125,7 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
     candidates = len(suite.targets) - (request.baseline is None)
     if advice := too_small(suite.gate, loaded.cases, candidates):
         log.warning(advice)
-    due = controls_due(workspace, suite, loaded.cases, loaded.assignment)
-    controls = [(judge, c.case) for judge, each in due for c in each]
+    controls = list(first_controls(workspace, suite, loaded.cases, loaded.assignment))
     return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls)
 
 

@@ -1,0 +1,67 @@
+"""A trial's last calls: controls for its unqualified judges, if a Ship would rest on them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from seatrial.core.errors import Stopped
+from seatrial.core.outcome import Verdict
+from seatrial.core.run import Run
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.judges.controls import (
+    ControlsJob,
+    draw_controls,
+    failed_answers,
+    held_to_controls,
+    not_asked,
+)
+from seatrial.judges.qualification import version_of
+from seatrial.judges.tables import CONTROLS
+from seatrial.pipeline.compare.candidate import assess
+from seatrial.pipeline.compare.compare import count_candidates, sides_of
+from seatrial.pipeline.compare.judged import qualifications_behind
+from seatrial.pipeline.compare.totals import with_totals
+from seatrial.pipeline.execute.worker import Worker
+from seatrial.pipeline.liveness import ended
+from seatrial.pipeline.trial import Trial
+
+TryControls = Callable[[ControlsJob], bool]
+
+
+def try_judges(
+    worker: Worker, runs: Sequence[Run], store: Callable[[], None], try_controls: TryControls
+) -> None:
+    """`store` writes the results so far. Raises Stopped if a cap or a cancellation cuts in."""
+    trial, workspace = worker.trial, worker.trial.workspace
+    if not (judges := list(held_to_controls(trial.suite, trial.dataset.cases, trial.assignment))):
+        return
+    store()
+    runs = ended(with_totals(workspace, runs), None)
+    sides = sides_of(workspace, runs)
+    done = {q.version for q in qualifications_behind(workspace, runs) if q.is_settled_by_labels}
+    records = CONTROLS.load(workspace, suite=runs[0].suite)
+    done |= {record.version for record in records if record.trial == trial.id}  # before a resume
+    if not (judges := [each for each in judges if version_of(each[0]).version not in done]):
+        return
+    # A rerun of the same candidate meets the same controls, and another cannot be fitted to them.
+    seed = fingerprint(sorted(candidate.target_fingerprint for _, candidate in sides))
+    graded = [run for side in sides for run in side if run]
+    is_needed = _may_ship(trial, runs)
+    for judge, cases in judges:
+        failed = partial(failed_answers, workspace, judge, cases, graded, seed)
+        if not (draw := draw_controls(judge, cases, seed, failed)):
+            continue
+        if not is_needed:
+            CONTROLS.save(workspace, not_asked(judge, runs[0]))
+        elif not try_controls(ControlsJob(worker.caller, runs[0], judge, draw)):
+            raise Stopped
+
+
+def _may_ship(trial: Trial, runs: Sequence[Run]) -> bool:
+    """Now, or in a later `compare`, which is what a regrade or a run with no bar is for."""
+    gate, rivals = trial.suite.gate.replace(judge_controls=False), count_candidates(runs)
+    if runs[0].regraded or (not rivals and gate.min_pass_rate is None):
+        return True
+    return any(
+        assess(trial.workspace, *side, gate, rivals).verdict is Verdict.SHIP
+        for side in sides_of(trial.workspace, runs)
+    )
