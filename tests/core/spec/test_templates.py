@@ -3,6 +3,7 @@ import pytest
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
 from seatrial.core.spec.templates import template
+from seatrial.core.util.text import as_text
 
 ORDER = {"items": ["tea"], "copy": "Hi", "buyer": {"name": "ada"}}
 CASE = Case("k", "text", columns={"order": ORDER, "source": "web", "range": "A1"}, source="a.csv")
@@ -31,3 +32,8 @@ def test_a_name_that_the_data_lacks_is_an_error(name):
     for fill in (template(f"{{{{ {name} }}}}").value, template(f"a {{{{ {name} }}}}").text):
         with pytest.raises(CaseError, match="cannot be filled in"):
             fill(CASE, {})
+
+
+def test_what_a_filter_encoded_can_be_sent_as_json():
+    values = [template(f"{{{{ input | {f} }}}}").value(CASE, {}) for f in ("tojson", "urlencode")]
+    assert as_text(values) == r'["\"text\"","text"]'

@@ -90,7 +90,8 @@ class Template:
 
     def value(self, case: Case, extras: Mapping[str, Any]) -> Any:
         """A template that is one `{{ expression }}` keeps its type: a list stays a list."""
-        return self._run(self._expression or self._template.render, case, extras)
+        value = self._run(self._expression or self._template.render, case, extras)
+        return str(value) if isinstance(value, JsonText | UrlText) else value
 
     def _run(self, render: Callable[..., Any], case: Case, extras: Mapping[str, Any]) -> Any:
         values = {name: case[name] for name in self._columns if case.has(name)}
