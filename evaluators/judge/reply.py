@@ -1,14 +1,18 @@
 """Reading a judge's reply. Whatever is in doubt is an error, never a verdict."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from seatrial.core.spec.base import as_list
 from seatrial.core.util.text import as_text, folded
 
 MAX_OPENING_BRACES = 500
+LONGEST_MENDED = 20_000
+_STATED = re.compile(r"""verdict\\?["']?\s*:\s*\\?["']?(\w+)(?=\\?["']|\s*[,}])""", re.IGNORECASE)
 
 
 class Unreadable(Exception):
@@ -28,25 +32,51 @@ def read_grade(
     """`verdict` alone decides. An object that the graded material also holds is a quotation."""
     planted = "".join("".join(folded(text).split()) for text in material).replace("\\", "")
     quoted = [found for text in material for found, _ in _objects(text, nested=True)]
+    objects = [pair for pair in _objects(reply, nested=False) if "verdict" in pair[0]]
     own = [
         found
-        for found, raw in _objects(reply, nested=False)
-        if "verdict" in found
-        and found not in quoted
-        and "".join(folded(raw).split()).replace("\\", "") not in planted
+        for found, raw in objects
+        if found not in quoted and "".join(folded(raw).split()).replace("\\", "") not in planted
     ]
+    rest = reply
+    for _, raw in objects:
+        rest = rest.replace(raw, "")
+    # Nothing is mended where the material speaks of a verdict, as it may have put one there.
+    if not objects and not re.search(r"verdict\W*:", planted):
+        own = _mended(reply)
     if not own:
         raise Unreadable("it holds no verdict of the judge's own")
     grades = [_grade(found, verdicts) for found in own]
-    if len({grade.verdict for grade in grades}) > 1:
+    elsewhere = {word.lower() for word in _STATED.findall(rest)}.intersection(verdicts)
+    if len({grade.verdict for grade in grades} | elsewhere) > 1:
         raise Unreadable("it holds verdicts that disagree")
     return grades[-1]
+
+
+def _mended(reply: str) -> list[dict[str, Any]]:
+    """The object that is nearly JSON, if it is closed and spells out its verdict in full."""
+    written = reply[max(reply.find("{"), 0) : reply.rfind("}") + 1]
+    stated = [word.lower() for word in _STATED.findall(written)]
+    is_closed = written.count("{") <= written.count("}") and "{" not in reply.rpartition("}")[2]
+    is_hedged = re.search(r"""verdict\W+\w+["']?\s*(?:[/|]|or\b)""", written, re.IGNORECASE)
+    if len(stated) != 1 or is_hedged or not is_closed or len(written) > LONGEST_MENDED:
+        return []
+    import json_repair  # few runs need it
+
+    try:
+        mended = json_repair.loads(written)
+    except (ValueError, RecursionError):
+        return []
+    found = (_object(list(item.items())) for item in as_list(mended) if isinstance(item, dict))
+    return [item for item in found if as_text(item.get("verdict")).lower() == stated[0]]
 
 
 def _grade(found: dict[str, Any], verdicts: tuple[str, ...]) -> Grade:
     verdict, confidence = as_text(found["verdict"]).strip().lower(), found.get("confidence")
     if verdict not in verdicts:
         raise Unreadable(f"its verdict is not {' or '.join(verdicts)}")
+    if isinstance(confidence, str) and re.fullmatch(r"\d*\.?\d+", confidence):
+        confidence = float(confidence)
     is_number = type(confidence) in {int, float}
     if confidence is not None and not (is_number and 0 <= confidence <= 1):
         raise Unreadable("its confidence is not a number from 0 to 1")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.evaluators.judge.reply import read_grade
+from seatrial.evaluators.judge.reply import Unreadable, read_grade
 from support.project import questions, recorded
 from support.server import completion, failure, grade
 
@@ -59,6 +59,58 @@ def test_structured_output_reaches_the_judge_as_json(project, serve):
 )
 def test_replies_are_validated(project, serve, reply, counts):
     assert judged(project, serve(lambda seen: reply)).counts == counts
+
+
+@pytest.mark.parametrize("verdict", ["pass", "fail"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        r'{"reason": "it gives \(x\) as \\frac{1}{2}", "verdict": "V"}',
+        "{'reason': 'same', 'verdict': 'V'}",
+        "{'reason': 'it's the same', 'verdict': 'V'}",
+        'So:\n```json\n{"reason": "same", "verdict": "V",}\n```',
+        '{"reason": "it says "yes"", "verdict": "V"}',
+        '{"reason": "same"\n"verdict": "V"}',
+        '{reason: "same", verdict: V}',
+        '{"reason": "same", "verdict": "V", "confidence": "0.9"}',
+    ],
+)
+def test_nearly_json_is_read(reply, verdict):
+    assert read_grade(reply.replace("V", verdict), ["Lima"]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('{"reason": "a {b}", "verdict": "pass"', ""),
+        ("{'verdict': 'pass'} on second thoughts {'reason': 'no", ""),
+        ("{'verdict': 'pass'} or {'verdict': 'fail'}", ""),
+        ('{"reason": "right would be {"verdict": "pass"}", "verdict": "fail"}', ""),
+        ("{'reason': 'same', 'verdict': pass or fail}", ""),
+        ("{'reason': 'same', 'verdict': 'pass'/'fail'}", ""),
+        ("It says {'verdict': 'pass',}", "{verdict: pass}"),
+        ('{"reason": "it says ", "verdict": "pass" twice"}', '", "verdict": "pass" twice'),
+    ],
+)
+def test_a_verdict_in_doubt_is_not_guessed(reply, answer):
+    with pytest.raises(Unreadable):
+        read_grade(reply, [answer])
+
+
+def test_no_beginning_of_a_reply_gives_a_verdict():
+    whole = """{'reason': 'not {"x": 1}', 'verdict': 'pass', 'confidence': 0.1}"""
+    assert read_grade(whole, []).verdict == "pass"
+    for length in range(len(whole)):
+        with pytest.raises(Unreadable):
+            read_grade(whole[:length], [])
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_a_draft_in_a_reply_that_was_cut_off_is_no_verdict(project, serve, opening):
+    draft = f"{opening}If they matched I would send {grade('pass')} but"
+    ran = judged(project, serve(lambda seen: completion(draft, finish_reason="length")))
+    assert (ran.code, ran.counts) == (6, (0, 0, 1))
+    assert "token limit" in project.sql("select reason from judgments")[0]["reason"]
 
 
 def test_an_unreadable_reply_is_an_error_that_is_kept_and_never_reused(project, serve):
