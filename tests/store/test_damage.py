@@ -23,6 +23,7 @@ def outcome(project):
         (lambda file: file.write_bytes(file.read_bytes()[:200]), "cannot be read"),
         (lambda file: shutil.rmtree(file.with_name("_delta_log")), "has lost its _delta_log"),
         (lambda file: max(file.parent.glob("_delta_log/*.json")).write_text("{"), "Cannot read"),
+        (lambda file: max(file.parent.glob("_delta_log/*.json")).write_text(""), "is empty"),
     ],
 )
 def test_a_damaged_table_is_named_with_the_mend(project, outcome, damage, said):
@@ -30,6 +31,13 @@ def test_a_damaged_table_is_named_with_the_mend(project, outcome, damage, said):
     ran = project.cli("runs", "show", outcome["runs"][0]["id"])
     assert (ran.code, said in ran.err, "tables/results" in ran.err) == (3, True, True)
     assert "Restore it from a backup" in ran.err
+    assert "a backup" in project.ok("sql", "select output from results", code=3)["error"]
+
+
+def test_a_table_that_is_gone_is_named(project, outcome):
+    shutil.rmtree(project.workspace.root / "tables/suites")
+    ran = project.cli("compare", *(run["id"] for run in outcome["runs"]))
+    assert (ran.code, "tables/suites is missing" in ran.err) == (3, True)
 
 
 def test_a_damaged_ledger_is_named_and_its_mend_works(project, outcome):
@@ -60,6 +68,7 @@ def test_a_read_only_workspace_is_read_and_not_touched(project, outcome, monkeyp
     )
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
     assert len(project.ok("runs", "list")) == len(project.sql("select id from runs")) == 2
+    assert project.sql("select * from labels") == []
     for command in (["wait", runs[0]], ["result", runs[0]], ["compare", *runs]):
         assert project.ok(*command)["verdict"] == "ship"
     for command in (["report", outcome["id"]], ["dashboard"]):

@@ -5,13 +5,14 @@ import re
 import polars as pl
 from deltalake import QueryBuilder
 
-from seatrial.core.errors import BadInput
+from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES
 from seatrial.judges.tables import ACTIVATIONS, CALIBRATIONS, CONTROLS, LABELS, PAIRWISE, SHEETS
 from seatrial.monitors.tables import DELIVERIES, MONITORS, SAMPLES
 from seatrial.retrieval.collection import DOCUMENTS
 from seatrial.store.baselines import NOTICES, PINS
+from seatrial.store.damage import MEND
 from seatrial.store.library import LIBRARY
 from seatrial.store.outcomes import COMPARISON, OUTCOMES
 from seatrial.store.results import JUDGMENT, RESULTS
@@ -65,7 +66,7 @@ def query(workspace: Workspace, sql: str) -> pl.DataFrame:
     views = {name: view for name, view in VIEWS.items() if name in words}
     for table in STORED:
         if any(f"stored_{table.name}" in view for view in views.values()):
-            stored = table.open_or_create(workspace)
+            stored = table.open(workspace) or table.open_or_create(workspace.writable)
             engine.register(f"delta_{table.name}", stored)
             present = {field.name for field in stored.schema().fields}  # an old one lacks some
             columns = ", ".join(_column(name, name in present) for name in table.schema)
@@ -77,4 +78,6 @@ def query(workspace: Workspace, sql: str) -> pl.DataFrame:
         return pl.DataFrame(engine.execute(sql).read_all())
     except Exception as error:  # errors met while streaming have no class of their own
         cause = " ".join(str(error).split()).rstrip(".")
+        if "Parquet" in cause:  # the files are at fault, not the query
+            raise PrerequisiteFailed(f"Cannot read {workspace.home}: {cause}.\n{MEND}") from None
         raise BadInput(f"The query failed: {cause}.\nTables: {', '.join(VIEWS)}.") from None

@@ -54,10 +54,16 @@ class Workspace:
     def is_read_only(self) -> bool:
         return not self.storage and self.root.is_dir() and not os.access(self.root, os.W_OK)
 
+    @property
+    def writable(self) -> "Workspace":
+        """Itself, or a stand-in for what reading a read-only workspace has to write."""
+        stand_in = user_cache() / "read-only" / fingerprint(self.home)
+        return Workspace(stand_in) if self.is_read_only else self
+
     def folder(self, name: str) -> Path:
         """A folder to write in. The workspace is made on first use: private, and out of git."""
         if name == "reports" and self.is_read_only:  # reading it may call for a report
-            return Workspace(user_cache() / "read-only" / fingerprint(self.home)).folder(name)
+            return self.writable.folder(name)
         path = self.root / name
         if not path.is_dir():
             try:

@@ -13,6 +13,7 @@ MEND = (
     "Restore it from a backup. Without one, move the workspace aside and start anew: "
     "`seatrial datasets export` and `seatrial baseline export` save what can still be read."
 )
+RESTS_ON = (("runs", "suites"), ("results", "runs"), ("baselines", "runs"))
 
 
 @contextmanager
@@ -32,6 +33,12 @@ def explaining_damage(workspace: Workspace) -> Iterator[None]:
 
 
 def _cause(workspace: Workspace, error: BaseException) -> str | None:
+    if isinstance(error, LookupError | ValueError):
+        tables = {path.name for path in workspace.root.glob("tables/*")}
+        if gone := [
+            needed for table, needed in RESTS_ON if table in tables and needed not in tables
+        ]:
+            return f"The workspace {workspace.home} is damaged: tables/{gone[0]} is missing. {MEND}"
     library = type(error).__module__.partition(".")[0]
     if not (isinstance(error, OSError) or library in {"polars", "_internal", "pyo3_runtime"}):
         return None

@@ -65,6 +65,9 @@ class Table:
             cause = excerpt(redact(str(error)), 400)
             where, mend = self.location(workspace), "" if workspace.storage else f"\n{MEND}"
             raise PrerequisiteFailed(f"Cannot read {where}: {cause}{mend}") from None
+        last = Path(self.location(workspace), "_delta_log", f"{table.version():020}.json")
+        if last.is_file() and not last.stat().st_size:  # as after a power cut; Delta ignores it
+            raise PrerequisiteFailed(f"{last} is empty, so a write is lost. {MEND}")
         if int((table.metadata().description or "1").split()[-1]) > FORMAT_VERSION:
             raise PrerequisiteFailed(f"A newer Seatrial wrote {workspace.home}. Upgrade to use it.")
         return table

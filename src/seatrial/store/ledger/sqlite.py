@@ -93,7 +93,10 @@ class Sqlite:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            raise PrerequisiteFailed(f"Cannot write to the workspace's ledger: {error}.") from None
+            raise PrerequisiteFailed(
+                f"Cannot write to the workspace's ledger: {error}. "
+                "Check the disk's space and the folder's permissions, or set SEATRIAL_HOME."
+            ) from None
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:  # its subclasses are faults of our own
                 raise
