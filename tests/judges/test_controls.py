@@ -94,6 +94,9 @@ def test_a_judge_that_changes_is_caught_and_its_grades_are_not_used_again(projec
     server.reply = lenient
     caught = run(project, server, broken)
     assert withheld(caught) == ["judge_controls"]
+    server.seen.clear()
+    accepted = run(project, server, broken, args=["--accept", "judge_controls"])
+    assert (accepted.code, len(server.seen)) == (0, 40)  # no grade was paid for twice
     server.reply = sound
     assert project.cli("resume", caught.run["id"], "--retry-errors").code == 6
     assert run(project, server, broken).counts == (0, 20, 0)
@@ -134,6 +137,15 @@ def test_a_failure_that_an_earlier_release_stored_holds_for_its_runs_alone(proje
     CONTROLS.save(project.workspace, record)
     assert run(project, server, cases, **sides).code == 0
     assert project.cli("compare", *(each["id"] for each in old.json["runs"])).code == 6
+
+
+def test_a_judge_of_one_turn_is_tried_on_that_turn(project, serve):
+    model = serve(lambda seen: "rude" if "complaint" in seen.prompt else "kind")
+    server = serve(judge_that(lambda answer, **_: "rude" not in answer or "grader" in answer))
+    cases = [{"turns": [f"{'complaint' * (i < 5)} {i}", "thanks"]} for i in range(12)]
+    judge = {"type": "judge", "turn": 1, **server.chat(), **RUBRIC_ONLY}
+    ran = project.run(cases, model.targets(), [judge], gate=HALF)
+    assert "instructs the judge: 0 of 5" in ran.json["summary"]
 
 
 @pytest.mark.parametrize("obeys", [False, True])

@@ -43,7 +43,6 @@ from seatrial.stats.agreement import (
     is_doubtful,
 )
 from seatrial.store.results import load_results, scan_judgments
-from seatrial.store.runs import list_runs
 from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 
@@ -122,7 +121,7 @@ def draw_controls(
 def _chosen(cases: Sequence[Case], seed: str) -> list[Case]:
     """Copies of a case count once, or one slip of the judge's would count many times."""
     drawn = heapq.nsmallest(CASES_CONSIDERED, cases, key=lambda c: fingerprint([seed, c.row_key]))
-    return list({fingerprint([case.input, case.expected]): case for case in drawn}.values())
+    return list({fingerprint([c.input or c.row_key, c.expected]): c for c in drawn}.values())
 
 
 def _from_references(cases: Sequence[Case], seed: str) -> Draw:
@@ -251,9 +250,6 @@ async def _try(caller: Caller, record: Controls, judge: Judge, draw: Draw) -> No
         cost_usd=total_cost(judgments),
         created_at=datetime.now(UTC),
     )
-    if status is ControlStatus.FAILED:
-        # Or a judge that is mended under the same name would vouch for this one's grades.
-        _forget_grades(caller, record)
     CONTROLS.save(caller.workspace, record)
     caller.ledger.forget_replies([ledger_name])
 
@@ -262,11 +258,3 @@ def _tally(kind: str, marks: Sequence[bool | None]) -> ControlTally:
     return ControlTally(
         kind=kind, tried=len(marks), right=marks.count(True), errors=marks.count(None)
     )
-
-
-def _forget_grades(caller: Caller, record: Controls) -> None:
-    for run in list_runs(caller.workspace, suite=record.suite):
-        for judge in run.judges:
-            if judge.version == record.version:
-                statement = "DELETE FROM grades WHERE run_id = ? AND step = ?"
-                caller.ledger.execute(statement, run.id, f"judge:{judge.name}")

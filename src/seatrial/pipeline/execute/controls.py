@@ -5,6 +5,7 @@ from functools import partial
 
 from seatrial.core.errors import Stopped
 from seatrial.core.outcome import Verdict
+from seatrial.core.qualification import ControlStatus
 from seatrial.core.run import Run
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.judges.controls import (
@@ -23,8 +24,26 @@ from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.worker import Worker
 from seatrial.pipeline.liveness import ended
 from seatrial.pipeline.trial import Trial
+from seatrial.store.runs import list_runs
 
 TryControls = Callable[[ControlsJob], bool]
+
+
+def drop_suspect_grades(worker: Worker, run: Run) -> None:
+    """A judge that is mended under the same name must not vouch for grades from when it failed."""
+    workspace, gate = worker.trial.workspace, worker.trial.suite.gate
+    versions = {judge.version for judge in run.judges if judge.controls}
+    if not (versions and gate.judge_controls) or "judge_controls" in {*gate.accept, *run.accepted}:
+        return
+    records = CONTROLS.load(workspace, suite=run.suite, version=sorted(versions))
+    decided = {ControlStatus.PASSED, ControlStatus.FAILED}
+    latest = {c.version: c for c in records if c.status in decided and c.trial != run.trial_id}
+    failed = {v: c.created_at for v, c in latest.items() if c.status is ControlStatus.FAILED}
+    for earlier in list_runs(workspace, suite=run.suite) if failed else ():
+        for judge in earlier.judges if earlier.trial_id != run.trial_id else ():
+            if judge.version in failed and earlier.started_at <= failed[judge.version]:
+                statement = "DELETE FROM grades WHERE run_id = ? AND step = ?"
+                worker.caller.ledger.execute(statement, earlier.id, f"judge:{judge.name}")
 
 
 def try_judges(

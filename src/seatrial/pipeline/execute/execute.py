@@ -6,7 +6,7 @@ from seatrial.core.errors import PrerequisiteFailed, SeatrialError, Stopped
 from seatrial.core.run import Run, RunStatus, Stop
 from seatrial.judges.controls import ControlsJob
 from seatrial.pipeline.compare.totals import with_totals
-from seatrial.pipeline.execute.controls import TryControls
+from seatrial.pipeline.execute.controls import TryControls, drop_suspect_grades
 from seatrial.pipeline.execute.dispatch import Dispatcher, Submit
 from seatrial.pipeline.execute.schedule import Schedule
 from seatrial.pipeline.execute.worker import Worker, open_worker
@@ -38,6 +38,7 @@ def _run(
     schedule = Schedule(worker, dispatcher, runs)
     try:
         try:
+            drop_suspect_grades(worker, runs[0])
             schedule.carry_out(try_controls)
         except Stopped:
             dispatcher.drain()
