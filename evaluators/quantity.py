@@ -47,7 +47,8 @@ _QUANTITY = re.compile(
     (?: [ ]?√(?P<root>\d+(?:\.\d+)?) )? (?P<pi>[ ]?π)?
     (?: [ ]?/[ ]?(?P<divisor>\d+(?:[.,]\d+)*) )?
     (?<=[\dπf])
-    (?: (?P<scales>(?:[ -]?{_SCALE})+) | (?P<letter>MM|[kKMB]|(?(money)[mbT]|(?!)))(?![a-zA-Z]) )?
+    (?: (?P<scales>(?:[ -]?{_SCALE})+)
+      | (?P<letter>MM|[kKMB]|(?(money)(?:[mbT]|[ ][MB])(?![$/])|(?!)))\b )?
     """,
     re.VERBOSE,
 )
@@ -89,7 +90,8 @@ _REWRITES = [  # LaTeX, Markdown and symbols, into the one notation that _QUANTI
 _NEEDS_REWRITING = re.compile(r"[^ -)+-Z\]a-z\n]|  |sqrt")
 
 _UNITS = r"(?:[%°$]|[ ]?[a-zA-Z]+){0,2}"
-_VARIABLE = r"(?<![a-zA-Z'])[abcknxyz](?![a-zA-Z])"
+_VARIABLE = r"(?<![a-zA-Z'<])[abcknxyz](?![a-zA-Z])"
+_WORDS = "zero|one|two|three|four|five|six|seven|eight|nine|ten"
 _LARGER_UNIT = r"(?:h|hrs?|hours?|min(?:ute)?s?|days?|weeks?|years?|ft|feet|foot|lbs?|pounds?|kg)"
 # What ties a number to the text before it, or after it, as a part of something larger.
 _TIED_BEFORE = re.compile(
@@ -102,19 +104,20 @@ _TIED_BEFORE = re.compile(
       | \d{_UNITS},?[ ](?:or|to|and/or)(?:[ ](?:maybe|perhaps|possibly|about))?
       | \d[%$]?,?[ ](?:and|of|in|by|over|plus|minus|times|through|(?:out|divided|multiplied)[ ]\w+)
       | \bbetween(?:[ ].{{1,40}}[ ]and)? | (?:\bnot|n't|(?:more|less|fewer|greater)[ ]than)
-      | \b(?:root|power|half|third|quarter)[ ]of
+      | \b(?:(?:root|power|half|third|quarter)[ ]of|twice|is[ ]-[ ]|(?:{_WORDS})[ ](?:or|to))
       | \d[ ]?(?:{_LARGER_UNIT}|{_SCALE}|dollars?|euros?|['°])(?:[ ]and)?
     ) [ ({{$]* $""",
     re.VERBOSE,
 )
 _TIED_AFTER = re.compile(
     rf"""
-      [$)}}]*[ ]?(?:[\^√π±÷]|\\[a-zA-Z]|\*[ ]?[\w(]) | \.\\ | [.,:]\d | [xyzi](?![a-zA-Z]) | \(
+      [$)}}]*[ ]?(?:[\^√π±÷]|\\[a-zA-Z]|\*[ ]?[\w(]) | \.\\ | [.,:]\d | \(
+    | (?:[abceinrxyz]|ab|xy|xyz|abc)(?![a-zA-Z])
     | [)}}]*[ ]?[-+/—][ ]?(?:[-$]?[\d(√π\\]|{_VARIABLE})
     | [ ](?:squared|cubed|factorial|pi|halves|thirds?|(?:four|fif|six|eigh|ten|hundred)ths?)\b
     | [ ]and[ ](?:a|one|two|three)[ -](?:half|third|quarter)
     | {_UNITS},?[ ](?:or|to|and|out[ ]of|plus|minus|times|[+*x])[ ](?:[a-z]+[ ])??[-$]*\d
-    | [ ]or[ ](?:more|less|fewer)\b | ,[ ]-?[\d.]+(?:,|\.?$)
+    | [ ]or[ ](?:more|less|fewer|{_WORDS})\b | ,[ ]-?[\d.]+(?:,|\.?$)
     | [ ]?(?:{_LARGER_UNIT}|dollars?|euros?|['°])[ ]?\d
     """,
     re.VERBOSE,
@@ -123,8 +126,8 @@ _TIED_AFTER = re.compile(
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
 _BETWEEN_BOXES = re.compile(r"\}(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}|\bor\b|\band\b)*$")
 _TAGGED = re.compile(r"<answer>([^<]*)</answer>|^#### *(\S.*)\s*\Z|^#### *(\S*\d)$", re.MULTILINE)
-_ANNOUNCED = re.compile(r"(?<!if the )answer[* ]*(?:is\b[* ]*:?|:|=)[*\s]*(?:\\\[\s*|\$\$\s*)?")
-_CLAUSE_END = re.compile(r"[.;!?](?: |$)|\n|,? (?:because|since|as|which|not)\b| \((?=\w)")
+_ANNOUNCED = re.compile(r'(?<!if the )answer[* "]*(?:is\b[* ]*:?|:|=)[*\s"]*(?:\\\[\s*|\$\$\s*)?')
+_CLAUSE_END = re.compile(r'[.;!?](?: |$)|\n|, ?"|,? (?:because|since|as|which|not)\b| \((?=\w)')
 _SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|but|however|correct(?:ion|ed)|mistake|wrong)\b")
 _LAST_DIGIT = re.compile(r"(?s:.*)(?:\d|[¼-¾⅐-⅞π]|\\pi\b)")
 
@@ -253,7 +256,7 @@ def _value(found: re.Match[str]) -> Fraction | None:
     for word in re.findall(_SCALE, found["scales"]) if found["scales"] else ():
         number *= next(n for names, n in _SCALES.items() if re.fullmatch(names, word, re.I))
     if found["letter"]:
-        number *= _LETTER_SCALES[found["letter"].lower()]
+        number *= _LETTER_SCALES[found["letter"].strip().lower()]
     return -number if bool(found["minus"]) != bool(found["owed"]) else number
 
 

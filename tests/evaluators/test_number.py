@@ -31,6 +31,10 @@ READ = {
     "1.5 \u00d7 10^3": 1500,
     "1.5 million people": 1_500_000,
     "$2.5m": 2_500_000,
+    "$1.5 B": 1_500_000_000,
+    "<b>5</b>": 5,
+    '{"answer": 42, "steps": 3}': 42,
+    r"$5\text{m}$": 5,
     "2.5m of rope": "2.5",
     "3万": 30_000,
     "答案是42。": 42,
@@ -60,7 +64,7 @@ NOT_ONE_NUMBER = [
     "3 hours 4 minutes", "4x", "4 + x", "2^n", "4 squared", "4 thirds", "1/0", "9^9999", "3 ± 4",
     r"\frac{x}{4}", r"\frac{4}{x}", r"\frac{1+3}{4}", r"\sqrt[3]{4}", r"\log_2 4",
     r"\boxed{3, 4}", r"\boxed{4!}", r"\boxed{3} or \boxed{4}", r"\boxed{4",
-    r"4 \boxed{\text{none}}", r"0.\overline{4}", "3, 4",
+    r"4 \boxed{\text{none}}", r"0.\overline{4}", "3, 4", "4 or five", r"\boxed{4ab}",
     r"\boxed{x = 3 \text{ or } x = 4}", "The answer is x = 3 or x = 4", "x = 3 or x = 4",
 ]  # fmt: skip
 
