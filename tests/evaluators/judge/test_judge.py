@@ -180,7 +180,7 @@ def test_the_default_judge_takes_chat_cases_whose_reference_nothing_reads(projec
         {"input": "read", "expected": "hello", "assertions": [{"type": "equals"}]},
         {"input": "no reference", "assertions": [{"type": "contains", "text": "ell"}]},
     ]
-    ran = project.run(cases, {"m": {"type": "chat", **model.chat()}}, judge=judge.chat())
+    ran = project.run(cases, model.targets(), judge=judge.chat(), gate=NO_CONTROLS)
     assert (ran.counts, len(judge.seen)) == ((3, 0, 0), 1)
     assert ran.json["notes"][0] == "default-judge judged 1 of 3 cases."
 
