@@ -18,7 +18,7 @@ class Meter:
     route: str  # who serves it: calls on one route are throttled, and refused, together
     most_usd: Callable[[], float | None] = lambda: None
     tokens: Callable[[], int] = lambda: 0  # an estimate
-    times_failures: bool = False  # whether tries that failed are part of the latency
+    is_users_own: bool = False  # and so its failures are evidence, and part of its latency
 
 
 class CapReached(Exception):

@@ -11,15 +11,19 @@ from typing import Any, Protocol, TypeVar, cast
 import msgspec
 
 from seatrial.clients.budget import Budget, CapReached, Meter
-from seatrial.clients.rate_limit import RateLimiter, is_fatal, was_turned_away
+from seatrial.clients.rate_limit import RateLimiter
 from seatrial.clients.retry import (
     LONGEST_WAIT_S,
     asked_wait,
     cause_of,
+    is_fatal,
+    lasting_complaint,
     may_be_billed,
     wait_before,
+    was_turned_away,
     worth_retrying,
 )
+from seatrial.core.cost import UNKNOWN_COST
 from seatrial.core.errors import CallFailed, SeatrialError, Stopped, TargetCrashed
 from seatrial.core.progress import Progress
 from seatrial.core.run import RunStatus, Stop
@@ -32,6 +36,7 @@ from seatrial.store.ledger.entries import FailedTry
 from seatrial.store.ledger.ledger import Ledger, Step
 
 FATAL_IN_A_ROW = 5
+SAME_COMPLAINT_IN_A_ROW = 20
 FORGIVEN_THROTTLES = 20
 STOP_POLL_S = 0.2
 WRONG_ADDRESS = (
@@ -166,7 +171,7 @@ class Caller:
                 call = self._metered(marked, meter, limiter) if meter else self._timed(marked)
                 return _after(tries, await call, meter)
             except CallFailed as failure:
-                if not self.settings.retries or is_fatal(failure) or not worth_retrying(failure):
+                if not self.settings.retries or not worth_retrying(failure):
                     raise
                 # While a busy server is answering other calls, a 429 is only a place in its queue.
                 is_queued = failure.status == 429 and limiter.rate and limiter.successes > successes
@@ -195,12 +200,11 @@ class Caller:
             limiter.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
         except CallFailed as failure:
             usd = None if may_be_billed(failure) else 0.0
-            if is_fatal(failure):
-                if limiter.refused(number) >= self.fatal_in_a_row:
-                    hint = WRONG_ADDRESS if failure.status == 404 else ""
-                    why = redact(f"{meter.route} refuses every call. {failure}{hint}")
-                    self.stop(Stop(RunStatus.INTERRUPTED, why, is_fatal=True))
-            elif failure.status == 429:
+            if _refuses_all(failure, meter, limiter, number, self.fatal_in_a_row):
+                hint = WRONG_ADDRESS if failure.status == 404 else ""
+                why = redact(f"{meter.route} refuses every call. {failure}{hint}")
+                self.stop(Stop(RunStatus.INTERRUPTED, why, is_fatal=True))
+            elif failure.status == 429 and not is_fatal(failure):
                 limiter.throttled(min(asked_wait(failure) or 0.0, LONGEST_WAIT_S))
             raise
         finally:
@@ -248,12 +252,24 @@ class Caller:
         return timed
 
 
+def _refuses_all(
+    failure: CallFailed, meter: Meter, limiter: RateLimiter, number: int, fatal_in_a_row: int
+) -> bool:
+    if is_fatal(failure):
+        return limiter.refused(number) >= fatal_in_a_row
+    if not meter.is_users_own and (complaint := lasting_complaint(failure)):
+        return limiter.refused(number, complaint) >= SAME_COMPLAINT_IN_A_ROW
+    return False
+
+
 def _after(tries: list[FailedTry], reply: R, meter: Meter | None) -> R:
     """The reply, with what the failed tries before it add."""
     whole: Any = reply
-    if tries and meter and meter.times_failures:
+    if tries and meter and meter.is_users_own:
         lost_s = sum(failed.seconds for failed in tries)
         whole = msgspec.structs.replace(whole, latency_s=whole.latency_s + lost_s)
+    if any(failed.may_be_billed for failed in tries) and getattr(whole, "cost", UNKNOWN_COST).usd:
+        whole = msgspec.structs.replace(whole, cost=whole.cost.at_least())
     return cast(R, whole)
 
 

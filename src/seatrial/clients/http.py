@@ -10,7 +10,8 @@ import aiohttp
 from yarl import URL
 
 from seatrial.clients.calls import Caller
-from seatrial.clients.reachability import proxy_for
+from seatrial.clients.reachability import ca_bundles, proxy_for, trusting
+from seatrial.clients.retry import ErrorReply
 from seatrial.core.errors import CallFailed
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import excerpt, to_json
@@ -57,15 +58,19 @@ async def request(
             data=data,
             allow_redirects=False,
             proxy=proxy_for(address.scheme, address.host),
+            ssl=trusting(ca_bundles()) if address.scheme == "https" else True,
         ) as reply:
             text = await _read(reply)
+    except aiohttp.ClientConnectorCertificateError as error:
+        hint = "To trust a private authority, set SSL_CERT_FILE"
+        raise CallFailed(f"{error}. {hint}", permanent=True) from None
     except ValueError as error:
         raise CallFailed(f"the request cannot be sent: {error}", permanent=True) from None
     except (aiohttp.ClientError, OSError) as error:
         raise CallFailed(f"{type(error).__name__}: {error}") from None
     if reply.status >= 300:
         message = f"HTTP {reply.status}: {excerpt(redact(text), 300)}"
-        raise CallFailed(message, reply.status, reply.headers.get("Retry-After"))
+        raise ErrorReply(message, reply.status, reply.headers, text)
     return Response(reply.content_type, text)
 
 

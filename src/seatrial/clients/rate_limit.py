@@ -1,9 +1,7 @@
 """What one server's replies teach: how fast it can be asked, and whether it refuses everything."""
 
 import time
-from collections import deque
-
-from seatrial.core.errors import CallFailed
+from collections import defaultdict, deque
 
 # Tuned on simulated token buckets and fixed and sliding windows; benchmarks/faults.py checks them.
 WINDOW_S = 1.0
@@ -11,16 +9,6 @@ LEAST_REJECTIONS = 5
 REJECTED_SHARE = 0.10
 SLOWEST_RATE = 1.0
 SHARED_PAUSE_FROM_S = 1.5
-
-
-def is_fatal(failure: CallFailed) -> bool:
-    """A wrong key, model or address, or an empty account: no retry or other case will do better."""
-    out_of_credit = failure.status == 429 and "insufficient_quota" in str(failure)
-    return out_of_credit or failure.status in {401, 402, 403, 404}
-
-
-def was_turned_away(failure: CallFailed) -> bool:
-    return is_fatal(failure) or failure.status in {400, 422}
 
 
 class RateLimiter:
@@ -32,7 +20,7 @@ class RateLimiter:
         self.successes = 0
         self.rate: float | None = None  # calls a second
         self.mean_output_tokens = 0.0
-        self._fatal: set[int] = set()
+        self._refused: defaultdict[str, set[int]] = defaultdict(set)
         self._accepted: deque[float] = deque()
         self._rejected: deque[float] = deque()
         self._met_limit = False
@@ -77,16 +65,17 @@ class RateLimiter:
         elif self.rate:
             self.rate = max(0.97 * self.rate, SLOWEST_RATE)
 
-    def refused(self, number: int) -> int:
-        """How many calls in a row, in the order that they started, met a fatal error.
+    def refused(self, number: int, why: str = "") -> int:
+        """How many calls in a row, in the order that they started, were refused for this reason.
 
         Errors come back sooner than answers, so the order of arrival would overcount.
         """
-        self._fatal.add(number)
+        refused = self._refused[why]
+        refused.add(number)
         first = last = number
-        while first - 1 in self._fatal:
+        while first - 1 in refused:
             first -= 1
-        while last + 1 in self._fatal:
+        while last + 1 in refused:
             last += 1
         return last - first + 1
 

@@ -14,6 +14,7 @@ class Basis(StrEnum):
     """Where an amount comes from, the least certain first."""
 
     UNKNOWN = "unknown"
+    LOWER_BOUND = "lower_bound"  # a try that got no answer may have been billed too
     PRICE_TABLE = "price_table"
     DECLARED = "declared"
     PROVIDER = "provider"
@@ -28,6 +29,9 @@ class Cost(Struct, frozen=True, gc=False):
         if self.usd is None or other.usd is None:
             return UNKNOWN_COST
         return Cost(self.usd + other.usd, weakest([self.basis, other.basis]))
+
+    def at_least(self) -> "Cost":
+        return self if self.usd is None else Cost(self.usd, Basis.LOWER_BOUND)
 
 
 UNKNOWN_COST = Cost()
@@ -63,7 +67,9 @@ def total_usage(usages: Sequence[Usage]) -> Usage:
     return Usage(*map(total, zip(*map(astuple, usages), strict=True)))
 
 
-def dollars(usd: float | None) -> str:
+def dollars(usd: float | None, basis: Basis | None = None) -> str:
     if usd is None:
         return UNKNOWN
+    if basis is Basis.LOWER_BOUND:
+        return f"at least {dollars(usd)}"
     return f"${usd:,.2f}" if usd == 0 or usd >= 0.1 else f"${usd:.6f}".rstrip("0").ljust(5, "0")

@@ -18,7 +18,7 @@ Margin = Annotated[float, Field(gt=0, lt=1)]
 
 class Settings(Spec):
     concurrency: Concurrency = Field(16, description="Cases in flight, over all targets.")
-    timeout: Seconds = Field(60.0, description="Seconds that one request may take.")
+    timeout: Seconds = Field(300.0, description="Seconds that one request may take.")
     retries: Retries = Field(3, description="Further tries after a passing fault.")
     repeats: Repeats = Field(1, description="Times a live target answers each case.")
     seed: int = Field(0, description="Decides the order in which cases run.")

@@ -84,7 +84,7 @@ class Target(Component):
 
     def meter(self, route: str) -> Meter:
         """For a call that is not to a model."""
-        return Meter(route, lambda: self.max_call_cost, times_failures=True)
+        return Meter(route, lambda: self.max_call_cost, is_users_own=True)
 
     def variants(self, name: str) -> dict[str, "Target"]:
         """The runs that it stands for, by name, the baseline first. A variant's is itself."""

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.component import BindContext
-from seatrial.clients.llm.model import Model, Price
+from seatrial.clients.llm.model import ACCESS_KEYS, Model, Price
 from seatrial.clients.llm.reply import WEB_SEARCH, Reply, parse_reply
 from seatrial.clients.user_code.call import Function
 from seatrial.clients.user_code.load import (
@@ -80,9 +80,10 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         if model == self.model:
             return self
         # A price belongs to one model, and a key to one provider.
-        same_provider = self.endpoint or model.split("/")[0] == self.model.split("/")[0]
-        key = self.api_key_env if same_provider else None
-        return self.replace(model=model, price=None, api_key_env=key, script=None)
+        same_provider = self.endpoint or model.partition("/")[0] == self.provider
+        fields = type(self).model_fields
+        access = {} if same_provider else {key: fields[key].default for key in ACCESS_KEYS}
+        return self.replace(model=model, price=None, script=None, **access)
 
     def bind(self, bind_context: BindContext) -> Self:
         if self.script and (script := locate(self.script, bind_context.folder)) != self.script:
@@ -162,6 +163,10 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
             toolbox, self.sandbox, canned, case, attempt, dialogue.step, state, passages, cost
         )
         return await loop.run(ask, dialogue.context, self.max_steps)
+
+    def _prepare(self, body: dict[str, Any]) -> None:
+        if not self.script:
+            super()._prepare(body)
 
     async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
         if not self.script:

@@ -1,6 +1,5 @@
 """An HTTP request with templates in its address, headers and JSON body."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -8,19 +7,16 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from seatrial.clients.headers import SecretTemplates
 from seatrial.clients.llm.model import valid_address
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError, PrerequisiteFailed
-from seatrial.core.spec.base import Json, Spec, Text, mistake_at
+from seatrial.core.spec.base import Json, Spec
 from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.util.json import leaves, with_texts
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import as_text
-
-_CREDENTIAL = re.compile(
-    r"(^|[-_])(authorization|cookie|api[-_]?key|token|secret|password)$", re.IGNORECASE
-)
 
 
 class _Trusted(str):
@@ -43,21 +39,6 @@ def _valid_body(body: Any) -> Any:
 def _valid_url(url: str) -> str:
     host_is_a_template = "{{" in "/".join(url.split("/")[:3])
     return valid_template(url if host_is_a_template else valid_address(url))
-
-
-def _no_written_secret(headers: dict[str, str]) -> dict[str, str]:
-    """A suite is stored for good, so it may name a secret but not hold one."""
-    for name, value in headers.items():
-        if _CREDENTIAL.search(name) and "{{" not in value:
-            scheme = "Bearer " if name.lower().endswith("authorization") else ""
-            example = f'"{scheme}{{{{ env.MY_TOKEN }}}}"'
-            raise mistake_at(name, f"{name} would be stored as written. Write it as {example}.")
-    return headers
-
-
-SecretTemplates = Annotated[
-    dict[str, Annotated[Text, AfterValidator(valid_template)]], AfterValidator(_no_written_secret)
-]
 
 
 class RequestTemplate(Spec):

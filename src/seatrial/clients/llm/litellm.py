@@ -3,18 +3,22 @@
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.clients.calls import Caller
+from seatrial.clients.llm.pricing import Row, row_cost, row_prices
 from seatrial.clients.llm.reply import Reply, parse_reply
+from seatrial.clients.reachability import ca_bundles, check_reachable, trusting
+from seatrial.clients.retry import ErrorReply
 from seatrial.core.cost import Basis, Cost
-from seatrial.core.errors import BadInput, CallFailed, PrerequisiteFailed
-from seatrial.core.util.redaction import redact, remember_environment, secret
+from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.util.redaction import redact, remember_environment
 from seatrial.core.util.text import did_you_mean, excerpt
 
 # Without these, litellm fetches price tables and tokenizers, and loads any .env that it finds.
@@ -25,6 +29,22 @@ OFFLINE = {
 }
 # Spares litellm a fruitless search of its table on every call. The cost that it gives is ignored.
 STAND_IN_PRICE = {"input_cost_per_token": 1e-9, "output_cost_per_token": 1e-9}
+OLLAMA = "http://localhost:11434"
+# One variable of each group will do. litellm's own check asks for more than its calls need.
+_NEEDS: dict[str, list[tuple[str, ...]]] = {
+    "anthropic": [("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")],
+    "gemini": [("GEMINI_API_KEY", "GOOGLE_API_KEY")],
+    "azure": [
+        ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN", "AZURE_CLIENT_ID"),
+        ("AZURE_API_BASE", "AZURE_OPENAI_ENDPOINT"),
+    ],
+}
+# These find their credentials in files or on the machine, through a library of their own.
+_SIGN_IN = {
+    "bedrock": ("boto3", "boto3"),
+    "sagemaker": ("boto3", "boto3"),
+    "vertex_ai": ("google.auth", "google-auth"),
+}
 
 
 @cache
@@ -39,7 +59,12 @@ def litellm() -> Any:
     return library
 
 
-def check_provider(model: str, key: str | None, params: dict[str, Any]) -> None:
+def is_loaded() -> bool:
+    return bool(litellm.cache_info().currsize)
+
+
+def check_provider(model: str, access: dict[str, Any], params: dict[str, Any]) -> None:
+    """`access` is litellm's keywords for the key, the address and the like."""
     try:
         name, provider, *_ = litellm().get_llm_provider(model)
     except Exception:
@@ -52,63 +77,100 @@ def check_provider(model: str, key: str | None, params: dict[str, Any]) -> None:
         litellm().get_optional_params(model=name, custom_llm_provider=provider, **params)
     except litellm().UnsupportedParamsError as error:
         raise BadInput(f"{model}: {str(error).partition('To drop')[0].strip()}") from None
-    if key is None:
-        # litellm takes a key that is set but empty, which is what CI gives for an absent secret.
-        if os.environ.get(usual := f"{provider.upper()}_API_KEY") is not None:
-            secret(usual)
-        if missing := litellm().validate_environment(model)["missing_keys"]:
-            raise PrerequisiteFailed(
-                f"{model} needs the environment variable {' or '.join(missing)}. "
-                f"Set it with: export {missing[0]}=..."
-            )
+    if provider in _SIGN_IN:
+        _check_installed(model, *_SIGN_IN[provider])
+    elif provider in {"ollama", "ollama_chat"}:
+        check_reachable(access.get("api_base") or os.getenv("OLLAMA_API_BASE") or OLLAMA)
+    else:
+        for names in _needed_variables(model, provider):
+            is_given = access.get("api_base" if "API_BASE" in names[0] else "api_key")
+            # An empty variable is what CI gives for an absent secret.
+            if not (is_given or any(os.getenv(name, "").strip() for name in names)):
+                raise PrerequisiteFailed(
+                    f"{model} needs the environment variable {' or '.join(names)}. "
+                    f"Set it with: export {names[0]}=..."
+                )
+
+
+def _needed_variables(model: str, provider: str) -> list[tuple[str, ...]]:
+    if provider in _NEEDS:
+        return _NEEDS[provider]
+    if (usual := f"{provider.upper()}_API_KEY") in os.environ:
+        return [(usual,)]
+    missing = litellm().validate_environment(model)["missing_keys"]
+    return [tuple(missing)] if missing else []
+
+
+def _check_installed(model: str, module: str, package: str) -> None:
+    if not (find_spec(module.partition(".")[0]) and find_spec(module)):
+        raise PrerequisiteFailed(f"{model} needs {package}. Install it with: pip install {package}")
 
 
 @cache
-def table_price(model: str) -> tuple[float, float] | None:
-    """Dollars for an input and an output token, if the table has this very model."""
+def live_row(model: str) -> Row:
+    """The model's row in the table that litellm holds, if it has this very model."""
     name, provider, *_ = litellm().get_llm_provider(model)
     for spelling in (f"{provider}/{name}", name):
-        entry = litellm().model_cost.get(spelling, {})
-        listed_for = entry.get("litellm_provider", "")
-        if listed_for.startswith(provider) and entry.get("input_cost_per_token"):
-            return entry["input_cost_per_token"], entry.get("output_cost_per_token", 0.0)
-    return None
+        row: Row = litellm().model_cost.get(spelling, {})
+        if row.get("litellm_provider", "").startswith(provider) and row_prices(row):
+            return row
+    return {}
 
 
 @asynccontextmanager
 async def _clients() -> AsyncIterator[None]:
+    usual = litellm().ssl_verify
+    if (bundles := ca_bundles()) and usual is True:
+        litellm().ssl_verify = trusting(bundles)
     yield
+    litellm().ssl_verify = usual
     await litellm().close_litellm_async_clients()
     litellm().in_memory_llm_clients_cache.flush_cache()
 
 
-async def call(caller: Caller, function: str, body: dict[str, Any], key: str | None) -> Any:
+async def call(caller: Caller, function: str, body: dict[str, Any], access: dict[str, Any]) -> Any:
     """One request through litellm's `acompletion` or `aembedding`."""
     await caller.shared("litellm", _clients)
     try:
         return await getattr(litellm(), function)(
-            **body, api_key=key, max_retries=0, timeout=caller.settings.timeout
+            **body, **access, max_retries=0, timeout=caller.settings.timeout
         )
     except Exception as error:  # litellm's errors have no common base
-        headers = getattr(error, "litellm_response_headers", None) or {}
-        retry_after = headers.get("retry-after") or headers.get("Retry-After")
-        status = getattr(error, "status_code", None)
-        raise CallFailed(excerpt(redact(str(error)), 400), status, retry_after) from None
+        raise ErrorReply(
+            excerpt(redact(str(error)), 400),
+            getattr(error, "status_code", None),
+            getattr(error, "litellm_response_headers", None) or {},
+            _body_of(error),
+        ) from None
+
+
+def _body_of(error: BaseException) -> str:
+    """What the provider sent, of which litellm's own error keeps only a part."""
+    body, cause = str(error), error.__cause__ or error.__context__
+    while cause:
+        with suppress(AttributeError, RuntimeError):  # no response, or one that was never read
+            body = cause.response.text or body  # type: ignore[attr-defined]
+        cause = cause.__cause__ or cause.__context__
+    return body
 
 
 async def embed(caller: Caller, body: dict[str, Any], key: str | None) -> Any:
     """The reply in OpenAI's format."""
-    return (await call(caller, "aembedding", body, key)).model_dump(warnings=False)
+    return (await call(caller, "aembedding", body, {"api_key": key})).model_dump(warnings=False)
 
 
-async def complete(caller: Caller, body: dict[str, Any], key: str | None) -> Reply:
+async def complete(caller: Caller, body: dict[str, Any], access: dict[str, Any]) -> Reply:
     # A copy, as litellm may change the messages and tools that the next step sends again.
     request = deepcopy(body) if "tools" in body else body
-    price = {} if table_price(body["model"]) else STAND_IN_PRICE
-    response = await call(caller, "acompletion", price | request, key)
-    reply = parse_reply(response.model_dump(warnings=False))
+    row = live_row(body["model"])
+    response = await call(caller, "acompletion", ({} if row else STAND_IN_PRICE) | request, access)
+    answer = response.model_dump(warnings=False)
+    reply = parse_reply(answer)
     # litellm gives zero, or a guess, for a model that it has no price for.
+    if reply.cost.usd is not None or not row or not reply.usage.input_tokens:
+        return reply
+    usage = answer["usage"]
+    if usage.get("is_byok") or usage["completion_tokens"] != reply.usage.output_tokens:
+        return replace(reply, cost=row_cost(row, reply.usage, answer))  # litellm misses a part
     usd = response._hidden_params.get("response_cost")
-    if reply.cost.usd is None and usd and reply.usage.input_tokens and table_price(body["model"]):
-        return replace(reply, cost=Cost(usd, Basis.PRICE_TABLE))
-    return reply
+    return replace(reply, cost=Cost(usd, Basis.PRICE_TABLE)) if usd else reply

@@ -1,20 +1,38 @@
-"""A chat model: hosted, through litellm, or an OpenAI-compatible endpoint."""
+"""A chat model: an OpenAI-compatible endpoint, or hosted and asked directly or through litellm."""
 
-from typing import Annotated, Any
+import os
+import re
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from seatrial.clients.calls import Attempt, Caller
-from seatrial.clients.llm.pricing import DEFAULT_MAX_TOKENS, Prices, meter_for
+from seatrial.clients.headers import SecretTemplates, filled_header
+from seatrial.clients.llm import direct, litellm, pricing
 from seatrial.clients.llm.reply import Reply, parse_reply
 from seatrial.clients.reachability import check_reachable
+from seatrial.clients.retry import ErrorReply
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
+from seatrial.core.errors import CallFailed, PrerequisiteFailed
 from seatrial.core.spec.base import Json, Spec, Text, mistake_at
-from seatrial.core.util.redaction import secret
+from seatrial.core.util.json import without
+from seatrial.core.util.redaction import remember_environment, secret
 from seatrial.core.util.text import did_you_mean, quoted
 
+# These belong to one provider, and go with no other's model.
+ACCESS_KEYS = ("api_key_env", "api_base", "headers", "region")
+_REGIONS = {
+    "bedrock": "aws_region_name",
+    "sagemaker": "aws_region_name",
+    "vertex_ai": "vertex_location",
+}
+NO_KEY = "none"  # or litellm would send the provider's own key to a gateway
+_WANTS_NEW_NAME = re.compile(r"[Uu]se \W*max_completion_tokens")
+FILTERED_PROMPT = Reply(finish_reason="content_filter", cost=Cost(0.0, Basis.LOWER_BOUND))
 # An allow-list: litellm treats api_base and mock_response as ordinary keywords.
 PARAMETERS = (
     "temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "stop",
@@ -84,60 +102,166 @@ class Model(Spec):
     )
     price: Price | None = Field(None, description="Overrides the price table.")
 
+    api_base: Annotated[str, AfterValidator(valid_address)] | None = Field(
+        None, description="Another address for the provider's own API, such as a gateway's."
+    )
+    headers: SecretTemplates = Field(
+        {}, description="Sent with each request. Secrets are written {{ env.NAME }}."
+    )
+    region: Text | None = Field(None, description="For a model on Bedrock or Vertex.")
+
+    @model_validator(mode="after")
+    def _one_way_to_connect(self) -> Self:
+        if self.endpoint and self.api_base:
+            raise mistake_at("api_base", 'give either "endpoint" or "api_base".')
+        if self.region and self.model and (self.endpoint or self.provider not in _REGIONS):
+            raise mistake_at("region", f"a region is only for {', '.join(_REGIONS)}.")
+        return self
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def address(self) -> str | None:
+        """Where it is served, if the suite says."""
+        return self.endpoint or self.api_base
+
     def check_model(self, **options: Any) -> None:
-        key = self.key()
+        access = self._access()
         if self.endpoint:
             check_reachable(self.endpoint)
-        else:
-            from seatrial.clients.llm.litellm import check_provider  # loads litellm
+            return
+        usual = self._usual_variable
+        if access["api_key"] == NO_KEY and not self.headers and os.getenv(usual):
+            raise PrerequisiteFailed(
+                f"{usual} is sent to {self.api_base} only if the suite says so. Add "
+                f"api_key_env: {usual}, or name the variable that holds that address's own key."
+            )
+        if self.api_base:
+            check_reachable(self.api_base)
+        body = {"model": self.model, "messages": [], **options, **self.params}
+        if not (self._direct and direct.request(body)):
+            litellm.check_provider(self.model, access, options | self.params)
 
-            check_provider(self.model, key, options | self.params)
-
-    def token_prices(self) -> Prices | None:
+    def token_prices(self) -> pricing.Prices | None:
         if self.price:
             return self.price.input / 1e6, self.price.output / 1e6
-        if self.endpoint:
-            return None
-        from seatrial.clients.llm.litellm import table_price  # loads litellm
-
-        return table_price(self.model)
+        return pricing.row_prices(self._row())
 
     async def complete(
         self, attempt: Attempt, step: str, messages: list[dict[str, Any]], **options: Any
     ) -> Reply:
         """`options` are further parts of the request, such as `tools`."""
         body = {"model": self.model, "messages": messages, **options, **self.params}
-        our_limit = None
-        needs_limit = attempt.caller.settings.max_cost is not None
-        if needs_limit and not body.keys() & {"max_tokens", "max_completion_tokens"}:
-            our_limit = body["max_tokens"] = DEFAULT_MAX_TOKENS
-        route = f"{self.model} at {self.endpoint}" if self.endpoint else self.model
-        meter = meter_for(route, self.token_prices, body)
-
-        async def send() -> Reply:
-            return replace(await self._send(attempt.caller, body), our_limit=our_limit)
-
-        return await attempt.pay(step, send, Reply, meter)
+        route = f"{self.model} at {self.address}" if self.address else self.model
+        if our_limit := self._our_limit(attempt.caller):
+            body["max_tokens"] = our_limit
+        if "max_tokens" not in body:
+            return await self._pay(attempt, step, route, body, our_limit)
+        # OpenAI's reasoning models refuse this name, and many other servers ignore the new one.
+        refusing: set[str] = await attempt.caller.shared(
+            "routes that refuse max_tokens", lambda: nullcontext(set())
+        )
+        if route not in refusing:
+            try:
+                return await self._pay(attempt, step, route, body, our_limit)
+            except CallFailed as failure:
+                if failure.status != 400 or not _WANTS_NEW_NAME.search(str(failure)):
+                    raise
+                refusing.add(route)
+        renamed = {"max_completion_tokens": body["max_tokens"]} | without(body, "max_tokens")
+        return await self._pay(attempt, step, route, renamed, our_limit)
 
     async def post(self, caller: Caller, path: str, body: dict[str, Any]) -> Any:
-        """One request to the endpoint, at a path such as /embeddings."""
+        """One request in OpenAI's format, at a path such as /embeddings."""
         from seatrial.clients.http import request  # aiohttp takes 0.15 s
 
-        base, mark, query = (self.endpoint or "").partition("?")
+        key = self.key() if self.endpoint else self._direct_key()
+        base, mark, query = (self.endpoint or self._direct or "").partition("?")
         url = base.rstrip("/").removesuffix("/chat/completions").removesuffix(path) + path
-        headers = {"Authorization": f"Bearer {key}"} if (key := self.key()) else {}
+        headers = self._headers()
+        if key and "authorization" not in map(str.lower, headers):
+            headers["Authorization"] = f"Bearer {key}"
         return (await request(caller, "POST", url + mark + query, headers, body)).json()
 
     def key(self) -> str | None:
         return secret(self.api_key_env) if self.api_key_env else None
 
+    def _our_limit(self, caller: Caller) -> int | None:
+        """Only a cost cap needs one: without it, nothing bounds the cost of a call."""
+        if caller.settings.max_cost is None or pricing.given_limit(self.params):
+            return None
+        prices = self.token_prices()
+        if not (prices and prices[1]):
+            return None
+        return pricing.limit_under_a_cap(self.model, self.params, self._row())
+
+    async def _pay(
+        self, attempt: Attempt, step: str, route: str, body: dict[str, Any], our_limit: int | None
+    ) -> Reply:
+        async def send() -> Reply:
+            try:
+                reply = await self._send(attempt.caller, body)
+            except ErrorReply as failure:
+                if failure.is_filtered:
+                    return FILTERED_PROMPT
+                raise
+            # Only a model with tools is sent its own messages again.
+            message = reply.message if body.keys() & {"tools", "web_search_options"} else None
+            return replace(reply, our_limit=our_limit, message=message)
+
+        self._prepare(body)
+        meter = pricing.meter_for(route, self.token_prices, body)
+        return await attempt.pay(step, send, Reply, meter)
+
+    def _prepare(self, body: dict[str, Any]) -> None:
+        """Loading litellm takes seconds, which are no part of any call's latency."""
+        if not (self.endpoint or litellm.is_loaded() or (self._direct and direct.request(body))):
+            litellm.litellm()
+
     async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
         if self.endpoint:
             reply = parse_reply(await self.post(caller, "/chat/completions", body))
+        elif self._direct and (request := direct.request(body)):
+            reply = direct.priced(self.model, await self.post(caller, "/chat/completions", request))
         else:
-            from seatrial.clients.llm.litellm import complete
-
-            reply = await complete(caller, body, self.key())
+            reply = await litellm.complete(caller, body, self._access())
         if self.price and reply.cost.basis is not Basis.PROVIDER:
             return replace(reply, cost=self.price.of(reply.usage))
         return reply
+
+    @cached_property
+    def _direct(self) -> str | None:
+        """The address of a hosted model that may be asked without litellm."""
+        if self.endpoint or not (address := direct.address(self.model, self.api_base)):
+            return None
+        remember_environment()
+        return address if self._direct_key() else None
+
+    def _direct_key(self) -> str:
+        return self._access()["api_key"] or os.getenv(self._usual_variable, "").strip()
+
+    @property
+    def _usual_variable(self) -> str:
+        return f"{self.provider.upper()}_API_KEY"
+
+    def _row(self) -> pricing.Row:
+        if self.endpoint:
+            return {}
+        return pricing.table_row(self.model) if self._direct else litellm.live_row(self.model)
+
+    def _access(self) -> dict[str, Any]:
+        """In litellm's keywords."""
+        hides_own_key = self.api_base and self.provider not in _REGIONS
+        azure = os.getenv("AZURE_API_BASE") or os.getenv("AZURE_OPENAI_ENDPOINT")
+        access = {
+            "api_base": self.api_base or (azure if self.provider == "azure" else None),
+            "extra_headers": self._headers(),
+            _REGIONS.get(self.provider, "region"): self.region,
+        }
+        key = self.key() or (NO_KEY if hides_own_key else None)
+        return {"api_key": key} | {name: value for name, value in access.items() if value}
+
+    def _headers(self) -> dict[str, str]:
+        return {name: filled_header(name, source) for name, source in self.headers.items()}

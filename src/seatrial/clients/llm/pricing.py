@@ -1,23 +1,100 @@
-"""What a model's calls cost, before they are made."""
+"""What a model's calls cost, from litellm's table read as data, and the most that one can."""
 
+import re
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from seatrial.clients.budget import Meter
+from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
+from seatrial.core.spec.json_paths import at
 from seatrial.core.util.text import to_json
 
-DEFAULT_MAX_TOKENS = 4096
+ANSWER_TOKENS = 4096
+THINKING_TOKENS = 28_672
 BYTES_PER_TOKEN = 4
 TOKENS_AROUND_A_PROMPT = 64
 TOKENS_AROUND_TOOLS = 1024
+TABLE = "model_prices_and_context_window_backup.json"
+_LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+Prices = tuple[float, float]  # dollars for one input token and for one output token
+Row = dict[str, Any]
+
+
+@cache
+def table() -> dict[str, msgspec.Raw]:
+    """Only the rows that are asked for are decoded."""
+    package = find_spec("litellm")
+    assert package and package.origin
+    rows = Path(package.origin).with_name(TABLE).read_bytes()
+    return msgspec.json.decode(rows, type=dict[str, msgspec.Raw])
+
+
+@cache
+def table_row(model: str) -> Row:
+    """Empty unless the table has this very PROVIDER/MODEL."""
+    provider, _, name = model.partition("/")
+    for spelling in (model, name):
+        row: Row = msgspec.json.decode(table().get(spelling, b"{}"))
+        if row.get("litellm_provider", "").startswith(provider):
+            return row
+    return {}
+
+
+def row_prices(row: Row) -> Prices | None:
+    """The table gives zero for many a model that it has no price for."""
+    if not row.get("input_cost_per_token"):
+        return None
+    return row["input_cost_per_token"], row.get("output_cost_per_token", 0.0)
+
+
+def row_cost(row: Row, usage: Usage, reply: Any) -> Cost:
+    """At the rates for the prompt's length and for the service tier that `reply` names."""
+    if not row_prices(row) or usage.input_tokens is None or usage.output_tokens is None:
+        return UNKNOWN_COST
+    steps = [(int(step[2]), step[1]) for key in row if (step := _LONG_PROMPT.fullmatch(key))]
+    _, long = max((s for s in steps if usage.input_tokens > s[0] * 1000), default=(0, ""))
+    tier = f"_{reply.get('service_tier')}"
+
+    def rate(name: str, otherwise: float = 0.0) -> float:
+        keys = (name + long + tier, name + long, name + tier, name)
+        return next((float(row[key]) for key in keys if key in row), otherwise)
+
+    read = min(usage.cached_tokens or 0, usage.input_tokens)
+    written = at(reply, "usage.prompt_tokens_details.cache_write_tokens")
+    written = min(written, usage.input_tokens - read) if type(written) is int else 0
+    fresh = rate("input_cost_per_token")
+    usd = (
+        (usage.input_tokens - read - written) * fresh
+        + read * rate("cache_read_input_token_cost", fresh)
+        + written * rate("cache_creation_input_token_cost", fresh)
+        + usage.output_tokens * rate("output_cost_per_token")
+    )
+    return Cost(usd, Basis.PRICE_TABLE)
+
+
+def given_limit(request: dict[str, Any]) -> int | None:
+    limit: int | None = request.get("max_completion_tokens") or request.get("max_tokens")
+    return limit
 
 
 def output_limit(request: dict[str, Any]) -> int:
-    limit = request.get("max_completion_tokens") or request.get("max_tokens")
-    return int(limit or DEFAULT_MAX_TOKENS)
+    return given_limit(request) or ANSWER_TOKENS
 
 
-Prices = tuple[float, float]  # dollars for one input token and for one output token
+def limit_under_a_cap(model: str, params: dict[str, Any], row: Row) -> int:
+    """Room for an answer, and for the thinking before it if the model may think."""
+    effort = params.get("reasoning_effort") or row.get("default_reasoning_effort")
+    thinking, budget = at(params, "thinking.type"), at(params, "thinking.budget_tokens")
+    unasked = row.get("supports_reasoning") and "claude" not in model
+    thinks = thinking != "disabled" if thinking else effort != "none" and (effort or unasked)
+    room = budget if type(budget) is int and budget > 0 else THINKING_TOKENS if thinks else 0
+    return min(ANSWER_TOKENS + room, int(row.get("max_output_tokens") or 2**31))
 
 
 def meter_for(

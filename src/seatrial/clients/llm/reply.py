@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from seatrial.clients.retry import FailedMidAnswer
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
 from seatrial.core.errors import CallFailed, CaseError
 from seatrial.core.spec.base import as_list
@@ -22,10 +23,11 @@ _OPENED = re.compile(r"\A(?:\s*<((?:budget:)?think(?:ing)?)>.*?(?:</\1>|\Z))+\s*
 # Some chat templates write the opening tag themselves. A tag in quotes is only being talked about.
 _CLOSED = re.compile(r"""\A(?:(?!<think>).)*?(?<![`'"])</think>\s*""", re.DOTALL)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
-_SIGNED = (
-    "thinking_blocks", "reasoning_content", "reasoning_details", "reasoning_items",
-    "provider_specific_fields", "extra_content",
+_REASONING = (
+    "thinking_blocks", "reasoning", "reasoning_content", "reasoning_details", "reasoning_items"
 )  # fmt: skip
+_SIGNATURES = ("provider_specific_fields", "extra_content")
+TICKS_PER_USD = 10**10
 PAUSED = "pause_turn"  # in the middle of the provider's own searches
 _ENDINGS = {
     **dict.fromkeys(
@@ -117,6 +119,11 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
 
 def parse_reply(body: Any) -> Reply:
     """Reads OpenAI's chat completion format, which litellm gives for every provider."""
+    if error := _error_inside(body):
+        code = at(error, "code")
+        status = code if type(code) is int and 400 <= code < 600 else None
+        said = excerpt(redact(as_text(error)), 300)
+        raise FailedMidAnswer(f"the reply holds an error: {said}", status, {}, error)
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             finish_reason = _finish_reason(choice, message)
@@ -128,22 +135,37 @@ def parse_reply(body: Any) -> Reply:
     text, provider_calls = _text(message), provider_searches(body, message)
     requests = _requests(message["tool_calls"]) if message.get("tool_calls") else ()
     goes_on = requests or provider_calls or finish_reason == PAUSED
+    content = (text or None) if goes_on else text
     return Reply(
         text=text,
         requests=requests,
         provider_calls=provider_calls,
-        message=_sent_back(message, text, requests) if goes_on else None,
+        message=_sent_back(message, content, requests) if goes_on or _reasoning(message) else None,
         finish_reason=finish_reason,
         model=as_text(body.get("model")) or None,
         usage=parse_usage(usage),
-        cost=reported_cost(usage.get("cost") if isinstance(usage, dict) else None),
+        cost=_billed(usage),
     )
+
+
+def _error_inside(body: Any) -> Any:
+    paths = ("error", "choices[0].error", "choices[0].provider_specific_fields.error")
+    return next(filter(None, (at(body, path) for path in paths)), None)
+
+
+def _billed(usage: Any) -> Cost:
+    if (ticks := measured(at(usage, "cost_in_usd_ticks"))) is not None:  # xAI
+        return reported_cost(ticks / TICKS_PER_USD)
+    cost = reported_cost(at(usage, "cost"))
+    if at(usage, "is_byok"):  # OpenRouter's own fee, beside what the key's provider bills
+        return cost + reported_cost(at(usage, "cost_details.upstream_inference_cost"))
+    return cost
 
 
 def _finish_reason(choice: dict[str, Any], message: dict[str, Any]) -> str | None:
     """The provider's own word where it says more than the one that it was translated to."""
-    if at(message, "provider_specific_fields.stop_reason") == PAUSED:
-        return PAUSED
+    if (stop := at(message, "provider_specific_fields.stop_reason")) in (PAUSED, "refusal"):
+        return as_text(stop)
     if _refusal(message):
         return "refusal"
     native = as_text(at(choice, "provider_specific_fields.native_finish_reason")).lower()
@@ -167,11 +189,23 @@ def _requests(calls: Any) -> tuple[Request, ...]:
     return tuple(requests.values())
 
 
-def _sent_back(message: dict[str, Any], text: str, requests: tuple[Request, ...]) -> dict[str, Any]:
+def _reasoning(message: dict[str, Any]) -> dict[str, Any]:
+    """As it came, even if empty. litellm nests the keys that it does not know."""
+    nested = message.get("provider_specific_fields")
+    holders = (nested if isinstance(nested, dict) else {}, message)
+    return {key: each[key] for each in holders for key in _REASONING if each.get(key) is not None}
+
+
+def _sent_back(
+    message: dict[str, Any], content: str | None, requests: tuple[Request, ...]
+) -> dict[str, Any]:
     """Providers want their signed reasoning back, and refuse a history with malformed calls."""
-    kept = {key: message[key] for key in _SIGNED if message.get(key)}
+    kept = {key: message[key] for key in _SIGNATURES if message.get(key)} | _reasoning(message)
+    if isinstance(nested := kept.pop("provider_specific_fields", None), dict):
+        others = {k: v for k, v in nested.items() if k not in _REASONING and v is not None}
+        kept |= {"provider_specific_fields": others} if others else {}
     calls = [
-        {key: value for key in _SIGNED if (value := at(call, key))}
+        {key: value for key in _SIGNATURES if (value := at(call, key))}
         | {
             "id": request.id,
             "type": "function",
@@ -182,7 +216,7 @@ def _sent_back(message: dict[str, Any], text: str, requests: tuple[Request, ...]
         }
         for call, request in zip(as_list(message.get("tool_calls")), requests, strict=False)
     ]
-    return {"role": "assistant", "content": text or None, **kept} | (
+    return {"role": "assistant", "content": content, **kept} | (
         {"tool_calls": calls} if calls else {}
     )
 
@@ -194,6 +228,8 @@ def _text(message: dict[str, Any]) -> str:
         said = [part for part in content if at(part, "type") not in ("thinking", "reasoning")]
         content = "".join(as_text(at(part, "text")) for part in said)
     text = as_text(content or _refusal(message))
+    if any(_reasoning(message).values()):  # a server that took it out leaves the gap after it
+        text = text.lstrip("\n")
     return _OPENED.sub("", _CLOSED.sub("", text) if "</think>" in text else text)
 
 
@@ -204,12 +240,22 @@ def parse_usage(usage: Any) -> Usage:
         found = (at(usage, path) for path in paths)
         return next((n for n in found if type(n) is int and 0 <= n < 2**40), None)
 
-    tokens = count("prompt_tokens", "input_tokens"), count("completion_tokens", "output_tokens")
-    if not any(tokens):  # litellm turns missing usage into zeros
+    prompt, output = (
+        count("prompt_tokens", "input_tokens"),
+        count("completion_tokens", "output_tokens"),
+    )
+    if not (prompt or output):  # litellm turns missing usage into zeros
         return Usage()
+    if prompt is not None and output is not None:  # some count reasoning only in the total
+        output = max(output, (count("total_tokens") or 0) - prompt)
     return Usage(
-        *tokens,
-        count("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"),
+        prompt,
+        output,
+        count(
+            "prompt_tokens_details.cached_tokens",
+            "input_tokens_details.cached_tokens",
+            "prompt_cache_hit_tokens",
+        ),
         count(
             "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
         ),

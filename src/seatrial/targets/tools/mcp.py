@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 
 from seatrial.clients.calls import Caller
 from seatrial.clients.component import BindContext
+from seatrial.clients.headers import SecretTemplates
 from seatrial.clients.llm.model import valid_address
 from seatrial.clients.reachability import check_reachable
 from seatrial.core.case import Case
@@ -21,7 +22,6 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import did_you_mean
 from seatrial.core.workspace import Workspace
-from seatrial.targets.request_template import SecretTemplates
 from seatrial.targets.tools.base import Tool, ToolResult, Use
 
 if TYPE_CHECKING:

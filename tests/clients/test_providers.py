@@ -1,0 +1,250 @@
+"""One table of what providers do, through both transports.
+
+Whole replies are checked against the OpenAI SDK's types. The rest follow each provider's manual.
+"""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+
+import pytest
+from aiohttp import web
+from openai.types import ErrorObject
+from openai.types.chat import ChatCompletion
+
+from seatrial.clients.llm import direct
+from support.project import questions
+from support.server import anthropic_message, completion, failure, point_providers_at
+
+LIMA = [{"type": "contains", "text": "Lima"}]
+TOKENS = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+LOOK = [{"type": "canned", "name": "look"}]
+CALL = [{"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}]
+
+
+def said(text, finish_reason="stop", usage=(), choice=(), **message):
+    body = completion(text, model="gpt-4o", usage=TOKENS | dict(usage), **message)
+    ChatCompletion.model_validate(body)
+    body["choices"][0] |= {"finish_reason": finish_reason, **dict(choice)}
+    return body
+
+
+def openai_error(status, kind, code, message, **headers):
+    error = ErrorObject(type=kind, code=code, message=message).model_dump()
+    return status, {"error": error}, headers
+
+
+def sent(reply):
+    if isinstance(reply, tuple):
+        return web.json_response(reply[1], status=reply[0], headers=reply[2])
+    return reply
+
+
+@dataclass
+class Behaviour:
+    reply: object
+    result: dict = field(default_factory=dict)
+
+
+def answer(reply, status, output, ending=None):
+    return Behaviour(reply, {"status": status, "output": output, "ending": ending})
+
+
+def error(reply):
+    return Behaviour(reply, {"status": "error", "output": None})
+
+
+def bill(usage, usd, basis, **more):
+    return Behaviour(said("Lima", usage=usage), {"cost_usd": usd, "cost_basis": basis, **more})
+
+
+FLAGGED = {"reasons": ["violence"], "flagged_input": "q", "provider_name": "p", "model_slug": "m"}
+THOUGHT = {"type": "thinking", "thinking": [{"type": "text", "text": "Lima?"}]}
+BYOK = {"cost": 0.001, "is_byok": True}
+UPSTREAM = {"cost_details": {"upstream_inference_cost": 0.02}}
+BEHAVIOURS = {
+    "a lone surrogate": Behaviour(completion("Lima\ud83d\x00"), {"status": "pass"}),
+    "cut off": answer(said("Lima is", "length"), "pass", "Lima is", "cut_off"),
+    "all spent on hidden reasoning": answer(said(None, "length"), "fail", "", "cut_off"),
+    "Mistral's context is full": answer(said("Cu", "model_length"), "fail", "Cu", "cut_off"),
+    "refused": answer(said(None, refusal="No."), "fail", "No.", "refused"),
+    "filtered": answer(said("Cu", "content_filter"), "fail", "Cu", "filtered"),
+    "Azure filters the prompt": answer(
+        openai_error(400, "", "content_filter", "The response was filtered"), "fail", "", "filtered"
+    ),
+    "OpenRouter flags the prompt": answer(
+        (403, {"error": {"code": 403, "message": "Flagged", "metadata": FLAGGED}}, {}),
+        *("fail", "", "filtered"),
+    ),
+    "reasoning in tags": answer(said("<think>Lima?</think>\nCusco"), "fail", "Cusco"),
+    "no opening tag": answer(said("Lima?\n</think>\n\nCusco"), "fail", "Cusco"),
+    "no closing tag": answer(said("<think>Lima, or", "length"), "fail", "", "cut_off"),
+    "reasoning apart": answer(said("Cusco", reasoning_content="Lima?"), "fail", "Cusco"),
+    "a tag that is talked about": answer(said("Lima: `</think>`"), "pass", "Lima: `</think>`"),
+    "DeepSeek is overloaded": error(said("Lima", "insufficient_system_resource")),
+    "an error as the reason": error(said("Lima", "error")),
+    "an error in the choice": error(
+        said("Lima", None, choice={"error": {"code": 502, "message": "Provider disconnected"}})
+    ),
+    "an error as the body": error({"error": {"code": 502, "message": "Provider is down"}}),
+    "no choices": error(said("Lima") | {"choices": []}),
+    "the table's price": bill({}, 0.0035, "price_table"),
+    "OpenRouter's price": bill({"cost": 0.02, **UPSTREAM}, 0.02, "provider"),
+    "OpenRouter with one's own key": bill(BYOK | UPSTREAM, 0.021, "provider"),
+    "the same, with no upstream cost": bill(BYOK, 0.0035, "price_table"),
+    "xAI's price": bill({"cost_in_usd_ticks": 2 * 10**8}, 0.02, "provider"),
+    "xAI's reasoning, in the total alone": bill(
+        {"total_tokens": 2000, "completion_tokens_details": {"reasoning_tokens": 900}},
+        *(0.0125, "price_table"),
+        output_tokens=1000,
+    ),
+}
+
+
+@pytest.fixture(params=["direct", "litellm"])
+def hosted(request, serve, monkeypatch):
+    """Serves openai/gpt-4o by one transport, and checks that it was the one used."""
+    if request.param == "litellm":
+        monkeypatch.setattr(direct, "PROVIDERS", {})
+    server = point_providers_at(serve(None), monkeypatch)
+    server.target = lambda **more: {"m": {"type": "chat", "model": "openai/gpt-4o", **more}}
+    yield server
+    assert ("aiohttp" in server.seen[0].headers["User-Agent"]) == (request.param == "direct")
+
+
+def results(project):
+    rows = project.sql("select * from results order by row_key")
+    return [{"ending": None} | row | json.loads(row["evidence"] or "{}") for row in rows]
+
+
+def test_what_providers_do(project, hosted):
+    hosted.reply = lambda seen: sent(BEHAVIOURS[seen.prompt].reply)
+    project.run([{"row_key": name, "input": name} for name in BEHAVIOURS], hosted.target(), LIMA)
+    found = {row["row_key"]: row for row in results(project)}
+    assert {
+        name: {key: found[name][key] for key in b.result} for name, b in BEHAVIOURS.items()
+    } == {name: pytest.approx(b.result) for name, b in BEHAVIOURS.items()}
+
+
+def test_reasoning_that_comes_as_a_part_is_not_the_answer(project, serve):
+    server = serve(lambda seen: completion([THOUGHT, {"type": "text", "text": "Cusco"}]))
+    assert project.run(questions(1), server.targets(), LIMA).counts == (0, 1, 0)
+
+
+NO_CREDIT = {
+    "type": "error",
+    "error": {
+        "type": "invalid_request_error",
+        "message": "Your credit balance is too low to access the Anthropic API.",
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("reply", "most_calls"),
+    [
+        (openai_error(429, "insufficient_quota", "insufficient_quota", "Check " * 90), 8),
+        ((400, NO_CREDIT, {}), 8),
+        (openai_error(400, "invalid_request_error", None, "This account is closed."), 24),
+    ],
+)
+def test_an_empty_account_stops_the_run(project, hosted, reply, most_calls):
+    hosted.reply = lambda seen: sent(reply)
+    settings = {"concurrency": 2, "retries": 3}
+    ran = project.run(questions(60), hosted.target(), LIMA, settings=settings)
+    assert (ran.code, "refuses every call" in ran.err) == (3, True)
+    assert len(hosted.seen) <= most_calls
+
+
+def test_cases_that_are_too_long_do_not_stop_it(project, serve):
+    too_long = "This model's maximum context length is 8192 tokens."
+    server = serve(lambda seen: failure(400, too_long))
+    assert project.run(questions(30), server.targets(), LIMA).counts == (0, 0, 30)
+
+
+RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "0.6s"}
+EXHAUSTED = {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [RETRY_INFO]}}
+
+
+@pytest.mark.parametrize(
+    "busy",
+    [
+        openai_error(429, "tokens", "rate_limit_exceeded", "Slow", **{"retry-after-ms": "600"}),
+        (429, EXHAUSTED, {}),
+    ],
+)
+def test_delays_are_honoured(project, hosted, busy):
+    hosted.reply = lambda seen: "Lima" if hosted.seen[1:] else sent(busy)
+    project.run(questions(1), hosted.target(), LIMA, settings={"retries": 1})
+    assert hosted.seen[1].at - hosted.seen[0].at >= 0.6
+
+
+def test_a_cost_after_a_timeout_is_a_lower_bound(project, hosted):
+    async def reply(seen):
+        await asyncio.sleep(0 if hosted.seen[1:] else 60)
+        return said("Lima")
+
+    hosted.reply = reply
+    run = project.run(
+        questions(1), hosted.target(), LIMA, settings={"retries": 2, "timeout": 1}
+    ).run
+    assert (run["cost_usd"], run["cost_basis"]) == (pytest.approx(0.0035), "lower_bound")
+
+
+def test_a_cap_counts_what_the_keys_own_provider_bills(project, hosted):
+    hosted.reply = lambda seen: said("Lima", usage={"cost": 0, "is_byok": True, **UPSTREAM})
+    target = hosted.target(params={"max_tokens": 100})
+    project.run(questions(60), target, LIMA, settings={"max_cost": 0.1})
+    assert len(hosted.seen) == 5
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        {"reasoning_content": ""},
+        {"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}]},
+    ],
+)
+def test_reasoning_goes_back_as_it_came(project, hosted, reasoning):
+    def reply(seen):
+        is_last = seen.body["messages"][-1]["role"] == "tool"
+        return said("Lima", **reasoning) if is_last else said(None, tool_calls=CALL, **reasoning)
+
+    hosted.reply = reply
+    project.run([{"turns": ["a", "b"]}], hosted.target(tools=LOOK), LIMA)
+    own = [m for m in hosted.seen[-1].body["messages"] if m["role"] == "assistant"]
+    rest = [{k: m[k] for k in m.keys() - {"role", "content", "tool_calls"}} for m in own]
+    assert rest == [reasoning] * 3
+
+
+def limits(body):
+    return {key: value for key, value in body.items() if key.startswith("max_")}
+
+
+def test_only_a_cap_adds_a_limit_and_under_the_name_that_is_wanted(project, hosted):
+    wants = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    refusal = openai_error(400, "invalid_request_error", "unsupported_parameter", wants)
+    hosted.reply = lambda seen: sent(refusal) if "max_tokens" in seen.body else said("Lima")
+    project.run(questions(1), hosted.target(), LIMA)
+    settings = {"max_cost": 1, "concurrency": 1}
+    assert project.run(questions(2), hosted.target(), LIMA, settings=settings).counts == (2, 0, 0)
+    assert [limits(seen.body) for seen in hosted.seen] == [
+        {},
+        {"max_tokens": 4096},
+        *[{"max_completion_tokens": 4096}] * 2,
+    ]
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_cost": 1}])
+@pytest.mark.parametrize(
+    "params",
+    [{"reasoning_effort": "high"}, {"thinking": {"type": "enabled", "budget_tokens": 40_000}}],
+)
+def test_claude_has_room_to_think_and_then_answer(project, serve, monkeypatch, params, settings):
+    refusal = anthropic_message("Lima", stop_reason="refusal")
+    server = point_providers_at(serve(lambda seen: refusal), monkeypatch)
+    target = {"m": {"type": "chat", "model": "anthropic/claude-haiku-4-5", "params": params}}
+    project.run(questions(1), target, LIMA, settings=settings)
+    body = server.seen[0].body
+    assert body["max_tokens"] - body["thinking"]["budget_tokens"] >= 4096
+    assert results(project)[0]["ending"] == "refused"
