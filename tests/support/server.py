@@ -118,7 +118,10 @@ class Server:
             self.in_flight -= 1
         if isinstance(reply, web.StreamResponse):
             return reply
-        return web.json_response(completion(reply) if isinstance(reply, str) else reply)
+        if isinstance(reply, str):  # as providers do, it names a dated version of the model
+            asked = body.get("model", "mock") if isinstance(body, dict) else "mock"
+            reply = completion(reply, model=f"{asked}-1")
+        return web.json_response(reply)
 
 
 def point_providers_at(server, monkeypatch):

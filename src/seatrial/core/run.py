@@ -91,6 +91,9 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     asked_columns: tuple[str, ...] | None = None  # those that its target reads; None: any
     graded_columns: tuple[str, ...] | None = None  # those that its evaluators read; None: any
     baseline_gate: dict[str, Any] | None = None  # of another branch's suite, which also binds it
+    text_checks: tuple[str, ...] = ()  # evaluators that read an answer's words
+    reference_checks: tuple[str, ...] = ()  # those whose pass shows that the words were right
+    by_question: bool = False  # whether its order keeps cases that ask the same thing together
     judges: tuple[EvaluatorVersion, ...] = ()
     started_at: datetime
 
@@ -118,6 +121,9 @@ class Run(FrozenRun, frozen=True, kw_only=True):
     latency_p50_s: float | None = None
     latency_p95_s: float | None = None
     first_error: str | None = None  # or crash; its start, so that the cause is seen at once
+    endings: dict[str, int] | None = None  # answers that were blank, cut off and so on, by cause
+    needed_retry: int | None = None  # answers
+    retries: dict[str, int] | None = None  # failed calls that were made again, by cause
     flaky: tuple[str, ...] = ()  # cases that both passed and failed
     reused: int = 0  # answers taken from another run, and not paid for again
     models: tuple[str, ...] = ()  # as the replies name them

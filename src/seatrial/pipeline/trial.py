@@ -1,9 +1,9 @@
 """A trial: the runs that one request makes, frozen with the seeded order of their cases."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,9 @@ from seatrial.stats.verdict import look_sizes
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, load_suite_definition
 from seatrial.suites.assignment import Assignment
-from seatrial.suites.gate import Gate, unit_of
+from seatrial.suites.gate import Gate
 from seatrial.suites.suite import Suite
+from seatrial.suites.units import joined_cases, sent_to
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,16 @@ class Order:
     looks: list[InterimLook]
 
 
-def seeded_order(cases: Sequence[Case], seed: int, cluster: str | None) -> Order:
-    """Independent of the order of the file. A cluster's cases stay together."""
+def seeded_order(cases: Sequence[Case], seed: int, joined: Mapping[str, str]) -> Order:
+    """Independent of the order of the file. A unit's cases stay together."""
     ordered = sorted(cases, key=lambda case: case.row_key)
-    if cluster is None:
+    if not joined:
         random.Random(seed).shuffle(ordered)
         ends: Sequence[int] = range(1, len(ordered) + 1)
     else:
         by_unit: dict[str, list[Case]] = {}
         for case in ordered:
-            by_unit.setdefault(unit_of(case, cluster), []).append(case)
+            by_unit.setdefault(joined.get(case.row_key, case.row_key), []).append(case)
         units = list(by_unit.values())
         random.Random(seed).shuffle(units)
         ordered, ends = [case for unit in units for case in unit], list(accumulate(map(len, units)))
@@ -59,7 +60,9 @@ class Trial:
 
     @cached_property
     def _order(self) -> Order:
-        return seeded_order(self.dataset.cases, self.suite.settings.seed, self.suite.gate.cluster)
+        gate, by_question = self.suite.gate, self.runs[0].by_question
+        joined = joined_in(self.workspace, self.runs, gate, by_question=by_question)
+        return seeded_order(self.dataset.cases, self.suite.settings.seed, joined)
 
     @cached_property
     def order(self) -> list[Case]:
@@ -73,6 +76,28 @@ class Trial:
     def live(self) -> bool:
         components = (*self.suite.targets.values(), *self.assignment.evaluators)
         return any(component.live for component in components)
+
+
+def joined_in(
+    workspace: Workspace, runs: Sequence[Run], gate: Gate, *, by_question: bool = True
+) -> Mapping[str, str]:
+    """`joined_cases` of the last run's cases, given what any of the runs is sent."""
+    run, sent = runs[-1], sent_to([run.asked_columns for run in runs if run.live])
+    cases = (run.dataset, run.revision, run.dataset_fingerprint)
+    return _joined(workspace, cases, gate.cluster, sent, run.output_columns, by_question)
+
+
+@lru_cache(maxsize=4)  # each step of a trial asks, and each candidate
+def _joined(
+    workspace: Workspace,
+    revision: tuple[str, int, str],
+    cluster: str | None,
+    sent: frozenset[str] | None,
+    outputs: tuple[str, ...],
+    by_question: bool,
+) -> Mapping[str, str]:
+    cases = load_dataset(workspace, *revision[:2]).cases
+    return joined_cases(cases, cluster, sent, outputs, by_question=by_question)
 
 
 def stored_suite(workspace: Workspace, run: Run) -> tuple[Suite, BindContext]:

@@ -1,5 +1,6 @@
 """How figures are written, the same in every report."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from seatrial.core.cost import UNKNOWN, dollars
@@ -26,6 +27,17 @@ def seconds(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return f"{value:.1f} s" if value >= 1 else f"{value * 1000:.0f} ms"
+
+
+def causes(counts: Mapping[str, int]) -> str:
+    """Such as "12 cut off, 1 blank"."""
+    return ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in counts.items())
+
+
+def mishaps(run: Run) -> str:
+    """What a rate does not show: answers that did not end well, and those that needed a retry."""
+    retried = f"{run.needed_retry:,} needed a retry ({causes(run.retries)})" if run.retries else ""
+    return "; ".join(filter(None, (causes(run.endings or {}), retried)))
 
 
 def rate(run: Run) -> str:

@@ -12,7 +12,7 @@ from seatrial.core.run import Run
 from seatrial.core.util.text import counted, excerpt, printable
 from seatrial.core.workspace import Workspace
 from seatrial.reports.csv import scan_inputs, scan_results
-from seatrial.reports.format import SCORECARD_COLUMNS, scorecard_row
+from seatrial.reports.format import SCORECARD_COLUMNS, mishaps, scorecard_row
 from seatrial.reports.outcome_text import (
     EVIDENCE_ONLY,
     candidates_of,
@@ -54,7 +54,9 @@ def headline(outcome: Outcome) -> str:
 
 def scorecard(outcome: Outcome) -> str:
     names = run_names(outcome)
-    return table(SCORECARD_COLUMNS, (scorecard_row(r, names[r.id]) for r in outcome.scorecard))
+    columns = (*SCORECARD_COLUMNS, *["answers"] * any(map(mishaps, outcome.runs)))
+    rows = ((*scorecard_row(run, names[run.id]), mishaps(run)) for run in outcome.scorecard)
+    return table(columns, (row[: len(columns)] for row in rows))
 
 
 def criteria(outcome: Outcome) -> str:

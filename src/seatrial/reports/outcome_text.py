@@ -40,6 +40,9 @@ def details(comparison: Comparison) -> Iterator[str]:
         yield f"{comparison.losses:,} broke: {some(comparison.broke)}"
     if comparison.fixed:
         yield f"{comparison.gains:,} fixed: {some(comparison.fixed)}"
+    if 0 < comparison.units < comparison.pairs:
+        why = "those in one cluster, or that ask the same thing, are averaged"
+        yield f"{comparison.pairs:,} cases count as {comparison.units:,}: {why}"
     if comparison.exclusions:
         kinds = {"unknown": comparison.unknown, "not in the baseline": comparison.added}
         why = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)

@@ -18,6 +18,7 @@ from seatrial.evaluators.registry import EVALUATORS, assertion_mistakes
 from seatrial.suites.suite import Suite
 
 DEFAULT_JUDGE = "default-judge"
+_WANTS_TEXT = {"equals", "contains", "contains_any", "contains_all", "regex", "number"}
 WHY_A_DEFAULT_JUDGE = (
     "A judge grades each case whose `expected` no evaluator reads. To do without it, "
     "add an evaluator that does, such as {type: contains}, or rename that column."
@@ -69,6 +70,17 @@ class Assignment:
     @property
     def evaluators(self) -> tuple[Evaluator, ...]:
         return (*self.shared, *self._assertions.values())
+
+    @property
+    def text_checks(self) -> tuple[str, ...]:
+        return tuple(sorted({e.metric for e in self.evaluators if e.reads_answer}))
+
+    @property
+    def reference_checks(self) -> tuple[str, ...]:
+        """Those that an answer passes only by saying what its own case wants said."""
+        own = [e for e in self._assertions.values() if e.type in _WANTS_TEXT]
+        shared = [e for e in self.evaluators if e.reads_expected and e.reads_answer]
+        return tuple(sorted({e.metric for e in (*own, *shared)}))
 
     def of(self, case: Case) -> tuple[Evaluator, ...]:
         return self._unusual.get(case.row_key, self._of_suite)

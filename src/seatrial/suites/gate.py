@@ -89,6 +89,11 @@ class Gate(Spec):
         limits = (self.min_pass_rate, self.max_cost_increase, self.max_latency_increase)
         return self.no_new_failures is True or limits != (None, None, None)
 
+    @property
+    def plain_rule(self) -> Rule:
+        """For asking whether a candidate is plainly worse at something, whatever the goal."""
+        return Rule(self.margin or DEFAULT_MARGIN, self.confidence)
+
     def rule(self, candidates: int = 1, slices: int = 0) -> Rule:
         return Rule(
             self.margin or DEFAULT_MARGIN,
@@ -143,11 +148,11 @@ def gated_slices(cases: Sequence[Case], gate: Gate) -> dict[str, list[str]]:
     return slices
 
 
-def unit_of(case: Case, cluster: str | None) -> str:
-    """What counts as one independent observation. A case in no cluster is a unit by itself."""
-    value = as_text(case.get(cluster)).strip() if cluster else ""
-    return f"cluster {folded(value)}" if value else f"case {case.row_key}"
+def declared_slices(cases: Sequence[Case], gate: Gate) -> dict[str, list[str]]:
+    """Every part of the suite that must not collapse: its keys, by "column=value"."""
+    return gated_slices(cases, gate.replace(gated_slices=(*gate.slices, *gate.gated_slices)))
 
 
 def count_units(cases: Sequence[Case], cluster: str | None) -> int:
-    return len({unit_of(case, cluster) for case in cases}) if cluster else len(cases)
+    values = [folded(as_text(case.get(cluster)).strip()) if cluster else "" for case in cases]
+    return len(set(values) - {""}) + values.count("")

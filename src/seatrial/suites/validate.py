@@ -9,9 +9,11 @@ from functools import cache
 from seatrial.clients.component import BindContext, Component
 from seatrial.clients.user_code.load import files_of
 from seatrial.clients.user_code.modules import refuse_shared_names
-from seatrial.core.case import Case
+from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed, Problem
+from seatrial.core.spec.base import as_list
 from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.json import decoded
 from seatrial.core.util.process import log
 from seatrial.core.util.redaction import redact, remember_environment
 from seatrial.core.util.text import counted, did_you_mean, quoted
@@ -26,6 +28,10 @@ from seatrial.targets.base import Target
 
 # A name that is further from every tool may be one that the model must not make up.
 NEARLY_THE_SAME = 0.88
+_WORDS_FOR_CHECKS = (
+    "assertions", "asserts", "checks", "evaluators", "evals", "expectations", "graders", "metrics",
+    "scorers", "validators",
+)  # fmt: skip
 
 
 def misspelt_tools(
@@ -78,6 +84,7 @@ def check_suite(
     )
     yield from assignment.problems
     if cases:
+        yield from _misplaced_assertions(cases)
         yield from _check_targets(suite, cases, document) if asks else ()
         yield from misspelt_tools(suite, cases, assignment, document) if asks else ()
         yield from _check_evaluators(suite, cases, assignment, document)
@@ -113,6 +120,19 @@ def missing_columns(columns: Iterable[str], cases: Sequence[Case], where: str) -
         if not any(case.has(column) for case in cases):
             hint = did_you_mean(column, cases[0].names)
             yield Problem(where, f"the cases have no column {quoted(column)}.{hint}")
+
+
+def _misplaced_assertions(cases: Sequence[Case]) -> Iterator[Problem]:
+    """Under any other key they would be an unused column, and the case would pass unchecked."""
+    for name in sorted({name for shape in {tuple(c.columns) for c in cases} for name in shape}):
+        if not difflib.get_close_matches(column_key(name), _WORDS_FOR_CHECKS, 1, 0.8):
+            continue
+        for case in cases:
+            specs = as_list(decoded(case.columns.get(name)))
+            if any(isinstance(spec, dict) and "type" in spec for spec in specs):
+                why = f'the checks under {quoted(name)} would not run. Did you mean "assertions"?'
+                yield Problem(case.source, why)
+                break
 
 
 def _check_targets(suite: Suite, cases: Sequence[Case], document: YamlFile) -> Iterator[Problem]:

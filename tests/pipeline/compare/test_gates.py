@@ -60,10 +60,11 @@ def test_a_real_drop_inside_the_margin_leads_the_verdict(project):
 @pytest.mark.parametrize(
     ("replies", "code", "flaky"),
     [
-        ({("new", "q01"): "nnnn"}, 5, []),
+        ({("new", "q01"): "n" * 10}, 5, []),
         ({("new", "q01"): "nnyn"}, 0, ["k01"]),
-        ({("new", "q01"): "nnnn", ("old", "q01"): "yyny"}, 0, ["k01"]),
-        ({("new", "q01"): "nn!n"}, 6, []),
+        ({("new", "q01"): "nnnnnny"}, 0, ["k01"]),
+        ({("new", "q01"): "n" * 10, ("old", "q01"): "yyyn"}, 5, []),
+        ({("new", "q01"): "nn!nnnnnnn"}, 6, []),
         ({("new", "q01"): "!"}, 6, []),
         ({("new", "q01"): "n", ("old", "q01"): "n"}, 0, []),
     ],
@@ -81,10 +82,41 @@ def test_no_new_failures_asks_a_broken_case_again(project, serve, replies, code,
         questions(4), live(serve(reply), "old", "new"), YES, gate={"no_new_failures": True}
     )
     assert (ran.code, ran.json["checks"][0]["flaky"]) == (code, flaky)
-    assert asked["old", "q01"] == asked["new", "q01"] == len(replies["new", "q01"])
+    tries = len(replies["new", "q01"])
+    assert (asked["old", "q01"], asked["new", "q01"]) == (min(tries, 4), tries)
     assert (asked["new", "q00"], ran.run["metrics"]["pass"]) == (1, 0.75)
     assert code or "no claim beyond these cases" in ran.json["next_step"]
     assert project.cli("compare", *(run["id"] for run in ran.json["runs"])).code == code
+
+
+@pytest.mark.parametrize(("broken", "calls"), [(3, 20 + 3 * 3), (4, 20)])
+def test_no_new_failures_blocks_cases_that_now_pass_only_sometimes(project, serve, broken, calls):
+    asked = Counter()
+
+    def reply(seen):
+        asked[key := (seen.body["model"], seen.prompt)] += 1
+        return "no" if key[0] == "new" and key[1] < f"q{broken:02}" and asked[key] != 2 else "yes"
+
+    targets = live(serve(reply), "old", "new")
+    ran = project.run(questions(20), targets, YES, gate={"no_new_failures": True})
+    assert (ran.code, sum(n for (model, _), n in asked.items() if model == "new")) == (5, calls)
+
+
+def test_no_new_failures_uses_every_try_of_a_stored_baseline(project, serve):
+    asked = Counter()
+
+    def reply(seen):
+        asked[key := (seen.body["model"], seen.prompt)] += 1
+        return "no" if key[0] == "new" and key[1] < "q03" and asked[key] == 1 else "yes"
+
+    server, gate = serve(reply), {"no_new_failures": True}
+    for repeats, code in ((1, 0), (3, 5)):
+        asked.clear()
+        old = project.run(questions(8), live(server, "old"), YES, settings={"repeats": repeats})
+        args = ["--baseline", old.run["id"]]
+        assert (
+            project.run(questions(8), live(server, "new"), YES, gate=gate, args=args).code == code
+        )
 
 
 @pytest.mark.parametrize("tags", [["old-bug", "x"], "x, Old-Bug", '["old-bug"]'])

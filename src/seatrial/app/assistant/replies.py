@@ -12,7 +12,8 @@ MAX_REPLY_BYTES = 30_000
 _LIMITS = ((8000, 200), (2000, 100), (500, 50), (200, 20), (100, 8), (60, 3))  # characters, items
 _RUN = (
     "id", "target", "status", "stop_reason", "cases", "passed", "failed", "errors", "metrics",
-    "interval", "cost_usd", "judge_cost_usd", "latency_p50_s", "first_error",
+    "interval", "cost_usd", "judge_cost_usd", "latency_p50_s", "first_error", "endings",
+    "retries",
 )  # fmt: skip
 _COMPARISON = (
     "baseline", "candidate", "metric", "slice", "verdict", "reason", "pairs", "gains", "losses",

@@ -10,13 +10,15 @@ from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.freeze.forecast import forecast, too_small
+from seatrial.pipeline.freeze.advice import too_small
+from seatrial.pipeline.freeze.forecast import forecast
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.plan import POWER, USUAL_DISCORDANCE, Plan, observed_discordance, plan
 from seatrial.pipeline.request import RunRequest
 from seatrial.reports.format import points
 from seatrial.reports.terminal.console import line, table
-from seatrial.suites.gate import Gate, count_units
+from seatrial.suites.gate import Gate
+from seatrial.suites.units import count_units
 
 
 class PlanSuite(Spec):
@@ -46,7 +48,7 @@ def make_plan(workspace: Workspace, request: PlanSuite) -> Plan:
     asked = RunRequest(suite=request.suite, models=request.models, margin=request.margin)
     loaded = load(workspace, asked)
     suite, cases = loaded.suite, loaded.cases
-    units, candidates = count_units(cases, suite.gate.cluster), max(len(suite.targets) - 1, 1)
+    units, candidates = count_units(cases, suite), max(len(suite.targets) - 1, 1)
     return plan(
         suite.gate,
         candidates,
@@ -54,7 +56,7 @@ def make_plan(workspace: Workspace, request: PlanSuite) -> Plan:
         request.change,
         given or observed_discordance(workspace, suite.name),
         (forecast(workspace, suite, cases, loaded.assignment), units),
-        None if request.cases else too_small(suite.gate, cases, candidates),
+        None if request.cases else too_small(suite, cases, candidates),
     )
 
 

@@ -11,10 +11,10 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.compare.conditions import CONDITIONS, Condition, Voids
 from seatrial.pipeline.compare.evidence import Evidence, Objection
-from seatrial.pipeline.compare.integrity import what_is_left
 from seatrial.pipeline.compare.judged import pass_rate_by_labels
 from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
 from seatrial.pipeline.compare.new_failures import no_new_failures
+from seatrial.pipeline.compare.objections.integrity import what_is_left
 from seatrial.pipeline.compare.paired import compare
 from seatrial.pipeline.compare.scores import Pair, case_scores
 from seatrial.suites.gate import PASS, Gate, selected
@@ -49,8 +49,8 @@ def assess(
     *,
     interim: bool = False,
 ) -> CandidateVerdict:
-    evidence = Evidence(workspace, baseline, candidate, gate, candidates, interim=interim)
-    judged = _against_baseline(evidence.pair) if evidence.pair else CandidateVerdict(candidate)
+    pair = Pair(workspace, baseline, candidate, gate, candidates) if baseline else None
+    judged = _against_baseline(pair, interim) if pair else CandidateVerdict(candidate)
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
         judged.checks.append(
@@ -62,18 +62,19 @@ def assess(
             critical_cases(candidate, case_scores(workspace, candidate, PASS), critical)
         )
     judged.checks += pass_rate_by_labels(workspace, candidate, gate, tuple(judged.checks))
+    decided = judged.comparisons, judged.checks
     return _held_to_conditions(
-        dataclasses.replace(evidence, comparisons=judged.comparisons, checks=judged.checks)
+        Evidence(workspace, baseline, candidate, gate, candidates, pair, *decided, interim)
     )
 
 
-def _against_baseline(pair: Pair) -> CandidateVerdict:
+def _against_baseline(pair: Pair, interim: bool) -> CandidateVerdict:
     gate, comparisons = pair.gate, compare(pair)
     judged = CandidateVerdict(pair.candidate, comparisons)
     if not comparisons[0].compatible or comparisons[0].vacuous:
         return judged
-    if gate.no_new_failures:
-        check = no_new_failures(pair.candidate, pair.counts())
+    if gate.no_new_failures and not interim:  # it waits for its confirmations
+        check = no_new_failures(pair)
         judged.checks.append(check)
         if not gate.is_statistical:
             decided = replace(
@@ -119,8 +120,7 @@ def _withhold(judged: CandidateVerdict, condition: Condition, objection: Objecti
         objection = dataclasses.replace(
             objection,
             reason=f"{objection.reason.removesuffix('.')} ({name}).",
-            next_step=f"If that is as you intend, run with --accept {name}. "
-            f"Otherwise: {objection.next_step}",
+            next_step=f"{objection.next_step.removesuffix('.')} (or, if intended: --accept {name})",
         )
 
     def held(comparison: Comparison) -> Comparison:

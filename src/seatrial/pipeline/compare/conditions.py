@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from seatrial.pipeline.compare import integrity, judged
+from seatrial.pipeline.compare import judged
 from seatrial.pipeline.compare.evidence import Evidence, Objection
+from seatrial.pipeline.compare.objections import answers, cases, integrity
 
 
 class Voids(Enum):
@@ -33,5 +34,13 @@ CONDITIONS = (
     Condition("nothing_measured", integrity.nothing_measured, Voids.COMPARISON),
     Condition("errors", integrity.errors),
     Condition("judge_failed", judged.judge_failed),
+    Condition("weak_baseline", answers.weak_baseline),
+    Condition("hollow_answers", answers.hollow_answers),
+    Condition("collapsed_slice", cases.collapsed_slice),
+    Condition("real_cases", cases.real_cases),
+    Condition("cluster_weight", cases.cluster_weight),
+    Condition("unpaired_cases", cases.unpaired_cases),
+    Condition("unreliable", answers.unreliable),
+    Condition("same_model", answers.same_model),
     Condition("judge_controls", judged.judge_controls),
 )

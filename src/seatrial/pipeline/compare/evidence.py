@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from seatrial.core.outcome import Comparison, GateCheck
 from seatrial.core.run import Run
@@ -20,15 +19,10 @@ class Evidence:
     candidate: Run
     gate: Gate
     candidates: int = 1  # how many share the risk of a wrong Ship
+    pair: Pair | None = None  # the two runs' scores, if there is a baseline
     comparisons: Sequence[Comparison] = ()
     checks: Sequence[GateCheck] = ()
     interim: bool = False  # a look at whether to stop early, which is not yet the verdict
-
-    @cached_property
-    def pair(self) -> Pair | None:
-        if self.baseline is None:
-            return None
-        return Pair(self.workspace, self.baseline, self.candidate, self.gate, self.candidates)
 
     @property
     def runs(self) -> list[Run]:

@@ -26,10 +26,10 @@ def notes_on(outcome: Outcome) -> Iterator[str]:
         yield f"These cases cannot tell {best}, the best, apart from {some(others, 20)}."
     if outcome.cheapest:
         yield f"The cheapest candidate that may ship is {outcome.cheapest}."
-    names, baseline_ids = run_names(outcome), {c.baseline_id for c in outcome.comparisons}
+    for missed in outcome.accepted:
+        yield f"Accepted for {missed.target}, as {missed.condition}: {missed.reason}"
+    names = run_names(outcome)
     for run in outcome.runs:
-        if run.id in baseline_ids and run.metrics.get("pass") == 0:
-            yield f"The baseline {names[run.id]} passes no case. Is it broken?"
         yield from _run_notes(replace(run, target=names[run.id]))
 
 

@@ -78,7 +78,7 @@ def corrected(
     margin, correction = rule.margin * factor, by_labels.correction
     verdict = dataclasses.replace(rule, margin=margin).decide(by_labels.worst, by_labels.best)
     # The correction treats cases as independent, so with clusters it can only withhold a verdict.
-    if gate.cluster and verdict is not found.verdict:
+    if (gate.cluster or found.units < found.pairs) and verdict is not found.verdict:
         verdict = Verdict.NEED_MORE_DATA
     figures = {"difference": correction.value, "interval": correction.interval, "margin": margin}
     result = explained(replace(found, verdict=verdict, more_cases=None, **figures))

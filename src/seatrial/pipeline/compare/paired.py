@@ -11,8 +11,9 @@ from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.explain import explained
 from seatrial.pipeline.compare.judged import corrected, margin_factor
-from seatrial.pipeline.compare.scores import Pair, among
+from seatrial.pipeline.compare.scores import Pair, among, in_groups
 from seatrial.reports.outcome_text import names_of
+from seatrial.stats.exact import has_collapsed
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import NORMAL, holm, z_for
 from seatrial.stats.verdict import FLOOR, Rule
@@ -32,14 +33,8 @@ def slice_columns(pair: Pair) -> list[str]:
 def find_slices(pair: Pair, scores: pl.DataFrame, columns: list[str]) -> tuple[Slice, ...]:
     found = []
     for column in columns:
-        slices = members(pair.cases, column)
-        rows = [(value, key) for value, keys in slices.items() for key in keys]
-        membership = pl.DataFrame(
-            rows, dict.fromkeys(("value", "row_key"), pl.String), orient="row"
-        )
-        parts = membership.join(scores, on="row_key").partition_by("value", as_dict=True)
-        for (value,), part in sorted(parts.items()):
-            if len(units := pair.units(part.drop("value")).filter("known")):
+        for value, part in in_groups(scores, members(pair.cases, column)).items():
+            if len(units := pair.units(part).filter("known")):
                 found.append((column, value, part["known"].sum(), units))
     differences = [Differences.of(units["worst"]) for *_, units in found]
     adjusted = holm([NORMAL.cdf(each.z(0.0)) for each in differences])
@@ -53,7 +48,8 @@ def find_slices(pair: Pair, scores: pl.DataFrame, columns: list[str]) -> tuple[S
             interval=each.interval(z_for(confidence)),
             baseline_score=units.select(pl.mean("before")).item(),
             candidate_score=units.select(pl.mean("after")).item(),
-            flagged=p_value < (1 - confidence) / 2,
+            flagged=p_value < (1 - confidence) / 2
+            or has_collapsed(units["before"], units["after"]),
         )
         for (column, value, pairs, units), each, p_value in zip(
             found, differences, adjusted, strict=True

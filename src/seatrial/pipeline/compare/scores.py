@@ -1,7 +1,7 @@
 """Each case's score in a run, as the least and the most that it could be."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -11,8 +11,9 @@ from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, cases_of
+from seatrial.pipeline.trial import joined_in
 from seatrial.store.results import RESULTS, scan_judgments
-from seatrial.suites.gate import PASS, Gate, selected, unit_of
+from seatrial.suites.gate import PASS, Gate
 
 
 def case_scores(
@@ -50,6 +51,7 @@ class Pair:
     candidate: Run
     gate: Gate
     candidates: int = 1  # how many share the risk of a wrong Ship
+    _scores: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def cases(self) -> Sequence[Case]:
@@ -60,11 +62,16 @@ class Pair:
 
         A candidate that stopped early is read up to its look, whatever else it had finished.
         """
+        return self.up_to_look(self._all_scores(metric))
+
+    def _all_scores(self, metric: str) -> pl.DataFrame:
+        if metric in self._scores:
+            return self._scores[metric]
         before = case_scores(self.workspace, self.baseline, metric, is_baseline=True)
         after = case_scores(self.workspace, self.candidate, metric)
-        both = self.up_to_look(before.join(after, on="row_key", how="left", suffix="_after"))
+        both = before.join(after, on="row_key", how="left", suffix="_after")
         low, high = pl.col("low_after").fill_null(0.0), pl.col("high_after").fill_null(1.0)
-        return both.select(
+        self._scores[metric] = both.select(
             "row_key",
             before="low",
             after=low,
@@ -72,23 +79,16 @@ class Pair:
             best=(high - pl.col("low")).round(12),
             known=(low == high) & (pl.col("low") == pl.col("high")),
         ).sort("row_key")
+        return self._scores[metric]
 
-    def counts(self, *, planned_only: bool = False) -> pl.DataFrame:
-        """How often each side passed, failed or gave an unknown, where no_new_failures looks."""
-
-        def of(run: Run, unknown: pl.Expr) -> pl.LazyFrame:
-            rows = RESULTS.scan(self.workspace, run_id=run.id)
-            rows = rows.filter(pl.col("repeat") < run.repeats) if planned_only else rows
-            return rows.group_by("row_key").agg(
-                passes=(pl.col("status") == Status.PASS).sum(),
-                fails=((pl.col("status") == Status.FAIL) & ~unknown).sum(),
-                unknown=unknown.sum(),
-            )  # fmt: skip
-
-        errs = pl.col("status") == Status.ERROR
-        before, after = of(self.baseline, errs | pl.col("crashed")), of(self.candidate, errs)
-        both = before.join(after, on="row_key", suffix="_after").sort("row_key").collect()
-        return among(both, selected(self.cases, self.gate.no_new_failures))
+    def observed(self, metric: str) -> pl.DataFrame:
+        """As `scores`, for every case that both sides have answered, even beyond a look."""
+        rows = self._all_scores(metric)
+        for run in (self.baseline, self.candidate):
+            if run.unanswered:
+                keys = RESULTS.scan(self.workspace, run_id=run.id).select("row_key").collect()
+                rows = rows.join(keys, on="row_key", how="semi")
+        return rows
 
     def means(self, column: str) -> pl.DataFrame:
         """Each case's mean of a results column, `before` and `after`, and whether it is `known`."""
@@ -109,23 +109,30 @@ class Pair:
             return rows
         results = RESULTS.scan(self.workspace, run_id=self.candidate.id)
         prefix = results.filter(pl.col("position") < look.cases).select("row_key").collect()
-        return rows.join(prefix, on="row_key", how="semi")
-
-    def units(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Averages within each cluster, which is known only if all its cases are."""
-        if self.gate.cluster is None:
-            return rows
-        averages = pl.exclude("row_key", "unit", "known").mean().round(12)
-        return (
-            rows.join(self._units, on="row_key")
-            .group_by("unit")
-            .agg(pl.col("known").all(), averages)
-        )
+        return rows.join(prefix, on="row_key", how="semi", maintain_order="left")
 
     @cached_property
-    def _units(self) -> pl.DataFrame:
-        units = [(case.row_key, unit_of(case, self.gate.cluster)) for case in self.cases]
-        return pl.DataFrame(units, schema=["row_key", "unit"], orient="row")
+    def joined(self) -> Mapping[str, str]:
+        return joined_in(self.workspace, (self.baseline, self.candidate), self.gate)
+
+    def units(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Averages within each unit, which is known only if all its cases are."""
+        if not self.joined:
+            return rows
+        averages = pl.exclude("row_key", "unit", "known").mean().round(12)
+        # By a look-up for each row, since there may be a call for each of many slices.
+        units = [self.joined.get(key, key) for key in rows["row_key"]]
+        by_unit = rows.with_columns(unit=pl.Series(units, dtype=pl.String)).group_by("unit")
+        return by_unit.agg(pl.col("known").all(), averages)
+
+
+def in_groups(rows: pl.DataFrame, groups: Mapping[str, Sequence[str]]) -> dict[str, pl.DataFrame]:
+    """The rows of each group of keys that has any."""
+    pairs = [(name, key) for name, keys in groups.items() for key in keys]
+    membership = pl.DataFrame(pairs, dict.fromkeys(("group", "row_key"), pl.String), orient="row")
+    joined = membership.join(rows, on="row_key")
+    parts = joined.partition_by("group", as_dict=True, include_key=False)
+    return {name: parts[name,] for name in groups if (name,) in parts}
 
 
 def among(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
-"""A run's totals, from its stored results. No output is read."""
+"""A run's totals, from its stored results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -12,11 +12,11 @@ from seatrial.core.result import Status, judge_models
 from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import cases_of
-from seatrial.pipeline.trial import stored_gate
+from seatrial.pipeline.compare.endings import by_cause, hollow_answers_of, retries_of
+from seatrial.pipeline.trial import joined_in, stored_gate
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
 from seatrial.store.results import RESULTS, scan_judgments
-from seatrial.suites.gate import PASS, unit_of
+from seatrial.suites.gate import PASS
 
 _FAILS, _ERRS = pl.col("status") == Status.FAIL, pl.col("status") == Status.ERROR
 LARGEST_K = 10
@@ -44,8 +44,16 @@ def with_totals(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     frames = [query.collect(engine="streaming") for query in queries]
     runs = [_summary(run, *(f.filter(run_id=run.id).to_dicts() for f in frames)) for run in runs]
     runs = [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
-    cluster = stored_gate(workspace, runs[0]).cluster
-    return [_with_repeats(workspace, run, cluster) for run in runs]
+    joined = joined_in(workspace, runs, stored_gate(workspace, runs[0]))
+    return [_with_causes(workspace, _with_repeats(workspace, run, joined)) for run in runs]
+
+
+def _with_causes(workspace: Workspace, run: Run) -> Run:
+    run = replace(run, endings=by_cause(hollow_answers_of(workspace, run)["cause"]))
+    if not run.live:
+        return run
+    retries = retries_of(workspace, run)["causes"]
+    return replace(run, needed_retry=len(retries), retries=by_cause(retries.explode().drop_nulls()))
 
 
 def _first_error(results: pl.LazyFrame, judgments: pl.LazyFrame, run: Run) -> str | None:
@@ -150,18 +158,17 @@ def _interval(row: dict[str, Any]) -> tuple[float, float]:
     return wilson(lowest, row["cases"])[0], wilson(highest, row["cases"])[1]
 
 
-def _with_repeats(workspace: Workspace, run: Run, cluster: str | None) -> Run:
-    """The tries at a task are a case's repeats or, where there are none, a cluster's cases."""
-    if not (run.live or run.repeats > 1 or cluster) or run.interval is None:
+def _with_repeats(workspace: Workspace, run: Run, joined: Mapping[str, str]) -> Run:
+    """The tries at a task are a case's repeats or, where there are none, a unit's cases."""
+    if not (run.live or run.repeats > 1 or joined) or run.interval is None:
         return run
     rows = RESULTS.scan(workspace, run_id=run.id).select("row_key", "repeat", "status").collect()
     passes, fails = pl.col("status") == Status.PASS, pl.col("status") == Status.FAIL
     flaky = rows.group_by("row_key").agg(both=passes.any() & fails.any()).filter("both")
     run = replace(run, flaky=tuple(flaky["row_key"].sort()))
     rows = rows.filter(pl.col("repeat") < run.repeats).with_columns(unit="row_key")
-    if cluster:
-        units = {case.row_key: unit_of(case, cluster) for case in cases_of(workspace, run)}
-        rows = rows.with_columns(unit=pl.col("row_key").replace_strict(units))
+    if joined:
+        rows = rows.with_columns(unit=pl.col("row_key").replace(joined))
         n = rows["unit"].n_unique()
         low, high = rows.select(low=passes.mean(), high=(~fails).mean()).row(0)
         run = replace(run, interval=(wilson(low * n, n)[0], wilson(high * n, n)[1]))

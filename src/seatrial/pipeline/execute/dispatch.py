@@ -7,12 +7,11 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
-import polars as pl
-
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
 from seatrial.core.result import Result, Status
 from seatrial.core.util.text import printable, some
+from seatrial.pipeline.compare.new_failures import ROUNDS, repeats_in
 from seatrial.pipeline.execute.worker import Shard, Worker
 from seatrial.pipeline.trial import Trial
 from seatrial.store.results import RESULTS, result_row
@@ -52,22 +51,20 @@ class Dispatcher:
         self._size = live_size if self._trial.live else RECORDED_SHARD
         self._most = LIVE_SHARDS if self._trial.live else RECORDED_SHARDS
 
-    def ask(
-        self, run_ids: Iterable[str], positions: Sequence[int], *, confirming: bool = False
-    ) -> None:
-        """Returns once the last shard is in the window. `confirming` asks for the extra tries."""
+    def ask(self, run_ids: Iterable[str], positions: Sequence[int], round_: int = 0) -> None:
+        """Returns once the last shard is in the window. A round above 0 confirms breaks."""
         run_ids = list(run_ids)
         for start in range(0, len(positions), self._size):
             part, wanted = positions[start : start + self._size], {}
             for run_id in run_ids:
-                asked = self._asked[run_id, confirming]
+                asked = self._asked[run_id, round_]
                 if fresh := [position for position in part if not asked[position]]:
                     wanted[run_id] = fresh
                 for position in fresh:
                     asked[position] = True
             if wanted:
                 ids = self._trial.workspace.home, self._trial.id, self._worker.id
-                self._start(Shard(*ids, wanted, self._name(wanted, confirming), confirming))
+                self._start(Shard(*ids, wanted, self._name(wanted, round_ > 0), round_))
 
     def wait(self, shards: Collection[int] | None = None) -> None:
         """For these shards, or all. Raises Stopped if the trial has been stopped."""
@@ -120,16 +117,16 @@ class Dispatcher:
             self._progress_kept_at = time.monotonic()
             self._worker.caller.ledger.note(self._trial.id, progress=progress.as_json())
 
-    def _stored(self) -> dict[tuple[str, bool], bytearray]:
-        """By run and `confirming`: a flag for each position."""
+    def _stored(self) -> dict[tuple[str, int], bytearray]:
+        """By run and round: a flag for each position."""
         asked = {}
         progress = self._worker.progress
         for run in self._trial.runs:
             rows = RESULTS.scan(self._trial.workspace, run_id=run.id)
             stored = rows.select("position", "repeat", "status", "cost_usd").collect()
-            for confirming in (False, True):
-                part = stored.filter((pl.col("repeat") >= run.repeats) == confirming)
-                flags = asked[run.id, confirming] = bytearray(run.cases)
+            for round_ in range(ROUNDS + 1):
+                part = stored.filter(repeat=repeats_in(round_, run).start)
+                flags = asked[run.id, round_] = bytearray(run.cases)
                 for position in part["position"]:
                     flags[position] = True
             statuses = dict(stored["status"].value_counts().rows())

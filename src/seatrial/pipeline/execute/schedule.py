@@ -1,6 +1,5 @@
 """What a trial asks for, and when: cases that must run, then the seeded order, then extra tries."""
 
-import dataclasses
 import math
 from collections.abc import Iterable
 
@@ -8,15 +7,17 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import InterimLook, Run, RunStatus
-from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
+from seatrial.pipeline.compare.candidate import assess
 from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
-from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, suspects
+from seatrial.pipeline.compare.new_failures import ROUNDS, Breaks, can_be_asked_again, repeats_in
+from seatrial.pipeline.compare.objections.cases import before_an_early_ship
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.controls import TryControls, try_judges
 from seatrial.pipeline.execute.dispatch import Dispatcher
 from seatrial.pipeline.execute.worker import Worker
+from seatrial.pipeline.trial import joined_in
 from seatrial.suites.gate import selected
 
 
@@ -65,6 +66,9 @@ class Schedule:
         keys = selected(cases, self._gate.critical)
         if tagged is not True:
             keys += selected(cases, tagged)
+        if self._may_stop_early():
+            joined = joined_in(self._trial.workspace, self.runs, self._gate)
+            keys += before_an_early_ship(self._trial.order, self._gate, joined)
         return self._positions(keys)
 
     def _positions(self, keys: Iterable[str]) -> list[int]:
@@ -87,7 +91,7 @@ class Schedule:
             stopping = replace(candidate, stopped_at=look)
             rivals = count_candidates(self.runs)
             judged = assess(workspace, baseline, stopping, self._gate, rivals, interim=True)
-            if self._is_decided(judged):
+            if judged.verdict is not Verdict.NEED_MORE_DATA:
                 decided.add(candidate.id)
             else:
                 needed.add(baseline.id)
@@ -96,28 +100,32 @@ class Schedule:
         self._worker.dropped |= stopping_now
         self.runs = [replace(r, stopped_at=look) if r.id in stopping_now else r for r in self.runs]
 
-    def _is_decided(self, judged: CandidateVerdict) -> bool:
-        """no_new_failures waits for its confirmations: it neither stops a run nor holds one up."""
-        checks = [check for check in judged.checks if check.gate != "no_new_failures"]
-        return dataclasses.replace(judged, checks=checks).verdict is not Verdict.NEED_MORE_DATA
-
     def _confirm_breaks(self) -> None:
         """Asks each case that broke again, on this trial's live sides that have no side effects."""
-        askable = {run.id for run in self.runs if run.live and (run.sandbox or run.regraded)}
+        askable = {run.id: run for run in self.runs if can_be_asked_again(run)}
         if not (self._gate.no_new_failures and askable):
             return
-        self._dispatcher.writer.store()
         self._worker.dropped.clear()
-        workspace, wanted = self._trial.workspace, []
-        for baseline, candidate in sides_of(workspace, self.runs):
-            if baseline and not what_changed(workspace, baseline, candidate, ()):
-                found = suspects(
-                    Pair(workspace, baseline, candidate, self._gate).counts(planned_only=True)
+        workspace = self._trial.workspace
+        pairs = [
+            Pair(workspace, baseline, candidate, self._gate)
+            for baseline, candidate in sides_of(workspace, self.runs)
+            if baseline and not what_changed(workspace, baseline, candidate, ())
+        ]
+        for round_ in range(1, ROUNDS + 1):
+            self._dispatcher.writer.store()
+            wanted: dict[str, set[str]] = {run_id: set() for run_id in askable}
+            for pair in pairs:
+                keys = Breaks(pair, round_ - 1).to_confirm()
+                sides = (pair.baseline, pair.candidate) if round_ == 1 else (pair.candidate,)
+                for run_id in askable.keys() & {run.id for run in sides}:
+                    wanted[run_id].update(keys)
+            if not any(wanted.values()):
+                return
+            for run_id, run in askable.items():
+                positions = self._worker.can_confirm(
+                    run_id, self._positions(wanted[run_id]), round_
                 )
-                positions = self._positions(found.filter("broke")["row_key"])
-                sides = sorted(askable & {baseline.id, candidate.id})
-                wanted += [(side, self._worker.can_confirm(side, positions)) for side in sides]
-        for run_id, positions in wanted:
-            self._worker.progress.total += CONFIRMATIONS * len(positions)
-            self._dispatcher.ask([run_id], positions, confirming=True)
-        self._dispatcher.wait()
+                self._worker.progress.total += len(repeats_in(round_, run)) * len(positions)
+                self._dispatcher.ask([run_id], positions, round_)
+            self._dispatcher.wait()

@@ -19,7 +19,8 @@ from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.grading.case import answer_and_grade
-from seatrial.pipeline.compare.new_failures import CONFIRMATIONS
+from seatrial.pipeline.compare.endings import failed_calls
+from seatrial.pipeline.compare.new_failures import repeats_in
 from seatrial.pipeline.freeze.freeze import worker_trial
 from seatrial.pipeline.freeze.reuse import reused_results
 from seatrial.pipeline.trial import Trial
@@ -36,7 +37,7 @@ class Shard(Struct, frozen=True):
     worker_id: str  # a resumed trial has another
     positions: dict[str, list[int]]  # by run ID
     name: str  # its targets and cases, for people
-    confirming: bool = False  # the extra answers that confirm a break
+    round: int = 0  # above 0, of the extra answers that confirm a break
 
 
 class Worker:
@@ -48,6 +49,7 @@ class Worker:
         self.dropped: set[str] = set()  # runs that have stopped early
         self._runs = {run.id: run for run in trial.runs}
         self._reused = {run.id: reused_results(trial.workspace, run) for run in trial.runs}
+        self._failed_before = {run.id: failed_calls(trial.workspace, run) for run in trial.runs}
         self._slots = asyncio.Semaphore(trial.suite.settings.concurrency)
         self._turn = asyncio.Lock()  # shards start their cases one after another, in order
         self._tasks: set[asyncio.Task[Result | None]] = set()
@@ -62,7 +64,9 @@ class Worker:
     async def run(self, shard: Shard) -> list[Result]:
         """Every repeat of a case, or none of them."""
         self._runs_shards = True
-        repeats = {run_id: self._repeats(run_id, shard) for run_id in shard.positions}
+        repeats = {
+            run_id: repeats_in(shard.round, self._runs[run_id]) for run_id in shard.positions
+        }
         cases = sorted((at, run_id) for run_id, each in shard.positions.items() for at in each)
         work = ((self._runs[run_id], at, r) for at, run_id in cases for r in repeats[run_id])
         if not self.trial.live:
@@ -88,11 +92,12 @@ class Worker:
             r for (run_id, _), rs in by_case.items() if len(rs) == len(repeats[run_id]) for r in rs
         ]
 
-    def can_confirm(self, run_id: str, positions: list[int]) -> list[int]:
+    def can_confirm(self, run_id: str, positions: list[int], round_: int) -> list[int]:
         """A run that is graded again has only the extra tries that its source made."""
         run, stored = self._runs[run_id], self._reused[run_id]
         keys = ((at, self.trial.order[at].row_key) for at in positions)
-        return [at for at, key in keys if not run.regraded or (key, run.repeats) in stored]
+        repeat = repeats_in(round_, run).start
+        return [at for at, key in keys if not run.regraded or (key, repeat) in stored]
 
     def count_if_remote(self, results: list[Result]) -> None:
         """Results made in this process are counted one by one, as they arrive."""
@@ -108,10 +113,6 @@ class Worker:
             await asyncio.wait(self._tasks, timeout=1)
         await self.caller.close()
 
-    def _repeats(self, run_id: str, shard: Shard) -> range:
-        planned = self._runs[run_id].repeats
-        return range(planned, planned + CONFIRMATIONS) if shard.confirming else range(planned)
-
     def _release(self, task: "asyncio.Task[Result | None]") -> None:
         self._tasks.discard(task)
         self._slots.release()
@@ -123,6 +124,7 @@ class Worker:
         target = None if run.regraded else self.trial.suite.targets[run.target]
         evaluators = self.trial.assignment.of(case)
         attempt = Attempt(self.caller, run.id, run.target, case.row_key, repeat)
+        attempt.retries += self._failed_before[run.id].get((case.row_key, repeat), ())
         earlier = self._reused[run.id].get((case.row_key, repeat))
         try:
             result = await answer_and_grade(

@@ -17,7 +17,7 @@ from seatrial.judges.qualification import versions_of
 from seatrial.pipeline.baselines.pin import stored_baselines
 from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import what_changed
-from seatrial.pipeline.freeze.forecast import too_small
+from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.load import Loaded
 from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
 from seatrial.pipeline.liveness import expect
@@ -77,6 +77,9 @@ def new_trial(
             baseline_id=stored.id if stored else within,
             regraded=regraded is not None,
             accepted=request.accept,
+            text_checks=loaded.assignment.text_checks,
+            reference_checks=loaded.assignment.reference_checks,
+            by_question=True,
             left_out=loaded.left_out,
             retried=request.retry_errors is not None,
             started_at=started_at,
@@ -84,7 +87,9 @@ def new_trial(
         runs.append(_reusing(workspace, run, sources.get(name)))
         if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
             log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
-    if advice := too_small(suite.gate, dataset.cases, count_candidates(runs)):
+    if advice := too_small(loaded.suite, dataset.cases, count_candidates(runs)):
+        log.warning(advice)
+    for advice in about_baselines(workspace, suite, dataset.cases, baselines, request.accept):
         log.warning(advice)
     return _opened(Trial(workspace, suite, dataset, loaded.assignment, runs), request)
 

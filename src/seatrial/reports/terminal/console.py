@@ -15,7 +15,7 @@ from seatrial.core.cost import dollars, total_usd
 from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.progress import Progress, watching
 from seatrial.core.util.text import as_text, counted, excerpt, printable
-from seatrial.reports.format import SCORECARD_COLUMNS, scorecard_row
+from seatrial.reports.format import SCORECARD_COLUMNS, mishaps, scorecard_row
 from seatrial.reports.outcome_text import decisions_of, details, run_names, tally
 
 COLOURS = {
@@ -56,10 +56,14 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
     for run in outcome.runs:
         if run.errors and outcome.comparisons:
             line(console, f"  {names[run.id]}: {tally(run)}", "yellow")
+        if mishaps(run):
+            line(console, f"  Answers of {names[run.id]}: {mishaps(run)}", "yellow")
         if run.first_error:
             line(console, f"  First error of {names[run.id]}: {run.first_error}", "yellow")
-    if any(run.judge_models for run in outcome.runs):
-        total = total_usd(run.judge_cost_usd for run in outcome.runs)
+    # A stored baseline was paid for when it ran.
+    paid_now = [run for run in outcome.runs if run.trial_id == outcome.runs[-1].trial_id]
+    if any(run.judge_models for run in paid_now):
+        total = total_usd(run.judge_cost_usd for run in paid_now)
         line(console, f"  Cost of judging: {dollars(total)}")
     for note in outcome.notes:
         line(console, f"  {note}")

@@ -9,7 +9,7 @@ from seatrial.core.result import Result
 from seatrial.core.run import Run
 from seatrial.core.trace import ToolCall
 from seatrial.core.util.text import as_text, excerpt
-from seatrial.reports.format import percent, rate, seconds
+from seatrial.reports.format import mishaps, percent, rate, seconds
 from seatrial.reports.outcome_text import tally
 from seatrial.reports.terminal.console import COLOURS, line, table
 
@@ -27,7 +27,8 @@ def show_detail(console: Console, detail: RunDetail) -> None:
     if detail.case:
         _show_case(console, detail.case, detail.results)
         return
-    line(console, f"{tally(run)}. Pass rate {rate(run)}. Cost {dollars(run.cost_usd)}.\n")
+    answers = f" Answers: {mishaps(run)}." if mishaps(run) else ""
+    line(console, f"{tally(run)}. Pass rate {rate(run)}.{answers} Cost {dollars(run.cost_usd)}.\n")
     criteria = (
         (c.name, f"{c.cases:,} of {run.cases:,}", c.passed, c.failed, c.errors, percent(c.score))
         for c in run.criteria

@@ -16,7 +16,8 @@ from seatrial.core.spec.marks import Operation
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
 from seatrial.pipeline.baselines.pin import PINNED
-from seatrial.pipeline.freeze.forecast import forecast, too_small
+from seatrial.pipeline.freeze.advice import too_small
+from seatrial.pipeline.freeze.forecast import forecast
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, underway
@@ -64,7 +65,7 @@ def run_eval(context: AssistantContext, request: RunEval) -> dict[str, Any]:
     asked, loaded = _checked(context, request)
     suite = loaded.suite
     expected = forecast(context.workspace, suite, loaded.cases, loaded.assignment)
-    advice = too_small(suite.gate, loaded.cases, len(suite.targets) - (asked.baseline is None))
+    advice = too_small(suite, loaded.cases, len(suite.targets) - (asked.baseline is None))
     if request.dry_run:
         return {"forecast": expected, "advice": advice}
     with context.changing:

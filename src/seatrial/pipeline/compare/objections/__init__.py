@@ -1,0 +1,1 @@
+"""The functions behind `conditions.CONDITIONS`, but for those of judges and baselines."""

@@ -1,0 +1,125 @@
+"""Conditions on parts of a suite whose drop the mean would hide."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+
+import polars as pl
+
+from seatrial.core.case import Case
+from seatrial.core.outcome import Comparison, Verdict
+from seatrial.core.util.text import counted
+from seatrial.pipeline.compare.evidence import Evidence, Objection
+from seatrial.pipeline.compare.scores import among, in_groups
+from seatrial.reports.format import percent
+from seatrial.stats.exact import has_collapsed
+from seatrial.suites.gate import Gate, declared_slices
+
+LEAST_NET_LOSSES = 3
+SLICE_SAMPLE, REAL_SAMPLE = 12, 100
+HEAVY = 4  # times the median cluster
+
+
+def collapsed_slice(evidence: Evidence) -> Iterator[Objection]:
+    pair, run = evidence.pair, evidence.candidate
+    if pair is None or not (slices := declared_slices(pair.cases, pair.gate)):
+        return
+    for metric in pair.gate.gated_metrics:
+        collapsed = {
+            name: rows
+            for name, rows in in_groups(pair.observed(metric), slices).items()
+            if has_collapsed(*pair.units(rows).select("before", "after"))
+        }
+        if collapsed:
+            name, rows = max(collapsed.items(), key=lambda item: len(item[1]))
+            more = len(collapsed) - 1
+            others = f", and so {counted(more, 'other slice does', 'other slices do')}" * bool(more)
+            lost = _lost(rows)
+            yield Objection(
+                f"where {name}, {run.target} {_falls(rows, metric)}{others}.",
+                f"Read what broke: seatrial runs show {run.id} {lost[0]}",
+                {metric},
+                lost,
+            )
+
+
+def real_cases(evidence: Evidence) -> Iterator[Objection]:
+    pair, run = evidence.pair, evidence.candidate
+    if pair is None or not (real := _real_among_synthetic(pair.cases)):
+        return
+    for comparison in _shipping(evidence):
+        rows = among(pair.observed(comparison.metric), real)
+        units = pair.units(rows)
+        net_losses = (units["before"] - units["after"]).round(12).sign().sum()
+        if net_losses >= LEAST_NET_LOSSES and _misses_bar(units, comparison):
+            lost = _lost(rows)
+            yield Objection(
+                f"without the synthetic cases, {run.target} {_falls(rows, comparison.metric)}.",
+                f"Read what broke: seatrial runs show {run.id} {lost[0]}",
+                {comparison.metric},
+                lost,
+            )
+
+
+def cluster_weight(evidence: Evidence) -> Iterator[Objection]:
+    pair, run = evidence.pair, evidence.candidate
+    if pair is None or not (pair.joined and pair.gate.is_statistical):
+        return
+    for comparison in _shipping(evidence):
+        if _misses_bar(rows := pair.observed(comparison.metric), comparison):
+            yield Objection(
+                f"counted by case and not by cluster, {run.target} "
+                f"{_falls(rows, comparison.metric)}.",
+                f"Read what broke in the large clusters: seatrial runs show {run.id}",
+                {comparison.metric},
+                _lost(rows),
+            )
+
+
+def unpaired_cases(evidence: Evidence) -> Iterator[Objection]:
+    for comparison in evidence.comparisons[:1]:
+        if why := too_few_paired(comparison.added, evidence.candidate.cases):
+            yield Objection(why, "Run the old version on the suite as it is now.")
+
+
+def too_few_paired(added: int, cases: int) -> str | None:
+    if added * 10 <= cases:
+        return None
+    return f"{added:,} of the {cases:,} cases have no baseline result."
+
+
+def before_an_early_ship(order: Sequence[Case], gate: Gate, joined: Mapping[str, str]) -> list[str]:
+    """The keys that these conditions need, which the first part of the order may well lack."""
+    keys = [key for each in declared_slices(order, gate).values() for key in each[:SLICE_SAMPLE]]
+    keys += _real_among_synthetic(order)[:REAL_SAMPLE]
+    if joined:
+        units = {case.row_key: joined.get(case.row_key, case.row_key) for case in order}
+        sizes = Counter(units.values())
+        heavy = HEAVY * median(sizes.values())
+        keys += (key for key, unit in units.items() if sizes[unit] >= heavy)
+    return keys
+
+
+def _real_among_synthetic(cases: Sequence[Case]) -> list[str]:
+    real = [case.row_key for case in cases if not case.synthetic]
+    return real if len(real) < len(cases) else []
+
+
+def _shipping(evidence: Evidence) -> list[Comparison]:
+    return [c for c in evidence.comparisons if c.verdict is Verdict.SHIP and c.slice is None]
+
+
+def _misses_bar(rows: pl.DataFrame, comparison: Comparison) -> bool:
+    bar = 0.0 if comparison.goal == "better" else -comparison.margin
+    change = rows.select((pl.col("after") - pl.col("before")).mean()).item()
+    return change is not None and round(change - bar, 12) <= 0
+
+
+def _lost(rows: pl.DataFrame) -> tuple[str, ...]:
+    return tuple(rows.filter(pl.col("after") < pl.col("before"))["row_key"].sort())
+
+
+def _falls(rows: pl.DataFrame, metric: str) -> str:
+    before, after = map(percent, rows.select("before", "after").mean().row(0))
+    of = "" if metric == "pass" else f" in {metric}"
+    return f"goes from {before} to {after}{of} on {counted(len(rows), 'case')}"

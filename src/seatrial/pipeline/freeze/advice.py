@@ -1,0 +1,59 @@
+"""What will stand in the way of Ship, as far as can be known before any call is paid for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from seatrial.core.case import Case
+from seatrial.core.run import Run
+from seatrial.core.util.text import counted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.compare.objections.answers import weakness
+from seatrial.pipeline.compare.objections.cases import too_few_paired
+from seatrial.stats.verdict import FLOOR
+from seatrial.suites.suite import Suite
+from seatrial.suites.units import count_units
+
+
+def too_small(suite: Suite, cases: Sequence[Case], candidates: int) -> str | None:
+    gate = suite.gate
+    if not (candidates and gate.is_statistical):
+        return None
+    units, rule = count_units(cases, suite), gate.rule(candidates)
+    size, needed = counted(units, "cluster" if gate.cluster else "case"), rule.cases_for_a_tie()
+    if units < len(cases) and not gate.cluster:
+        size = f"{counted(units, 'distinct question')} in {len(cases):,} cases"
+    alone = "gate: {no_new_failures: true}, which passes a suite of any size"
+    if units < FLOOR:
+        return (
+            f"{size} can never reach Ship, which needs at least {FLOOR}. "
+            f"Add cases ({needed or FLOOR} or more), or use {alone}."
+        )
+    if needed and units < needed:
+        margin = rule.z_lower**2 / (units + rule.z_lower**2)
+        return (
+            f"With {size}, only a better candidate can ship: an equal one needs {needed}. "
+            f"Add cases, widen gate.margin past {margin:.3f}, or use {alone}."
+        )
+    return None
+
+
+def about_baselines(
+    workspace: Workspace,
+    suite: Suite,
+    cases: Sequence[Case],
+    baselines: Mapping[str, Run],
+    accepted: Sequence[str],
+) -> Iterator[str]:
+    """The conditions that each stored baseline is bound to miss."""
+    gate = suite.gate
+    for run in {run.id: run for run in baselines.values()}.values():
+        known = {case.row_key for case in cases_of(workspace, run)}
+        added = sum(case.row_key not in known for case in cases)
+        weak = gate.min_pass_rate is None and weakness(workspace, run, gate)
+        missed = {
+            "weak_baseline": weak and f"the baseline {run.id} {weak}.",
+            "unpaired_cases": too_few_paired(added, len(cases)),
+        }
+        for name, why in missed.items():
+            if why and name not in (*gate.accept, *accepted):
+                yield f"This run cannot end in Ship without --accept {name}: {why}"

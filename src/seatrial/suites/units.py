@@ -1,0 +1,58 @@
+"""Units: the cases that count as one observation, because they share a cluster or a question."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+from seatrial.core.case import Case, column_key
+from seatrial.core.util.text import as_text, folded
+from seatrial.suites.suite import Suite
+
+# The columns that are part of a question whatever the target.
+_ASKED = {"turns", "simulated_user", "files", "state", "tool_results"}
+
+
+def joined_cases(
+    cases: Sequence[Case],
+    cluster: str | None,
+    sent: Collection[str] | None = (),
+    outputs: Collection[str] = (),
+    *,
+    by_question: bool = True,
+) -> dict[str, str]:
+    """For each case that joins an earlier one, that one's key. Most suites have none.
+
+    `sent` are the columns that a target reads, or None if it may read any.
+    """
+    names = {column_key(name) for shape in {tuple(c.columns) for c in cases} for name in shape}
+    wanted = names if sent is None else {*map(column_key, sent), *names & _ASKED}
+    columns = sorted(wanted - {"input", *map(column_key, outputs)})
+    firsts: dict[Hashable, str] = {}
+    joined = {}
+    for case in cases:
+        unit = _cluster_of(case, cluster) or (by_question and _question_of(case, columns))
+        if unit and (first := firsts.setdefault(unit, case.row_key)) != case.row_key:
+            joined[case.row_key] = first
+    return joined
+
+
+def count_units(cases: Sequence[Case], suite: Suite) -> int:
+    """As a trial of this suite will count them."""
+    each = [None for target in suite.targets.values() if target.live]
+    return len(cases) - len(
+        joined_cases(cases, suite.gate.cluster, sent_to(each), suite.output_columns)
+    )
+
+
+def sent_to(targets: Sequence[Collection[str] | None]) -> frozenset[str] | None:
+    """The columns that any of them reads."""
+    return None if None in targets else frozenset(name for each in targets for name in each or ())
+
+
+def _cluster_of(case: Case, cluster: str | None) -> str:
+    return folded(as_text(case.get(cluster)).strip()) if cluster else ""
+
+
+def _question_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
+    """Empty if the case asks nothing, as a row of stored scores does."""
+    text = " ".join(folded(as_text(case.input)).split())
+    question = (text, *(as_text(case.get(column)).strip() for column in columns))
+    return question if any(question) else ()
