@@ -70,7 +70,7 @@ class Gate(Spec):
         False, description="Ship needs every judge behind it to hold a current qualification."
     )
     judge_controls: bool = Field(
-        True, description="Try each unqualified judge once on answers whose grade is known."
+        True, description="Before a Ship, try each unqualified judge on answers of known grade."
     )
     accept: Accepted = Field((), description="Conditions of Ship to set aside, by name.")
 
