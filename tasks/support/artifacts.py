@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from prefect import get_client
 from prefect.artifacts import create_markdown_artifact
-from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey, FlowFilter, FlowFilterName
 from prefect.events import emit_event
 
 from seatrial.core.outcome import Outcome
@@ -93,6 +93,17 @@ def delete_case_artifacts(outcome_ids: Sequence[str]) -> int:
                 client.delete_artifact(artifact.id)
             deleted += len(found)
     return deleted
+
+
+def forget_pasted_cases(forms: Sequence[str]) -> None:
+    """A form's run keeps its parameters."""
+    flows, seen = FlowFilter(name=FlowFilterName(any_=list(forms))), 0
+    with get_client(sync_client=True) as client:
+        while found := client.read_flow_runs(flow_filter=flows, offset=seen):
+            for run in found:
+                if run.end_time and run.parameters.get("cases"):
+                    client.update_flow_run(run.id, parameters=run.parameters | {"cases": ""})
+            seen += len(found)
 
 
 def emit(event: str, kind: str, name: str, news: dict[str, Any]) -> None:

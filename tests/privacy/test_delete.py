@@ -10,7 +10,8 @@ import pytest
 
 from seatrial.monitors.tables import SAMPLES
 from seatrial.pipeline.liveness import holding
-from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.ledger.ledger import Ledger, Step
+from support.assistant import in_process
 from support.processes import wait_until
 from support.project import recorded
 from support.saved import push_dataset
@@ -123,6 +124,25 @@ def test_one_datasets_key_leaves_anothers_alone(project):
     assert (
         project.cli("datasets", "pull", "two", "--json").json["spec"]["rows"][0]["input"] == "kept"
     )
+
+
+def test_an_assistants_copy_goes_with_the_dataset_that_it_was_made_from(project):
+    push_dataset(project, "gold", [{"row_key": "a", "input": SECRET, "out": 1}])
+    project.suite({"dataset": "gold"}, recorded("out"), [{"type": "score"}])
+    with in_process() as assistant:
+        assistant("create_eval_suite", name="mine", based_on="demo")
+    deletion = delete(project, "--case", "a", "--dataset", "gold")
+    assert (deletion["cases"], places(project)) == ({"gold": 1, "mine.assistant": 1}, set())
+
+
+def test_a_control_that_quotes_the_case_under_another_key_goes(project):
+    project.run([{"row_key": "a", "out": "x"}], recorded("out"), [{"type": "score"}])
+    with Ledger(project.workspace) as ledger:
+        step = Step("controls:0123", "b", 1, "judge:judge")
+        ledger.keep_reply(step, grade("fail", SECRET))
+        ledger.keep_grade("request", step, grade("fail", SECRET))
+    delete(project, "--case", "a")
+    assert places(project) == set()
 
 
 def test_a_fixture_goes_from_every_version_of_its_suite(project):

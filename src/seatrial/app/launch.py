@@ -43,14 +43,17 @@ _temporary_password = secrets.token_hex(24)
 _tokens_given: set[str] = set()
 
 
+def prefect_home() -> Path:
+    return Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser()
+
+
 def configured_server(workspace: Workspace) -> str | None:
     """From PREFECT_API_URL, this workspace's `seatrial serve`, or the active Prefect profile."""
     if url := os.environ.get("PREFECT_API_URL"):
         return url
     if ours := served(workspace):
         return ours.api
-    home = Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser()
-    path = Path(os.environ.get("PREFECT_PROFILES_PATH") or home / "profiles.toml")
+    path = Path(os.environ.get("PREFECT_PROFILES_PATH") or prefect_home() / "profiles.toml")
     try:
         profiles = tomllib.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError):

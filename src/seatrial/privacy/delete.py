@@ -1,7 +1,7 @@
 """Finding every copy of a case's or a trace's text in the workspace, and deleting it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -32,6 +32,7 @@ from seatrial.store.runs import RUNS, list_runs
 from seatrial.suites.edit import suite_cases
 
 HOLDING_TEXT = (CASES, RESULTS, RUNS, OUTCOMES, LIBRARY, SAMPLES)
+_COPIES = r"\.(cases|baseline|assistant)$"
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,18 @@ class Deletion(Struct, kw_only=True):
         return not (self.cases or self.suite_cases or self.traces)
 
 
-def delete_payloads(workspace: Workspace, selection: Erasure, *, confirmed: bool) -> Deletion:
-    """If it is interrupted, the same call finishes it: the cases that it is found by go last."""
-    cases = with_labelled_copies(workspace, selection.of(case_rows(workspace)))
+def delete_payloads(
+    workspace: Workspace,
+    selection: Erasure,
+    elsewhere: Callable[[list[str], set[str]], list[str]],
+    *,
+    confirmed: bool,
+) -> Deletion:
+    """If it is interrupted, the same call finishes it: the cases that it is found by go last.
+
+    `elsewhere` erases outside the workspace, by outcome and by error, and returns notes.
+    """
+    cases = with_labelled_copies(workspace, with_own_copies(workspace, selection.of(case_rows(workspace))))
     inline = list(saved_suites(workspace))
     in_suites = selection.of(suite_rows(inline))
     samples = selection.of(sample_rows(workspace))
@@ -103,7 +113,9 @@ def delete_payloads(workspace: Workspace, selection: Erasure, *, confirmed: bool
     everywhere = {key for keys in (*cases.values(), *samples.values()) for key in keys}
     _erase_ledger(workspace, by_run, {run.id: run.trial_id for run in all_runs}, everywhere)
     rewrite.erase_results(workspace, results)
-    rewrite.erase_quotations(workspace, quotations(workspace, by_run), by_run, deletion.outcomes)
+    errors = quotations(workspace, by_run)
+    deletion.notes += [] if deletion.is_empty else elsewhere(deletion.outcomes, errors)
+    rewrite.erase_quotations(workspace, errors, by_run, deletion.outcomes)
     _remove_pages(workspace, runs, outcomes, cases, samples)
     rewrite.erase_samples(workspace, samples)
     _erase_from_suites(workspace, inline, in_suites)
@@ -160,10 +172,11 @@ def _erase_ledger(workspace: Workspace, by_run: Keys, runs: dict[str, str], keys
             "SELECT run_id, row_key FROM replies UNION SELECT run_id, row_key FROM grades"
         )
         # Calibrations, controls and monitors keep their calls under names that are no run's.
+        # A control shows one case's reference under another's key, so every control goes.
         ledger.erase(
             (owner, key)
             for owner, key in held
-            if key in (by_run.get(owner, ()) if owner in runs else keys)
+            if key in (by_run.get(owner, ()) if owner in runs else keys) or (keys and owner.startswith("controls:"))
         )
 
 
@@ -198,6 +211,20 @@ def case_rows(workspace: Workspace) -> pl.LazyFrame:
         # A case that was deleted and then brought in again starts a new life.
         time=pl.when(pl.col("erased").ne_missing(True)).then(time),
     )
+
+
+def with_own_copies(workspace: Workspace, cases: dict[str, set[str]]) -> dict[str, set[str]]:
+    """The same case where Seatrial or an assistant copied it, under whatever name."""
+    rows = CASES.scan(workspace).filter(pl.col("erased").ne_missing(True))
+    copies = rows.filter(pl.col("dataset").str.contains(_COPIES)).join(
+        rows.filter(among("dataset", cases)),
+        on=["row_key", "input", "columns"],
+        how="semi",
+        nulls_equal=True,
+    )
+    for name, key in copies.select("dataset", "row_key").collect().rows() if cases else ():
+        cases.setdefault(name, set()).add(key)
+    return cases
 
 
 def with_labelled_copies(workspace: Workspace, cases: dict[str, set[str]]) -> Keys:

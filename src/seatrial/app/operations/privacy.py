@@ -2,47 +2,48 @@
 
 import re
 import sqlite3
-from contextlib import closing
+from functools import partial
+from pathlib import Path
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 from rich.console import Console
 
-from seatrial.app.launch import use_prefect
+from seatrial.app.launch import prefect_home, use_prefect
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.privacy.delete import Deletion, Erasure, delete_payloads
+from seatrial.core.served import served
+from seatrial.privacy.prefect_db import FORMS, erase_from_database
 from seatrial.reports.terminal.console import line
 
 _UNITS = {"s": "seconds", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def erase_artifacts(workspace: Workspace, outcomes: list[str]) -> list[str]:
+def erase_from_prefect(workspace: Workspace, outcomes: list[str], errors: set[str]) -> list[str]:
     """Returns what the user must still see to."""
+    notes = []
     try:
         if use_prefect(workspace, temporary_server=False):
-            from seatrial.tasks.support.artifacts import delete_case_artifacts
+            from seatrial.tasks.support.artifacts import delete_case_artifacts, forget_pasted_cases
 
             delete_case_artifacts(outcomes)
-        # `seatrial serve` keeps its database here, whether it is running now or not.
-        if (path := workspace.root / "prefect" / "prefect.db").is_file():
-            with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
-                keys = [(f"cases-{outcome}",) for outcome in outcomes]
-                for table in ("artifact", "artifact_collection"):
-                    database.executemany(f'DELETE FROM {table} WHERE "key" = ?', keys)
-                database.executemany(
-                    "DELETE FROM events WHERE json_extract(payload, '$.key') = ?", keys
-                )
-                database.execute("VACUUM")
-                if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise PrerequisiteFailed("Its database is busy.")
-    except (PrerequisiteFailed, sqlite3.Error) as error:
-        return [f"Prefect's artifacts may still quote the text: {error} Run this again later."]
-    return []
+            if not served(workspace):  # else in its database, with the refusals that quote them
+                forget_pasted_cases(FORMS)
+    except PrerequisiteFailed as error:
+        notes.append(f"Prefect's artifacts may still quote the text: {error} Run this again later.")
+    # Where `seatrial serve` and --prefect keep theirs, whether they are running now or not.
+    homes = {workspace.root / "prefect", prefect_home()}
+    for path in filter(Path.is_file, (home / "prefect.db" for home in homes)):
+        try:
+            erase_from_database(path, outcomes, errors)
+        except (PrerequisiteFailed, sqlite3.Error) as error:
+            notes.append(f"{path} may still quote the text: {error} Run this again later.")
+    return notes
 
 
 def _moment(given: Any) -> datetime:
@@ -83,11 +84,10 @@ class Delete(Spec):
 def delete(workspace: Workspace, request: Delete) -> Deletion:
     before = _moment(request.older_than) if request.older_than else None
     selection = Erasure(request.case, request.trace, before, request.dataset)
-    deletion = delete_payloads(workspace, selection, confirmed=request.yes)
+    elsewhere = partial(erase_from_prefect, workspace)
+    deletion = delete_payloads(workspace, selection, elsewhere, confirmed=request.yes)
     if deletion.is_empty and not before:
         raise BadInput("There is no stored case or trace with that key. Nothing was deleted.")
-    if deletion.deleted and deletion.outcomes:
-        deletion.notes += erase_artifacts(workspace, deletion.outcomes)
     return deletion
 
 
