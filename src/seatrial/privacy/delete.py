@@ -90,7 +90,9 @@ def delete_payloads(
 
     `elsewhere` erases outside the workspace, by outcome and by error, and returns notes.
     """
-    cases = with_labelled_copies(workspace, with_own_copies(workspace, selection.of(case_rows(workspace))))
+    cases = with_labelled_copies(
+        workspace, with_own_copies(workspace, selection.of(case_rows(workspace)))
+    )
     inline = list(saved_suites(workspace))
     in_suites = selection.of(suite_rows(inline))
     samples = selection.of(sample_rows(workspace))
@@ -176,7 +178,8 @@ def _erase_ledger(workspace: Workspace, by_run: Keys, runs: dict[str, str], keys
         ledger.erase(
             (owner, key)
             for owner, key in held
-            if key in (by_run.get(owner, ()) if owner in runs else keys) or (keys and owner.startswith("controls:"))
+            if key in (by_run.get(owner, ()) if owner in runs else keys)
+            or (keys and owner.startswith("controls:"))
         )
 
 

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.text import printable
@@ -62,9 +63,9 @@ def _erase_errors(database: sqlite3.Connection, errors: Collection[str]) -> None
     shown |= {repr(text + "\"'")[1:-4] for text in shown} | {repr(text)[1:-1] for text in shown}
     spellings = sorted(shown | {json.dumps(text)[1:-1] for text in shown}, key=len, reverse=True)
 
-    def erased(text: object) -> object:
+    def erased(text: Any) -> Any:
         for spelling in spellings if isinstance(text, str) else ():
-            text = str(text).replace(spelling, DELETED)
+            text = text.replace(spelling, DELETED)
         return text
 
     database.create_function("erased", 1, erased, deterministic=True)

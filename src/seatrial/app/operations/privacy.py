@@ -2,9 +2,9 @@
 
 import re
 import sqlite3
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,12 +12,12 @@ from rich.console import Console
 
 from seatrial.app.launch import prefect_home, use_prefect
 from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.served import served
 from seatrial.core.spec.base import Spec, Texts
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.privacy.delete import Deletion, Erasure, delete_payloads
-from seatrial.core.served import served
 from seatrial.privacy.prefect_db import FORMS, erase_from_database
 from seatrial.reports.terminal.console import line
 

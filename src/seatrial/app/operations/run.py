@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.app.launch import MayUsePrefect, start_in_background, use_prefect
+from seatrial.app.launch import MayUsePrefect, configured_server, start_in_background, use_prefect
 from seatrial.app.operations.runs import Waiting, show_state, wait_and_conclude
 from seatrial.core.cost import dollars
 from seatrial.core.errors import BadInput, SeatrialError
@@ -13,11 +13,13 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.run import RunStatus
 from seatrial.core.settings import Limits
 from seatrial.core.spec.marks import Hidden, Operation, Positional
-from seatrial.core.util.redaction import redact_standard_error
+from seatrial.core.util.redaction import redact_output
+from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import evaluate as local
 from seatrial.pipeline.freeze.forecast import Forecast, dry_run
 from seatrial.pipeline.freeze.freeze import freeze
+from seatrial.pipeline.freeze.hosts import host_of
 from seatrial.pipeline.liveness import give_up
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, result_of, underway
@@ -58,12 +60,17 @@ class Regrade(Launch, Limits):
 
 def run(workspace: Workspace, request: RunSuite) -> Outcome | Underway | Forecast:
     asked = RunRequest.model_validate(request.model_dump(include=set(RunRequest.model_fields)))
-    return dry_run(workspace, asked) if request.dry_run else launch(workspace, asked, request)
+    if not request.dry_run:
+        return launch(workspace, asked, request)
+    expected = dry_run(workspace, asked)
+    if server := configured_server(workspace):
+        expected.hosts.setdefault(host_of(server), []).append("Prefect's artifacts")
+    return expected
 
 
 def resume(workspace: Workspace, request: Resume) -> Outcome | Underway:
     if request.detached:
-        redact_standard_error()  # which is a log file, and takes all that users' code prints
+        redact_output()
     if request.detached and find_trial(workspace, request.run)[0].status is not RunStatus.RUNNING:
         return result_of(workspace, request.run)  # another process has ended it
     retry = request.run if request.retry_errors else None
@@ -113,6 +120,8 @@ def show_run(console: Console, result: Outcome | Underway | Forecast) -> None:
     lines = (*result.targets, *result.judges)
     rows = ((each.name, f"{each.calls:,}", dollars(each.cost_usd), each.basis) for each in lines)
     table(console, ("", "calls", "cost", "from"), rows)
+    for host, senders in result.hosts.items():
+        line(console, f"Cases go to {host} ({some(senders)}).")
     line(console, "Nothing was run. Retries and an agent's further steps would add calls.")
 
 

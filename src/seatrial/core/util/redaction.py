@@ -174,10 +174,11 @@ def is_redacted(value: Any) -> bool:
     return REDACTED in as_text(value)
 
 
-def redact_standard_error() -> None:
-    """Until the process ends, whoever writes to it: users' code, its children or a library."""
+def redact_output() -> None:
+    """For a process whose output is one log: what users' code, its children or a library write."""
     remember_environment()
     (reading, writing), destination = os.pipe(), os.dup(2)
+    os.dup2(writing, 1)
     os.dup2(writing, 2)
     os.close(writing)
 
@@ -188,8 +189,9 @@ def redact_standard_error() -> None:
                     log.write(redact(line.decode(errors="replace")).encode())
 
     def finish() -> None:
-        sys.stderr.flush()
-        os.dup2(destination, 2)
+        for number, stream in ((1, sys.stdout), (2, sys.stderr)):
+            stream.flush()
+            os.dup2(destination, number)
         copier.join(LAST_OUTPUT_WAIT_S)  # a child that lives on keeps the pipe open
 
     copier = threading.Thread(target=copy, daemon=True)

@@ -17,6 +17,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.judges.controls import first_controls
+from seatrial.pipeline.freeze.hosts import hosts_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
 from seatrial.pipeline.request import RunRequest
@@ -50,6 +51,7 @@ class Forecast(Struct, frozen=True):
     cost_usd: float | None
     targets: list[Line]
     judges: list[Line]
+    hosts: dict[str, list[str]]  # that will receive cases, each with what sends to it
 
 
 def forecast(
@@ -73,7 +75,8 @@ def forecast(
     judges = [*_judge_lines(grades, ""), *_judge_lines(controls, ", controls")]
     total = total_usd(line.cost_usd for line in (*targets, *judges))
     calls = sum(line.calls for line in (*targets, *judges))
-    return Forecast(suite.name, len(cases), calls, total, targets, judges)
+    hosts = hosts_of(workspace, suite, assignment)
+    return Forecast(suite.name, len(cases), calls, total, targets, judges, hosts)
 
 
 def _target_line(name: str, target: Target, asked: list[Case], history: list[Run]) -> Line:
