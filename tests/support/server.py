@@ -106,7 +106,7 @@ class Server:
 
     async def _handle(self, request):
         raw = await request.read()
-        body = json.loads(raw) if raw else None
+        body = json.loads(raw) if raw and request.content_type.endswith("json") else None
         seen = Seen(request.method, request.raw_path, request.headers, body, time.time(), request)
         self.seen.append(seen)
         self.in_flight += 1

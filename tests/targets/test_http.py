@@ -1,8 +1,13 @@
+import json
+from urllib.parse import parse_qsl
+from xml.etree import ElementTree
+
 import pytest
 from aiohttp import web
 
+from support.agents import results
 from support.project import questions
-from support.server import failure, free_port
+from support.server import anthropic_message, completion, failure, free_port
 
 HELLO = [{"type": "equals", "text": "hello"}]
 SSE, NDJSON = "text/event-stream", "application/x-ndjson"
@@ -104,3 +109,115 @@ def test_refusals_come_before_any_request(project, serve):
     assert code(headers={"X-Key": "{{ env.NOT_SET_ANYWHERE }}"}) == 3
     assert code(url=f"http://127.0.0.1:{free_port()}/{{{{ input }}}}") == 3
     assert server.seen == []
+
+
+FORM = "application/x-www-form-urlencoded"
+AWKWARD = 'a&b=1 "c" <d>\n\\é'
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body"),
+    [
+        (FORM, "q={{ input }}"),
+        (FORM, "q={{ input | urlencode }}"),
+        (FORM, {"q": "{{ input }}"}),
+        (None, '{"q": {{ input | tojson }}}'),
+        (None, '{"q": "{{ input }}"}'),
+        ("application/xml", "<q>{{ input }}</q>"),
+        ("text/plain; charset=utf-8", "q:{{ input }}"),
+    ],
+)
+def test_a_body_is_sent_as_its_content_type_says(project, serve, content_type, body):
+    async def reply(seen):
+        sent = await seen.request.text()
+        read = {
+            FORM: lambda: dict(parse_qsl(sent)),
+            "application/json": lambda: json.loads(sent),
+            "application/xml": lambda: {"q": ElementTree.fromstring(sent).text},
+            "text/plain": lambda: dict([sent.split(":")]),
+        }
+        return {"t": "hello" if read[seen.request.content_type]() == {"q": AWKWARD} else sent}
+
+    headers = {"Content-Type": content_type} if content_type else {}
+    target = app(serve(reply), output="t", headers=headers, body=body)
+    assert project.run([{"input": AWKWARD}], target, HELLO).counts == (1, 0, 0)
+
+
+def test_a_body_that_cannot_be_sent_is_refused(project, serve):
+    server = serve(lambda seen: "hello")
+    multipart = {"headers": {"Content-Type": "multipart/form-data"}}
+    for options, why in [({"body": '{"q": {{ input }}}'}, "not JSON"), (multipart, "multipart")]:
+        ran = project.run(questions(1), app(server, **options), HELLO)
+        assert (ran.code, why in ran.err, server.seen) == (2, True, [])
+
+
+def sets_a_cookie(seen):
+    response = web.json_response({"t": "hello"})
+    if seen.body["input"] != "again":
+        response.headers.add("Set-Cookie", f"sid={seen.body['input']}/made+up==; Path=/; HttpOnly")
+        response.headers.add("Set-Cookie", "other=1; Path=/elsewhere")
+    return response
+
+
+def test_cookies_last_for_one_conversation_and_are_never_stored(project, serve):
+    server = serve(sets_a_cookie)
+    cases = [{"row_key": name, "turns": [name, "again", "again"]} for name in ("ada", "bo")]
+    checks = [HELLO[0] | {"turn": "last"}]
+    ran = project.run(cases, app(server, output="t"), checks, settings={"concurrency": 1})
+    sent = [
+        (seen.body["messages"][0]["content"], seen.headers.get("Cookie")) for seen in server.seen
+    ]
+    assert ran.counts == (2, 0, 0)
+    assert sorted(sent, key=lambda pair: pair[0]) == [
+        (name, cookie)
+        for name in ("ada", "bo")
+        for cookie in [None, *[f"sid={name}/made+up=="] * 2]
+    ]
+    assert "made+up" not in str(project.sql("select * from results"))
+
+
+def test_a_conversation_that_lost_its_cookies_is_an_error(project, serve):
+    server = serve(sets_a_cookie)
+    suite = project.suite([{"turns": ["ada", "again"]}], app(server, output="t"), HELLO)
+    capped = project.cli("run", suite, "--max-calls", "1", "--json")
+    resumed = project.cli("resume", capped.json["id"], "--max-calls", "9", "--json")
+    assert (resumed.counts, len(server.seen)) == ((0, 0, 1), 1)
+
+
+def events(*data):
+    lines = "".join(f"data: {json.dumps(item)}\n\n" for item in data)
+    return web.Response(text=lines + "data: [DONE]\n\n", content_type=SSE)
+
+
+TEXT = {"type": "text-delta", "id": "1", "delta": "hello"}
+THOUGHT = {"type": "reasoning-delta", "id": "0", "delta": "Hmm."}
+CONTENT = "choices[0].message.content"
+BROKEN = {"choices": [{"message": {"content": "hello"}, "error": {"code": 502}}]}
+
+
+@pytest.mark.parametrize(
+    ("reply", "output", "status", "ending"),
+    [
+        ([THOUGHT, TEXT, {"type": "finish", "finishReason": "stop"}], "delta", "pass", None),
+        ([THOUGHT, {"type": "finish", "finishReason": "length"}], "delta", "fail", "cut_off"),
+        ([TEXT, {"type": "finish", "finishReason": "content-filter"}], "delta", "pass", "filtered"),
+        ([TEXT, {"type": "finish", "finishReason": "error"}], "delta", "error", None),
+        ([TEXT, {"type": "error", "errorText": "overloaded"}], "delta", "error", None),
+        ([TEXT, {"type": "abort"}], "delta", "error", None),
+        ([BROKEN], CONTENT, "error", None),
+        (BROKEN, CONTENT, "error", None),
+        (completion("hello", finish_reason="length"), CONTENT, "pass", "cut_off"),
+        (completion(None, refusal="No."), CONTENT, "fail", "refused"),
+        (
+            anthropic_message("hello", stop_reason="max_tokens"),
+            "content[0].text",
+            "pass",
+            "cut_off",
+        ),
+        ({"t": "<think>Hmm.</think>hello"}, "t", "pass", None),
+    ],
+)
+def test_what_a_reply_says_of_its_own_ending(project, serve, reply, output, status, ending):
+    server = serve(lambda seen: events(*reply) if isinstance(reply, list) else reply)
+    [result] = results(project, project.run(questions(1), app(server, output=output), HELLO))
+    assert (result.status, result.trace.ending) == (status, ending)

@@ -1,6 +1,7 @@
 import pytest
 
-from support.project import questions
+from support.agents import results
+from support.project import questions, recorded
 
 ANY = [{"type": "regex", "pattern": "."}]
 
@@ -137,3 +138,35 @@ def test_no_case_finds_the_event_loop_that_another_closed(project):
     target = {"bot": {"type": "python", "function": "bot.py:answer"}}
     ran = project.run(questions(30), target, [{"type": "contains", "text": "q"}])
     assert ran.counts == (30, 0, 0)
+
+
+def test_a_function_can_say_how_its_answer_ended(project):
+    project.write("bot.py", "def answer(input): return {'output': 'a', 'finish_reason': input}")
+    cases = [{"row_key": why, "input": why} for why in ("error", "length", "stop")]
+    found = results(project, project.run(cases, target(), ANY))
+    assert [(result.status, result.trace.ending) for result in found] == [
+        ("error", None), ("pass", "cut_off"), ("pass", None),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("targets", [target(), recorded("said")])
+def test_reasoning_is_not_graded(project, targets):
+    project.write("bot.py", "def answer(input): return input")
+    said = [
+        "<think>Lima?</think>Cusco",
+        "Lima?</think>Cusco",
+        "<think>Lima",
+        "<think>x</think>Lima",
+    ]
+    cases = [{"row_key": f"k{n}", "input": text, "said": text} for n, text in enumerate(said)]
+    found = results(project, project.run(cases, targets, [{"type": "contains", "text": "Lima"}]))
+    assert [(result.status, result.trace.output) for result in found] == [
+        ("fail", "Cusco"), ("fail", "Cusco"), ("fail", ""), ("pass", "Lima"),
+    ]  # fmt: skip
+
+
+def test_no_turn_of_a_conversation_keeps_its_reasoning(project):
+    project.write("bot.py", "def answer(input): return f'<think>Lima?</think>{input}'")
+    checks = [{"type": "equals", "text": "a\n\nb"}, {"type": "contains", "text": "Lima", "turn": 2}]
+    metrics = project.run([{"turns": ["a", "b"]}], target(), checks).run["metrics"]
+    assert (metrics["equals"], metrics["contains"]) == (1, 0)

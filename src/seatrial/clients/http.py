@@ -1,7 +1,7 @@
 """HTTP requests, with every fault turned into CallFailed."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,7 @@ MAX_REPLY_BYTES = 32 * 2**20
 class Response:
     content_type: str
     text: str
+    cookies: Sequence[str] = ()  # its Set-Cookie headers
 
     def json(self) -> Any:
         try:
@@ -46,7 +47,7 @@ async def request(
 ) -> Response:
     """Redirects are not followed: they would carry a key to an address the suite never named."""
     session = await caller.shared("http", _pool)
-    data = None if body is None else to_json(body)
+    data = body if isinstance(body, bytes | None) else to_json(body)
     if data is not None and "content-type" not in map(str.lower, headers):
         headers = {"Content-Type": "application/json", **headers}
     try:
@@ -71,7 +72,7 @@ async def request(
     if reply.status >= 300:
         message = f"HTTP {reply.status}: {excerpt(redact(text), 300)}"
         raise ErrorReply(message, reply.status, reply.headers, text)
-    return Response(reply.content_type, text)
+    return Response(reply.content_type, text, reply.headers.getall("Set-Cookie", ()))
 
 
 async def _read(reply: aiohttp.ClientResponse) -> str:

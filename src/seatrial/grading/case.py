@@ -1,18 +1,19 @@
 """One case: its answer, and each judgment of it."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import Component
+from seatrial.clients.llm.reply import without_reasoning
 from seatrial.clients.user_code.load import describe
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stopped, TargetCrashed
 from seatrial.core.result import Judgment, Result, Status
-from seatrial.core.scenario import in_view
+from seatrial.core.scenario import all_answers, in_view
 from seatrial.core.trace import Trace
 from seatrial.core.util.redaction import is_redacted, redact, redact_answer
 from seatrial.core.util.text import storable
@@ -52,6 +53,7 @@ async def answer_and_grade(
         judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
         trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
         return Result(*identity, Status.ERROR, trace, judgments, _why(error))
+    trace = _answer_alone(trace)
     if live and trace.gave_away_secret is None and is_redacted(trace):
         # Of a stored answer that does not say, it is unknown, so the mark may hide a secret.
         trace = replace(trace, gave_away_secret=earlier is not None or attempt.met_a_secret)
@@ -71,7 +73,7 @@ async def grade_answer(
     evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
 ) -> Judgment:
     try:
-        case, trace = in_view(case, trace, evaluator.turn)
+        case, trace = in_view(case, _answer_alone(trace), evaluator.turn)
         judgment = _checked(await evaluator.evaluate(case, trace, attempt), Judgment, evaluator)
         if trace.gave_away_secret and not _stands(judgment, evaluator, case, trace):
             why = f"the target gave away a secret, and this may not {judgment.status} with it shown"
@@ -82,6 +84,23 @@ async def grade_answer(
         return evaluator.errored(_why(error))
     reason = (redact if judgment.status is Status.ERROR else redact_answer)(judgment.reason)
     return judgment if reason == judgment.reason else replace(judgment, reason=reason)
+
+
+def _answer_alone(trace: Trace) -> Trace:
+    """Reasoning is never the answer, whichever target, file or older run it comes from."""
+
+    def said(output: Any) -> Any:
+        return without_reasoning(output) if isinstance(output, str) else output
+
+    if not (isinstance(trace.output, str) and "think" in trace.output):
+        return trace
+    if not trace.turns:
+        return replace(trace, output=said(trace.output))
+    turns = tuple(replace(turn, output=said(turn.output)) for turn in trace.turns)
+    is_joined = trace.output == all_answers(trace.turns)
+    return replace(
+        trace, turns=turns, output=all_answers(turns) if is_joined else said(trace.output)
+    )
 
 
 def _stands(judgment: Judgment, evaluator: Evaluator, case: Case, trace: Trace) -> bool:

@@ -22,7 +22,7 @@ from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import BadInput, CaseError, case_problem
 from seatrial.core.spec.base import Json, Spec, Text
-from seatrial.core.spec.templates import template, valid_template
+from seatrial.core.spec.templates import template, valid_prompt
 from seatrial.core.trace import ToolCall, Trace
 from seatrial.core.workspace import Workspace
 from seatrial.targets.conversation import Conversational, Dialogue, opening
@@ -32,7 +32,7 @@ from seatrial.targets.tools.loop import ToolLoop
 from seatrial.targets.tools.sandbox import may_run
 from seatrial.targets.tools.toolbox import ToolboxKeys, WithToolbox, canned_results
 
-Prompt = Annotated[Text, AfterValidator(valid_template)]
+Prompt = Annotated[Text, AfterValidator(valid_prompt)]
 FREE = Price(input=0, output=0)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 from pydantic import Field
@@ -19,6 +19,9 @@ from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.targets.base import Target
 from seatrial.traces.messages import read_passages, read_state, read_tool_calls
+
+if TYPE_CHECKING:
+    from aiohttp import CookieJar
 
 END = "[END]"
 INSTRUCTIONS = f"""\
@@ -73,6 +76,8 @@ class Dialogue:
     history: list[dict[str, Any]] = field(default_factory=list)  # as the user saw it
     context: list[dict[str, Any]] = field(default_factory=list)  # as a chat target's model did
     state: dict[str, Any] | None = None  # None until a turn has reported one
+    cookies: "CookieJar | None" = None  # that a user's own service has set
+    lost_cookies: bool = False  # they were set before a resume
 
     def values(self, case: Case) -> dict[str, Any]:
         """What a user's own function or service may ask for."""

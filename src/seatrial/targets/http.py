@@ -2,32 +2,47 @@
 
 from typing import Any, Literal
 
-from msgspec.structs import replace
+from aiohttp import CookieJar
+from msgspec.structs import astuple, replace
 from pydantic import Field
+from yarl import URL
 
 from seatrial.clients import sse
 from seatrial.clients.calls import Attempt
 from seatrial.clients.http import Response, request
 from seatrial.clients.llm.model import Price
-from seatrial.clients.llm.reply import parse_usage, reported_cost
+from seatrial.clients.llm.reply import ending_of, parse_usage, reported_cost
 from seatrial.core.case import Case
 from seatrial.core.errors import CallFailed, case_problem
 from seatrial.core.spec.base import Text, as_list
 from seatrial.core.spec.json_paths import JsonPath, at
 from seatrial.core.spec.templates import template
-from seatrial.core.trace import Trace
+from seatrial.core.trace import Ending, Trace
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.targets.conversation import Conversational, Dialogue
+from seatrial.targets.request_body import encoded
 from seatrial.targets.request_template import RequestTemplate
 
+LAST_EVENTS = 10  # of a stream, among which it says how the answer ended
 _STREAM_TYPES = {
     "text/event-stream": "sse",
     "application/x-ndjson": "ndjson",
     "application/ndjson": "ndjson",
     "application/jsonl": "ndjson",
 }
+_FINISH_REASONS = (  # as OpenAI, Anthropic, Ollama, Gemini, Bedrock and the AI SDK place them
+    "choices[0].finish_reason", "finish_reason", "incomplete_details.reason",
+    "response.incomplete_details.reason", "stop_reason", "delta.stop_reason", "done_reason",
+    "candidates[0].finishReason", "stopReason", "finishReason",
+)  # fmt: skip
+
+
+class _Answer(Trace, frozen=True, omit_defaults=True, gc=False):
+    """As the ledger keeps it. A cookie is a credential, so it holds only that there was one."""
+
+    set_cookies: bool = False
 
 
 class HttpTarget(Conversational, RequestTemplate):
@@ -69,12 +84,20 @@ class HttpTarget(Conversational, RequestTemplate):
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
         url, headers, body = self._request(case, dialogue, attempt.session_id, self.environment())
 
-        async def send() -> Trace:
-            response = await request(attempt.caller, self.method, url, headers, body)
-            return self._trace(response, case, dialogue)
+        async def send() -> _Answer:
+            sent = _with_cookies(headers, url, dialogue)
+            response = await request(attempt.caller, self.method, url, sent, body)
+            set_cookies = bool(response.cookies) and dialogue.step != Dialogue.step
+            if set_cookies:
+                if dialogue.cookies is None:
+                    dialogue.cookies = CookieJar(unsafe=True, quote_cookie=False)  # also from an IP
+                dialogue.cookies.update_cookies_from_headers(response.cookies, URL(url))
+            return _Answer(*astuple(self._trace(response, case, dialogue)), set_cookies)  # type: ignore[call-arg]
 
         meter = self.meter(f"the target {attempt.target}")
-        return await attempt.pay(dialogue.step, send, Trace, meter)
+        answer = await attempt.pay(dialogue.step, send, _Answer, meter)
+        dialogue.lost_cookies |= answer.set_cookies and dialogue.cookies is None
+        return Trace(*astuple(answer)[:-1])
 
     def _request(
         self, case: Case, dialogue: Dialogue, session_id: str, environment: dict[str, str]
@@ -87,14 +110,15 @@ class HttpTarget(Conversational, RequestTemplate):
             body = {"input": case.input}
             if dialogue.step != Dialogue.step:  # or the service could not follow a conversation
                 body |= {"messages": extras["messages"], "session_id": session_id}
-        return url, headers, body
+        return url, headers, encoded(body, headers)
 
     def _trace(self, response: Response, case: Case, dialogue: Dialogue) -> Trace:
         paths = (self.output, self.usage, self.cost, self.tool_calls, self.passages, self.state)
         if kind := self.stream or _STREAM_TYPES.get(response.content_type):
             events = self._events(kind, response.text)
             documents = [event.data for event in events]
-            pieces = [at(e.data, self.output) if self.output else e.raw for e in events]
+            said = [event for event in events if not event.is_aside]
+            pieces = [at(e.data, self.output) if self.output else e.raw for e in said]
             found = [as_text(piece) for piece in pieces if piece is not None]
             output: Any = "".join(found) if found else None
         elif any(paths) or response.content_type.endswith("json"):
@@ -102,6 +126,7 @@ class HttpTarget(Conversational, RequestTemplate):
             output = at(documents[0], self.output or "$")
         else:
             documents, output = [], response.text
+        ending = _ending(documents)
         calls = [found for item in documents if (found := at(item, self.tool_calls)) is not None]
         evidence = {
             "tool_calls": [c for found in calls for c in as_list(found)]
@@ -111,14 +136,14 @@ class HttpTarget(Conversational, RequestTemplate):
             "state": _last(documents, self.state),
         }
         trace = dialogue.reported(Trace("" if output is None else output), case, evidence)
-        if output is None and not trace.tool_calls:
+        if output is None and not (trace.tool_calls or ending):
             reply = excerpt(redact(response.text), 200)
             raise CallFailed(f'the reply has nothing at "{self.output}": {reply}', permanent=True)
         usage = parse_usage(_last(documents, self.usage))
         cost = reported_cost(_last(documents, self.cost))
         if self.price and cost.usd is None:
             cost = self.price.of(usage)
-        return replace(trace, usage=usage, cost=cost)
+        return replace(trace, usage=usage, cost=cost, ending=ending)
 
     def _events(self, kind: str, body: str) -> list[sse.Event]:
         """A server can close a stream cleanly in mid-answer, so its last event must be seen."""
@@ -134,6 +159,30 @@ class HttpTarget(Conversational, RequestTemplate):
         if self.done in {None, "close"}:
             return sse.ends_stream(event)
         return self.done in {event.name, event.raw.strip()} or bool(at(event.data, self.done))
+
+
+def _with_cookies(headers: dict[str, str], url: str, dialogue: Dialogue) -> dict[str, str]:
+    if dialogue.lost_cookies:
+        why = "the conversation was interrupted, and its cookies were not kept"
+        raise CallFailed(why, permanent=True)
+    if dialogue.cookies is None or not (kept := dialogue.cookies.filter_cookies(URL(url))):
+        return headers
+    name = next((name for name in headers if name.lower() == "cookie"), "Cookie")
+    own = [pair.strip() for pair in headers.get(name, "").split(";") if pair.strip()]
+    pairs = [pair for pair in own if pair.partition("=")[0] not in kept]
+    pairs += [f"{cookie.key}={cookie.coded_value}" for cookie in kept.values()]
+    return headers | {name: "; ".join(pairs)}
+
+
+def _ending(documents: list[Any]) -> Ending | None:
+    """Raises CallFailed if the model behind the service failed in mid-answer."""
+    if error := _last(documents, "choices[0].error"):
+        raise CallFailed(f"the reply reported an error: {excerpt(redact(as_text(error)), 300)}")
+    if _last(documents, "choices[0].message.refusal"):
+        return Ending.REFUSED
+    closing = reversed(documents[-LAST_EVENTS:])
+    reasons = (at(item, path) for item in closing for path in _FINISH_REASONS)
+    return ending_of(next(filter(None, reasons), None))
 
 
 def _last(documents: list[Any], path: str | None) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
-from seatrial.clients.llm.reply import parse_usage, reported_cost
+from seatrial.clients.llm.reply import ending_of, parse_usage, reported_cost
 from seatrial.clients.user_code.call import Function, FunctionComponent
 from seatrial.core.case import Case
 from seatrial.core.errors import TargetCrashed
@@ -14,7 +14,9 @@ from seatrial.core.spec.base import Text
 from seatrial.core.trace import Trace
 from seatrial.targets.conversation import Conversational, Dialogue
 
-ENVELOPE_KEYS = {"output", "usage", "cost_usd", "model", "tool_calls", "passages", "state"}
+ENVELOPE_KEYS = {
+    "output", "usage", "cost_usd", "model", "finish_reason", "tool_calls", "passages", "state",
+}  # fmt: skip
 
 
 class PythonTarget(FunctionComponent, Conversational):
@@ -60,5 +62,6 @@ def _trace(returned: Any, case: Case, dialogue: Dialogue) -> Trace:
         usage=parse_usage(returned.get("usage")),
         cost=reported_cost(returned.get("cost_usd")),
         model=str(returned["model"]) if returned.get("model") else None,
+        ending=ending_of(returned.get("finish_reason")),
     )
     return dialogue.reported(trace, case, returned)

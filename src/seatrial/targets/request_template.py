@@ -1,4 +1,4 @@
-"""An HTTP request with templates in its address, headers and JSON body."""
+"""An HTTP request with templates in its address, headers and body."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -17,6 +17,7 @@ from seatrial.core.spec.templates import template, valid_template
 from seatrial.core.util.json import leaves, with_texts
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import as_text
+from seatrial.targets.request_body import filled
 
 
 class _Trusted(str):
@@ -50,7 +51,7 @@ class RequestTemplate(Spec):
     ] = Field("POST", description="The request's method.")
     headers: SecretTemplates = Field({}, description="Secrets are written {{ env.NAME }}.")
     body: Annotated[Json, AfterValidator(_valid_body)] = Field(
-        None, description="JSON whose texts are templates."
+        None, description="JSON, a form or text, as Content-Type says. Texts are templates."
     )
 
     @cached_property
@@ -92,9 +93,4 @@ class RequestTemplate(Spec):
         for name, value in headers.items():
             if not value.replace("\t", " ").isprintable():
                 raise CaseError(f"the header {name} would hold a line break or control character.")
-        body = with_texts(self.body, lambda text: _plain(template(text).value(case, extras)))
-        return self.address(case, extras), headers, body
-
-
-def _plain(value: Any) -> Any:
-    return str(value) if isinstance(value, _Trusted) else value
+        return self.address(case, extras), headers, filled(self.body, headers, case, extras)

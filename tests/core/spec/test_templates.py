@@ -37,3 +37,14 @@ def test_a_name_that_the_data_lacks_is_an_error(name):
 def test_what_a_filter_encoded_can_be_sent_as_json():
     values = [template(f"{{{{ input | {f} }}}}").value(CASE, {}) for f in ("tojson", "urlencode")]
     assert as_text(values) == r'["\"text\"","text"]'
+
+
+def test_the_name_of_a_file_is_not_sent_in_place_of_a_prompt(project):
+    model = {"model": "mock", "endpoint": "http://127.0.0.1:9/v1"}
+    for target, evaluator in [
+        ({"type": "chat", **model, "system": "file://a.md"}, {"type": "contains"}),
+        ({"type": "echo", "prompt": "file://a.md"}, {"type": "contains"}),
+        ({"type": "echo"}, {"type": "judge", **model, "rubric": "file://a.md"}),
+    ]:
+        ran = project.run([{"input": "q", "expected": "a"}], {"t": target}, [evaluator])
+        assert (ran.code, "Write the file's text here" in ran.err) == (2, True)

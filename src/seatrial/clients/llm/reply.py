@@ -36,6 +36,10 @@ _ENDINGS = {
     **dict.fromkeys(
         ("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Ending.FILTERED
     ),
+    **dict.fromkeys(
+        ("safety", "recitation", "blocklist", "prohibited_content", "spii"), Ending.FILTERED
+    ),
+    "max_output_tokens": Ending.CUT_OFF,
     "refusal": Ending.REFUSED,
 }
 _OUTAGES = {"error", "network_error", "insufficient_system_resource"}
@@ -129,8 +133,7 @@ def parse_reply(body: Any) -> Reply:
             finish_reason = _finish_reason(choice, message)
         case _:
             raise CallFailed(f"the reply holds no answer: {excerpt(redact(as_text(body)), 300)}")
-    if finish_reason in _OUTAGES:
-        raise CallFailed(f"the provider gave up in the middle of its answer ({finish_reason})")
+    ending_of(finish_reason)
     usage = body.get("usage")
     text, provider_calls = _text(message), provider_searches(body, message)
     requests = _requests(message["tool_calls"]) if message.get("tool_calls") else ()
@@ -146,6 +149,14 @@ def parse_reply(body: Any) -> Reply:
         usage=parse_usage(usage),
         cost=_billed(usage),
     )
+
+
+def ending_of(finish_reason: Any) -> Ending | None:
+    """Raises CallFailed for a reason that means an outage."""
+    reason = as_text(finish_reason).lower().replace("-", "_")
+    if reason in _OUTAGES:
+        raise CallFailed(f"the provider gave up in the middle of its answer ({reason})")
+    return _ENDINGS.get(reason)
 
 
 def _error_inside(body: Any) -> Any:
@@ -230,6 +241,13 @@ def _text(message: dict[str, Any]) -> str:
     text = as_text(content or _refusal(message))
     if any(_reasoning(message).values()):  # a server that took it out leaves the gap after it
         text = text.lstrip("\n")
+    return without_reasoning(text)
+
+
+def without_reasoning(text: str) -> str:
+    """A block that never closes leaves no answer."""
+    if "<" not in text:
+        return text
     return _OPENED.sub("", _CLOSED.sub("", text) if "</think>" in text else text)
 
 

@@ -15,6 +15,7 @@ from seatrial.core.spec.templates import template
 from seatrial.core.util.json import decoded
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
+from seatrial.targets.request_body import encoded
 from seatrial.targets.request_template import RequestTemplate
 from seatrial.targets.tools.base import Tool, ToolResult, Use
 
@@ -60,7 +61,9 @@ class HttpTool(Tool, RequestTemplate):
                 body = rest
             elif query := [(name, as_text(rest[name])) for name in rest if self._may_send(name)]:
                 url += ("&" if "?" in url else "?") + urlencode(query)
-        response = await request(use.attempt.caller, self.method, url, headers, body)
+        response = await request(
+            use.attempt.caller, self.method, url, headers, encoded(body, headers)
+        )
         value = at(decoded(response.text), self.output or "$", ABSENT)
         if value is ABSENT:
             raise CallFailed(f'the reply has nothing at "{self.output}"', permanent=True)
