@@ -18,6 +18,12 @@ VARIABLES = {
     "SEATRIAL_TOKEN": "The [token](../serve.md#the-token) of `seatrial serve`, in place of one "
     "that it makes.",
     "SEATRIAL_SERVED": "Set by `seatrial serve` for its flow runs: the suites that it was given.",
+    "OPENAI_BASE_URL": "Another address for `openai/…` [models](../providers.md).",
+    "AZURE_API_BASE": "The resource that serves `azure/…` models.",
+    "AZURE_OPENAI_ENDPOINT": "The same, if that is not set.",
+    "OLLAMA_API_BASE": "Ollama's address, if it is not the usual one.",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "`False` has litellm fetch today's prices, and make every "
+    "hosted call.",
     "PREFECT_API_URL": "A Prefect server. With one, every run is a flow run.",
     "PREFECT_API_AUTH_STRING": "That server's password, or the token of a `seatrial serve`.",
     "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
