@@ -117,7 +117,8 @@ def test_a_trial_that_cannot_ship_pays_for_none_and_a_later_ship_waits_for_them(
     wider = ("compare", *(each["id"] for each in ran.json["runs"]), "--margin", 0.3, "--json")
     waiting = project.cli(*wider)
     assert withheld(waiting) == ["judge_controls"]
-    project.cli(*waiting.json["next_step"].split("seatrial ")[-1].split())
+    assert f"seatrial regrade {ran.json['id']}" in waiting.json["next_step"]
+    project.cli("regrade", ran.json["id"])
     assert (project.cli(*wider).code, len(server.seen)) == (0, 81)
 
 
