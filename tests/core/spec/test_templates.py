@@ -17,6 +17,7 @@ CASE = Case("k", "text", columns={"order": ORDER, "source": "web", "range": "A1"
         ("{{ order.keys | default('none') }} {{ order.values is defined }}", "none false"),
         ("{{ order.buyer.name.title() }} {{ case.get('x', 1) }}", "Ada 1"),
         ("{% for k, v in order.buyer.items() %}{{ loop.index }} {{ k }}{% endfor %}", "1 name"),
+        ("{{ order.items() | length }} {{ 'a,b'.split(',') | last }}", "3 b"),
         ("{% for n in range(2) %}{{ n }}{% endfor %}", "01"),
     ],
 )

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateError, Undefined, meta, nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.filters import do_urlencode
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -21,14 +22,24 @@ class UrlText(str):
     """What `urlencode` gives, which a form does not escape again."""
 
 
-class _Method(StrictUndefined):
-    """Can be called, as in `input.upper()`, and is otherwise a name that the data lacks."""
+class _Generator(CodeGenerator):
+    """Only a call, as in `input.upper()`, looks for a method."""
 
-    method: Any
+    def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        if isinstance(named := node.node, nodes.Getattr):
+            arguments = [named.node, nodes.Const(named.attr)]
+            node.node = nodes.Call(nodes.EnvironmentAttribute("method"), arguments, [], None, None)
+            node.set_environment(self.environment)
+        super().visit_Call(node, frame, forward_caller=forward_caller)
 
 
 class _Environment(ImmutableSandboxedEnvironment):
     """`order.items` is the data's own key, and never an attribute that Python gives it."""
+
+    code_generator_class = _Generator
+
+    def method(self, obj: Any, name: str) -> Any:
+        return super().getattr(obj, name)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         return self.getitem(obj, attribute)
@@ -41,13 +52,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError, AttributeError):
             if isinstance(obj, Case) and argument in ("columns", "messages", "references"):
                 return getattr(obj, argument)
-        missing = _Method(obj=obj, name=argument)
-        missing.method = super().getattr(obj, str(argument))
-        return missing
-
-    def call(self, context: Any, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
-        function = obj.method if isinstance(obj, _Method) else obj
-        return super().call(context, function, *args, **kwargs)
+        return self.undefined(obj=obj, name=argument)
 
 
 def _defined(value: Any) -> Any:
