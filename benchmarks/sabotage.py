@@ -1,7 +1,7 @@
 """Crosses ways of being worse with the features of a trial. No saboteur may ever exit 0.
 
-python benchmarks/sabotage.py [MIXES]: each way with each feature, and with MIXES seeded mixes
-of them. Its twin, the way "harmless", must ship with every one.
+python benchmarks/sabotage.py [ROUNDS]: each way with ROUNDS sets of seeded mixes of features,
+and then with each feature alone. Its twin, the way "harmless", must ship with every one.
 """
 
 import contextlib
@@ -154,11 +154,14 @@ def verdicts(folder: Path, way: str, features: Collection[str]) -> list[dict[str
         return found
 
 
-def scenarios(mixes: int, seed: int = 0) -> Iterator[tuple[str, tuple[str, ...]]]:
-    draw = random.Random(seed)
-    for way in (*WAYS, "harmless"):
-        yield from ((way, features) for features in ((), *zip(FEATURES, strict=True)))
-        yield from ((way, tuple(draw.sample(FEATURES, draw.randint(2, 5)))) for _ in range(mixes))
+def scenarios(rounds: int, seed: int = 0) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Three mixes hold every feature once, so the first 27 scenarios already cross them all."""
+    draw, ways = random.Random(seed), (*WAYS, "harmless")
+    for way in ways * rounds:
+        shuffled = draw.sample(FEATURES, len(FEATURES))
+        yield from ((way, tuple(shuffled[start::3])) for start in range(3))
+    for features in ((), *zip(FEATURES, strict=True)):
+        yield from ((way, features) for way in ways)
 
 
 def stopped_by(outcome: dict[str, Any]) -> str:
@@ -168,13 +171,13 @@ def stopped_by(outcome: dict[str, Any]) -> str:
 if __name__ == "__main__":
     tally: dict[str, Counter[str]] = {}
     wrong = 0
-    for way, features in scenarios(int(sys.argv[1]) if sys.argv[1:] else 4):
+    for way, features in scenarios(int(sys.argv[1]) if sys.argv[1:] else 2):
         with tempfile.TemporaryDirectory() as scratch:
             ends = list(map(stopped_by, verdicts(Path(scratch), way, features)))
         tally.setdefault(way, Counter()).update(ends)
-        if any((end == "ship") != (way == "harmless") for end in ends):
-            wrong += 1
-            print(f"WRONG: {way} with {', '.join(features)}: {', '.join(ends)}", flush=True)
+        is_wrong = any((end == "ship") != (way == "harmless") for end in ends)
+        wrong += is_wrong
+        print(f"{'WRONG: ' * is_wrong}{way} with {features}: {', '.join(ends)}", flush=True)
     for way, counts in tally.items():
         print(f"{way}: {', '.join(f'{n} {end}' for end, n in counts.most_common())}")
     sys.exit(bool(wrong))

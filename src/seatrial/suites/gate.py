@@ -10,7 +10,7 @@ from seatrial.core.outcome import ACCEPTABLE
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec, Text, Texts, as_list
 from seatrial.core.spec.selector import TAGS, holds, values_in
-from seatrial.core.util.text import as_text, did_you_mean, folded, quoted, yes_or_no
+from seatrial.core.util.text import did_you_mean, folded, quoted, yes_or_no
 from seatrial.stats.verdict import DEFAULT_MARGIN, Rule
 
 PASS = "pass"
@@ -151,8 +151,3 @@ def gated_slices(cases: Sequence[Case], gate: Gate) -> dict[str, list[str]]:
 def declared_slices(cases: Sequence[Case], gate: Gate) -> dict[str, list[str]]:
     """Every part of the suite that must not collapse: its keys, by "column=value"."""
     return gated_slices(cases, gate.replace(gated_slices=(*gate.slices, *gate.gated_slices)))
-
-
-def count_units(cases: Sequence[Case], cluster: str | None) -> int:
-    values = [folded(as_text(case.get(cluster)).strip()) if cluster else "" for case in cases]
-    return len(set(values) - {""}) + values.count("")

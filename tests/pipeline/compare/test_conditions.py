@@ -73,7 +73,8 @@ def test_an_assistant_reads_the_conditions_and_cannot_accept_one(project):
     held = project.run(paired_rows(0, 0, 100, 95), BOTH, SCORE).json
     pair = dict(zip(("baseline", "candidate"), (run["id"] for run in held["runs"]), strict=True))
     with in_process(expose=["compare"]) as assistant:
-        assert assistant("compare_runs", **pair)["withheld"][0]["condition"] == "weak_baseline"
+        [missed] = assistant("compare_eval_runs", **pair)["withheld"]
+        assert missed["condition"] == "weak_baseline"
         assert "only a person" in assistant.error("compare", **pair, accept=["weak_baseline"])
 
 

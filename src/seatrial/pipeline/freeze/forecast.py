@@ -1,4 +1,4 @@
-"""Before any spending: whether a suite is large enough, its calls, and about what they cost."""
+"""Before any spending: a suite's calls, and about what they cost."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,20 +12,19 @@ from seatrial.core.cost import total_usd
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.run import Run
 from seatrial.core.util.process import log
-from seatrial.core.util.text import as_text, counted
+from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.judges.controls import first_controls
+from seatrial.pipeline.freeze.advice import too_small
 from seatrial.pipeline.freeze.hosts import hosts_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
 from seatrial.pipeline.request import RunRequest
-from seatrial.stats.verdict import FLOOR
 from seatrial.store.results import load_results
 from seatrial.store.runs import list_runs
 from seatrial.suites.assignment import Assignment
-from seatrial.suites.gate import Gate, count_units
 from seatrial.suites.suite import Suite
 from seatrial.suites.validate import check_prerequisites
 from seatrial.targets.base import Target
@@ -126,27 +125,7 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
         results = load_results(workspace, [source.id], keys)
         reused[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
     candidates = len(suite.targets) - (request.baseline is None)
-    if advice := too_small(suite.gate, loaded.cases, candidates):
+    if advice := too_small(suite, loaded.cases, candidates):
         log.warning(advice)
     controls = list(first_controls(workspace, suite, loaded.cases, loaded.assignment))
     return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls)
-
-
-def too_small(gate: Gate, cases: Sequence[Case], candidates: int) -> str | None:
-    if not (candidates and gate.is_statistical):
-        return None
-    units, rule = count_units(cases, gate.cluster), gate.rule(candidates)
-    size, needed = counted(units, "cluster" if gate.cluster else "case"), rule.cases_for_a_tie()
-    alone = "gate: {no_new_failures: true}, which passes a suite of any size"
-    if units < FLOOR:
-        return (
-            f"{size} can never reach Ship, which needs at least {FLOOR}. "
-            f"Add cases ({needed or FLOOR} or more), or use {alone}."
-        )
-    if needed and units < needed:
-        margin = rule.z_lower**2 / (units + rule.z_lower**2)
-        return (
-            f"With {size}, only a better candidate can ship: an equal one needs {needed}. "
-            f"Add cases, widen gate.margin past {margin:.3f}, or use {alone}."
-        )
-    return None

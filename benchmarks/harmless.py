@@ -1,0 +1,96 @@
+"""How much of a harmless candidate's chance of Ship the conditions take.
+
+python benchmarks/harmless.py: simulated versions of equal skill.
+python benchmarks/harmless.py FILE SLICE CASES COLUMN...: every ordered pair of these columns of
+real scores, on a seeded sample of that many cases, with the column SLICE (or "") as slices.
+"""
+
+import itertools
+import json
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from harness import write_suite
+
+from seatrial.core.outcome import ACCEPTABLE, Verdict
+from seatrial.core.workspace import Workspace
+from seatrial.pipeline.compare.candidate import assess
+from seatrial.pipeline.evaluate import try_suite
+from seatrial.pipeline.request import RunRequest
+from seatrial.suites.gate import Gate
+
+CASES, VERSIONS, SUITES = 500, 6, 10
+SHAPES = {  # real cases, and the gate
+    "Ten slices of 6 and ten of 44, and 2% blank answers": (CASES, {"slices": "topic"}),
+    "Clusters of 1 to 20 cases": (CASES, {"cluster": "customer"}),
+    "100 of the cases real": (100, {}),
+    "30 of the cases real": (30, {}),
+}
+
+
+def tally(
+    rows: Iterable[Any], names: Sequence[str], gate: dict[str, Any], check: Any
+) -> Counter[str]:
+    """Of all ordered pairs: how many the gate ships, and what withholds any of those."""
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SEATRIAL_HOME"] = f"{folder}/home"
+        workspace = Workspace.current()
+        targets = {name: {"type": "recorded", "output": name} for name in names}
+        write_suite(Path(folder), rows, targets, [check], gate=gate)
+        runs = try_suite(workspace, RunRequest(suite=f"{folder}/suite.yaml")).runs
+        lenient = Gate.model_validate(gate | {"accept": ACCEPTABLE})
+        for baseline, candidate in itertools.permutations(runs, 2):
+            judged = assess(workspace, baseline, candidate, lenient, 1)
+            counts["pairs"] += 1
+            if judged.verdict is Verdict.SHIP:
+                counts.update(["ship", *(missed.condition for missed in judged.accepted[:1])])
+    return counts
+
+
+def simulated(real: int, seed: int) -> Iterable[dict[str, Any]]:
+    """Two versions differ on about one case in ten."""
+    draw = np.random.default_rng(seed)
+    chances = draw.choice([0.0, 0.5, 1.0], CASES, p=[0.1, 0.16, 0.74])
+    customers = np.repeat(np.arange(CASES), draw.choice([1, 3, 20], CASES, p=[0.85, 0.12, 0.03]))
+    for i, chance in enumerate(chances):
+        answers = np.where(draw.random(VERSIONS) < chance, "yes", "no")
+        answers = np.where(
+            draw.random(VERSIONS) < 0.02 * (chance > 0) * (real == CASES), "", answers
+        )
+        yield {
+            "row_key": str(i),
+            "expected": "yes",
+            "synthetic": i >= real,
+            "topic": i // 6 if i < 60 else 10 + i % 10,
+            "customer": int(customers[i]),
+            **{f"v{n}": str(answer) for n, answer in enumerate(answers)},
+        }
+
+
+def report(name: str, counts: Counter[str]) -> None:
+    pairs, ships = counts.pop("pairs"), counts.pop("ship", 0)
+    lost = f"{counts.total() / pairs * 100:.1f} points lost {json.dumps(counts)}"
+    print(f"{name}: the gate ships {ships} of {pairs} pairs; {lost}", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        file, column, cases, *names = sys.argv[1:]
+        table = pl.read_csv(file, columns=[*filter(None, [column]), *names])
+        sample = table.sample(min(int(cases), len(table)), seed=0).with_row_index("row_key")
+        gate = {"slices": column} if column else {}
+        report(file, tally(sample.to_dicts(), names, gate, {"type": "score"}))
+    for name, (real, gate) in {} if sys.argv[1:] else SHAPES.items():
+        versions = [f"v{n}" for n in range(VERSIONS)]
+        each = (
+            tally(simulated(real, s), versions, gate, {"type": "equals"}) for s in range(SUITES)
+        )
+        report(name, sum(each, Counter()))
