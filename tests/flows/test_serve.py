@@ -21,6 +21,9 @@ from support.project import ROOT, Project, questions
 from support.serving import FINAL, serving
 
 YES = [{"type": "contains", "text": "yes"}]
+OPENS_A_WEBSOCKET = """() => new Promise(told => Object.assign(
+    new WebSocket(`ws://${location.host}/api/events/out`, "prefect"),
+    {onopen: () => told(true), onclose: () => told(false)}))"""
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +58,7 @@ def test_from_the_form_to_the_cases_that_broke(served, project):
         page = tab.page
         expect(page.get_by_text("0.05 is 5 points")).to_be_visible()
         assert served.token not in page.url and page.evaluate("document.cookie") == ""
+        assert page.evaluate(OPENS_A_WEBSOCKET)
         page.get_by_role("textbox", name="suite", exact=True).fill("durations/suite.yaml")
         with page.expect_response("**/create_flow_run") as created:
             page.get_by_role("button", name="Submit").click()
