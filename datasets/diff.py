@@ -1,7 +1,7 @@
 """What differs between a stored revision and other cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import ColumnType
-from seatrial.datasets.revisions import cases_of, load_dataset
+from seatrial.datasets.revisions import cases_of
 from seatrial.datasets.to_rows import cell_of, unguarded
 
 _PYTHON_TYPES: Mapping[str, tuple[type, ...]] = {
@@ -184,33 +184,74 @@ class Compared(Difference, kw_only=True):
     after: str
 
 
+# Columns that a target is given whatever it names, and those that only sort cases into groups.
+GIVEN = ("turns", "simulated_user", "state", "tool_results", "files")
+LABELS = ("tags", "critical")
+
+
+class CaseChanges(NamedTuple):
+    """What became of a run's cases. Each mapping gives, by key, the first column that differs."""
+
+    gone: list[str]
+    asked: dict[str, str]  # in what its target read, so its answer is to another question
+    graded: dict[str, str]  # only in what evaluators read, so its answer can be graded again
+
+    @property
+    def unanswered(self) -> set[str]:
+        return {*self.gone, *self.asked}
+
+
+def changes_since(
+    run: Run,
+    then: Sequence[Case],
+    now: Sequence[Case],
+    graded_columns: Sequence[str] | None,
+    outputs: Iterable[str] = (),
+) -> CaseChanges:
+    """`then` are the run's cases. A column that nothing reads makes no change."""
+    stored = set(map(column_key, (*run.output_columns, *outputs)))
+    before, after = _column_names(then) - stored, _column_names(now) - stored
+    shared = before & after
+    given = (before | after if run.live else shared).intersection(GIVEN)
+    if run.asked_columns is None:
+        asked = shared.difference(LABELS)
+    else:  # a column that has gone altogether was renamed, or is no longer part of any question
+        asked = set(run.asked_columns) - (before - after) - stored
+    graded = shared if graded_columns is None else set(graded_columns) - stored
+    questions, gradings = ["input", *sorted(given | asked)], ["expected", *sorted(graded)]
+    by_key, changes = {case.row_key: case for case in now}, CaseChanges([], {}, {})
+    for old in then:
+        if (new := by_key.get(old.row_key)) is None:
+            changes.gone.append(old.row_key)
+        elif column := changed_column(old, new, questions):
+            changes.asked[old.row_key] = column
+        elif old.assertions != new.assertions:
+            changes.graded[old.row_key] = "assertions"
+        elif column := changed_column(old, new, gradings):
+            changes.graded[old.row_key] = column
+    return changes
+
+
+def changes_between(workspace: Workspace, baseline: Run, candidate: Run) -> CaseChanges:
+    if baseline.dataset_fingerprint == candidate.dataset_fingerprint:
+        return CaseChanges([], {}, {})
+    cases = cases_of(workspace, baseline), cases_of(workspace, candidate)
+    return changes_since(baseline, *cases, candidate.graded_columns, candidate.output_columns)
+
+
 def case_changes(workspace: Workspace, baseline: Run, candidate: Run) -> dict[str, str]:
     """For each baseline case that the candidate lacks or holds changed: "" or the column."""
-    if baseline.dataset_fingerprint == candidate.dataset_fingerprint:
-        return {}
-    outputs = set(map(column_key, (*baseline.output_columns, *candidate.output_columns)))
-    now = load_dataset(workspace, candidate.dataset, candidate.revision)
-    by_key = {case.row_key: case for case in now.cases}
-    then, changes = cases_of(workspace, baseline), {}
-    # A column that only one side has at all is one that no grader they share can have read.
-    shared = sorted((_column_names(then) & _column_names(now.cases)) - outputs)
-    for case in then:
-        if case.row_key not in by_key:
-            changes[case.row_key] = ""
-        elif column := _changed_column(case, by_key[case.row_key], shared):
-            changes[case.row_key] = column
-    return changes
+    changes = changes_between(workspace, baseline, candidate)
+    return dict.fromkeys(changes.gone, "") | changes.asked | changes.graded
 
 
 def _column_names(cases: Sequence[Case]) -> set[str]:
     return set(map(column_key, set().union(*(case.columns for case in cases))))
 
 
-def _changed_column(before: Case, after: Case, columns: Sequence[str]) -> str | None:
+def changed_column(before: Case, after: Case, columns: Iterable[str]) -> str | None:
     """Values compare as text, so the same cases in another file format are the same cases."""
-    if before.assertions != after.assertions:
-        return "assertions"
-    for name in ("input", "expected", *columns):
+    for name in columns:
         old, new = before.get(name), after.get(name)
         if as_text(old) != as_text(new) and fingerprint(old) != fingerprint(new):
             return name

@@ -1,10 +1,11 @@
 import pytest
 
-from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.outcome import Verdict
 from seatrial.core.spec.schedule import Channel
 from seatrial.pipeline.evaluate import nightly
 from seatrial.pipeline.nightly import announce, only_pinned
+from seatrial.pipeline.recipients import RECIPIENTS
 from seatrial.suites.catalogue import Catalogue, scheduled
 from support.baselines import YES, cases, pins
 from support.project import questions, recorded
@@ -50,7 +51,7 @@ def test_each_change_is_told_once_and_a_failure_is_tried_again(project):
     told, down = [], {"b/b"}
     channels = [Channel(block="a/a"), Channel(block="b/b")]
 
-    def send(channel, previous):
+    def send(channel, previous, raised):
         if channel.block in down:
             raise PrerequisiteFailed("down")
         told.append((channel.block, previous))
@@ -94,6 +95,23 @@ def test_a_suite_that_is_being_edited_keeps_its_schedule(project):
     project.write("evals/a.yaml", "cases: [")
     again, problems = catalogue.refresh()
     assert (again, len(problems), catalogue.refresh()[1]) == (suites, 1, [])
+
+
+@pytest.mark.parametrize("damage", ["\ncases: [", "\nschedule: nightly", None])
+def test_a_suite_that_cannot_be_read_still_tells_its_channels(project, damage):
+    told, hook = [], "https://example.com/hook-7"
+    schedule = {"cron": "0 3 * * *", "notify": ["slack-webhook/team", hook]}
+    file = project.folder / project.suite(cases(), recorded("out"), YES, schedule=schedule)
+    night(project)
+    file.write_text(file.read_text() + damage) if damage else file.unlink()
+    for _ in range(2):
+        with pytest.raises(BadInput):
+            nightly(project.workspace, "suite.yaml", lambda *sent: told.append(sent), renew=False)
+    assert [(channel.block or channel.webhook, subject) for channel, subject, *_ in told] == [
+        (place, "Need more data: demo") for place in schedule["notify"][: 2 if damage else 1]
+    ]
+    stored = RECIPIENTS.scan(project.workspace).collect()["record"]
+    assert len(stored) == 1 and "hook-7" not in stored[0]
 
 
 def test_the_command_starts_no_server_and_tells_its_webhook(project, serve):

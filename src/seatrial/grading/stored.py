@@ -19,14 +19,15 @@ from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 
 T = TypeVar("T")
+R = TypeVar("R")
 TICK_S = 0.1
 
 
 async def grade_each(
-    caller: Caller, items: Sequence[T], grade: Callable[[T], Awaitable[Judgment]]
-) -> list[Judgment | None]:
+    caller: Caller, items: Sequence[T], grade: Callable[[T], Awaitable[R]]
+) -> list[R | None]:
     """Starts the items in order. Those that a cap or a cancellation cut off are None."""
-    judgments: list[Judgment | None] = [None] * len(items)
+    judgments: list[R | None] = [None] * len(items)
     waiting = iter(enumerate(items))
 
     async def work() -> None:

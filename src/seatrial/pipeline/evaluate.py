@@ -14,12 +14,12 @@ from seatrial.pipeline.execute.worker import start_shard
 from seatrial.pipeline.freeze.freeze import freeze
 from seatrial.pipeline.nightly import (
     NightlySteps,
-    Recipients,
     notify,
     pin_new_baselines,
     run_nightly,
 )
 from seatrial.pipeline.publish import publish
+from seatrial.pipeline.recipients import Recipients
 from seatrial.pipeline.request import RunRequest
 
 

@@ -1,14 +1,14 @@
 """A nightly run against pinned baselines, and telling each channel when its verdict changes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import Conflict, PrerequisiteFailed
+from seatrial.core.errors import Conflict, PrerequisiteFailed, SeatrialError
 from seatrial.core.outcome import GateCheck, Outcome, Verdict
 from seatrial.core.run import Run
 from seatrial.core.spec.schedule import BASELINE_REPEATS, Channel, Deliver
@@ -16,14 +16,22 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import secret
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.baselines.pin import PINNED_IF_ANY, UNPINNED, unfit
+from seatrial.pipeline.baselines.pin import (
+    PINNED_IF_ANY,
+    UNPINNED,
+    dont_ship,
+    is_asked_for,
+    objection,
+)
+from seatrial.pipeline.baselines.rise import raise_baselines, rise_sentence, risen
 from seatrial.pipeline.compare.compare import lead_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.publish import news_of
+from seatrial.pipeline.recipients import Recipients, last_known, remember
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_gate
 from seatrial.reports.outcome_text import candidates_of, decisions_of
-from seatrial.store.baselines import NOTICES, list_pins, pinned_runs, save_pins
+from seatrial.store.baselines import NOTICES, last_heard, pinned_runs, save_pins
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.suites.catalogue import read_schedule
 
@@ -37,38 +45,33 @@ JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
 HEADLINES = {Verdict.SHIP: "Pass", Verdict.DONT_SHIP: "Regress"}
 
 
-@dataclass(frozen=True)
-class Recipients:
-    """Who hears of a suite. It is known even on a night when the suite's cases cannot be read."""
-
-    suite: str
-    channels: tuple[Channel, ...]
-
-
 @contextmanager
-def nightly_turn(workspace: Workspace, reference: str) -> Iterator[Recipients]:
+def nightly_turn(workspace: Workspace, name: str) -> Iterator[None]:
     """A suite's nights take turns. Two at once would both pin, or both tell the same news."""
-    name, schedule = read_schedule(workspace, reference)
     with (
         Ledger(workspace) as ledger,
         ledger.lock(f"night-{fingerprint(name)}", TURN_WAIT_S) as held,
     ):
         if not held:
             raise Conflict(f"An earlier night of {quoted(name)} is still running.")
-        yield Recipients(name, schedule.notify if schedule else ())
+        yield
 
 
-def nightly_request(workspace: Workspace, reference: str, *, renew: bool = False) -> RunRequest:
+def nightly_request(
+    workspace: Workspace, reference: str, *, renew: bool = False
+) -> tuple[RunRequest, int]:
+    """With the repeats that a baseline needs."""
     request = RunRequest(suite=reference, baseline=UNPINNED if renew else PINNED_IF_ANY)
     suite = load(workspace, request, quietly=True).suite
     for channel in suite.schedule.notify if suite.schedule else ():
         if channel.variable:
             secret(channel.variable)  # found missing now, not on the night when it matters
+    # With one repeat, a lucky night makes every ordinary night after it look like a drop.
+    repeats = suite.schedule.baseline_repeats if suite.schedule else BASELINE_REPEATS
+    repeats = max(repeats, suite.settings.repeats)
     if renew or suite.targets.keys() - pinned_runs(workspace, suite.name).keys():
-        # With one repeat, a lucky night makes every ordinary night after it look like a drop.
-        repeats = suite.schedule.baseline_repeats if suite.schedule else BASELINE_REPEATS
-        return request.replace(repeats=max(repeats, suite.settings.repeats))
-    return request
+        return request.replace(repeats=repeats), repeats
+    return request, repeats
 
 
 def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
@@ -76,27 +79,30 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
     firsts = [run for run in candidates_of(outcome) if run.baseline_id is None]
     if not firsts:
         return outcome
-    objections = {run.id: unfit(workspace, run) for run in firsts}
+    gate = stored_gate(workspace, firsts[0])
+    objections = {
+        run.id: objection(workspace, run)
+        or (f"{run.target} does not pass its gate" if dont_ship(outcome, run, gate) else None)
+        for run in firsts
+    }
     save_pins(workspace, [run for run in firsts if not objections[run.id]], "a first good night")
     checks = [_pinning(run, objections[run.id]) for run in firsts]
-    # Unless the suite asks for one, a least pass rate stands in only for a missing baseline.
-    has_own_floor = stored_gate(workspace, firsts[0]).min_pass_rate is not None
-    checks += [c for c in outcome.checks if has_own_floor or c.gate != "min_pass_rate"]
+    checks += [check for check in outcome.checks if is_asked_for(check, gate)]
     outcome = replace(outcome, checks=tuple(checks))
     verdict, reason, next_step = lead_of(decisions_of(outcome))
     summary = f"{verdict.label}: {reason}"
     return replace(outcome, verdict=verdict, summary=summary, next_step=next_step)
 
 
-def _pinning(run: Run, objection: str | None) -> GateCheck:
-    if objection:
-        reason = f"no baseline was pinned, because {objection}."
-        next_step = "The first complete night with no errors will be pinned."
+def _pinning(run: Run, why_not: str | None) -> GateCheck:
+    if why_not:
+        reason = f"no baseline was pinned, because {why_not}."
+        next_step = "The first good night will be pinned."
     else:
         reason = f"this run of {run.target} is now its baseline; there is nothing to compare yet."
         next_step = "Each later night is compared with it."
     return GateCheck(
-        gate=NOT_PINNED if objection else JUST_PINNED,
+        gate=NOT_PINNED if why_not else JUST_PINNED,
         target=run.target,
         verdict=Verdict.NEED_MORE_DATA,
         reason=reason,
@@ -117,24 +123,27 @@ def announce(
     suite: str,
     channels: Sequence[Channel],
     verdict: Verdict,
-    send: Callable[[Channel, Verdict], None],
+    send: Callable[[Channel, Verdict, list[Run]], None],
 ) -> None:
-    """Calls `send` with each channel that last heard another verdict, and with that verdict.
+    """Calls `send` for each channel with news: its last verdict, and baselines that have risen.
 
     A channel that has heard nothing assumes Ship. One that fails is tried again next time.
     """
-    problems = []
-    sent = NOTICES.scan(workspace, suite=suite).sort("sent_at").select("channel", "verdict")
-    heard = dict(sent.collect().iter_rows())
+    if not channels:
+        return
+    problems, heard, raised = [], last_heard(workspace, suite), risen(workspace, suite)
     for channel in dict.fromkeys(channels):
-        if (previous := Verdict(heard.get(channel.label, Verdict.SHIP))) is verdict:
+        previous, known = heard.get(channel.label, (Verdict.SHIP, None))
+        new = [run for run in raised if run.id not in (known or "").split()]
+        if previous == verdict and not new:
             continue
         try:
-            send(channel, previous)
+            send(channel, Verdict(previous), new)
         except PrerequisiteFailed as error:
             problems.append(str(error))
             continue
         row = {"suite": suite, "channel": channel.label, "verdict": verdict}
+        row["risen"] = " ".join(run.id for run in raised)
         NOTICES.append(workspace, [row | {"sent_at": datetime.now(UTC)}])
     if problems:
         raise PrerequisiteFailed.listing(problems)
@@ -153,16 +162,21 @@ class NightlySteps:
 def run_nightly(
     workspace: Workspace, reference: str, steps: NightlySteps, *, renew: bool
 ) -> Outcome:
-    with nightly_turn(workspace, reference) as recipients:
+    recipients = None
+    with ExitStack() as turn:
         try:
-            outcome = steps.pin(steps.try_suite(nightly_request(workspace, reference, renew=renew)))
+            recipients = remember(workspace, reference, *read_schedule(workspace, reference))
+            turn.enter_context(nightly_turn(workspace, recipients.suite))
+            request, repeats = nightly_request(workspace, reference, renew=renew)
+            outcome = steps.pin(steps.try_suite(request))
+            outcome = steps.publish(raise_baselines(workspace, outcome, repeats, steps.try_suite))
         except Exception:
             # Silence must not look like a pass. The cause may quote a case, so it is not sent.
-            if list_pins(workspace, recipients.suite):
+            with suppress(SeatrialError):  # the first error is the one to report
+                recipients = recipients or last_known(workspace, reference)
                 steps.notify(recipients, COULD_NOT_RUN | {"suite": recipients.suite})
             raise
-        outcome = steps.publish(outcome)
-        if outcome.comparisons and not only_pinned(outcome):  # or else there is no news
+        if not only_pinned(outcome):  # or else there is no news
             steps.notify(recipients, news_of(workspace, outcome))
     return outcome
 
@@ -175,8 +189,11 @@ def notify(
     subject = f"{HEADLINES.get(verdict, verdict.label)}: {recipients.suite}"
     body = "\n".join(filter(None, map(news.get, ("summary", "next_step", "report"))))
 
-    def send(channel: Channel, previous: Verdict) -> None:
-        deliver(channel, subject, body, {**news, "previous_verdict": previous})
+    def send(channel: Channel, previous: Verdict, raised: list[Run]) -> None:
+        told = {**news, "previous_verdict": previous}
+        if raised:
+            told["new_baselines"] = {run.target: run.id for run in raised}
+        deliver(channel, subject, f"{rise_sentence(raised)}\n{body}" if raised else body, told)
 
     try:
         announce(workspace, recipients.suite, recipients.channels, verdict, send)

@@ -1,17 +1,20 @@
 """The last step: store the verdict and write the report."""
 
 import shlex
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from seatrial.core.outcome import Comparison, Outcome
+from seatrial.core.outcome import Comparison, GateCheck, Missed, Outcome
 from seatrial.core.served import report_url
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.baselines.extend import renewal
-from seatrial.pipeline.compare.compatibility import grader_changes
+from seatrial.pipeline.baselines.regrade import origin
+from seatrial.pipeline.compare.compatibility import changed_cases
 from seatrial.reports.html.outcome import report_path, write_report
 from seatrial.store.baselines import pinned_runs
 from seatrial.store.outcomes import save_outcome
+
+T = TypeVar("T", Outcome, Comparison, GateCheck, Missed)
 
 
 def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
@@ -24,27 +27,42 @@ def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
 
 
 def with_baseline_advice(workspace: Workspace, outcome: Outcome) -> Outcome:
-    """Says how to bring a pinned baseline up to date, where the suite has moved on from it."""
+    """Says how to bring a pinned baseline up to date, where the cases have moved on from it."""
     behind = [c for c in outcome.comparisons if c.added or not c.compatible]
-    pinned = {run.id for run in pinned_runs(workspace, outcome.suite).values()} if behind else ()
+    pinned = {run.id for run in pinned_runs(workspace, outcome.suite).values()} if behind else set()
     runs = {run.id: run for run in outcome.runs}
-    command = f"seatrial baseline extend {shlex.quote(outcome.suite)}"
-
-    def advised(comparison: Comparison) -> Comparison:
-        if comparison.compatible or comparison.baseline_id not in pinned:
-            return comparison
-        baseline, candidate = runs[comparison.baseline_id], runs[comparison.candidate_id]
-        if any(grader_changes(baseline, candidate, [comparison.metric])):
-            return replace(comparison, next_step=renewal(baseline))
-        return replace(comparison, next_step=f"To pin the cases that changed: {command}")
-
-    if not any(comparison.baseline_id in pinned for comparison in behind):
+    behind = [
+        c
+        for c in behind
+        if {c.baseline_id, origin(workspace, runs[c.baseline_id]).id} & pinned
+        and (
+            c.added
+            or changed_cases(workspace, runs[c.baseline_id], runs[c.candidate_id]).unanswered
+        )
+    ]
+    if not behind:
         return outcome
-    comparisons = tuple(map(advised, outcome.comparisons))
-    lead = next((c for c in comparisons if outcome.summary.endswith(c.reason)), outcome)
-    note = f"New cases are not compared until they are pinned: {command}"
-    notes = (*outcome.notes, note) if any(c.added for c in behind) else outcome.notes
-    return replace(outcome, comparisons=comparisons, next_step=lead.next_step, notes=notes)
+    command = f"seatrial baseline extend {shlex.quote(outcome.suite)}"
+    # By the advice that a baseline which is not pinned gets.
+    mends = {
+        c.next_step: f"To pin the cases that changed: {command}" for c in behind if not c.added
+    }
+    if any(c.added for c in behind):
+        note = f"New cases are not compared until they are pinned: {command}"
+        outcome = replace(outcome, notes=(*outcome.notes, note))
+        for missed in outcome.withheld:
+            if missed.condition == "unpaired_cases":
+                mends[missed.next_step] = f"To pin the new cases: {command}"
+
+    def advised(item: T) -> T:
+        return replace(item, next_step=mends.get(item.next_step, item.next_step))
+
+    return replace(
+        advised(outcome),
+        comparisons=tuple(map(advised, outcome.comparisons)),
+        checks=tuple(map(advised, outcome.checks)),
+        withheld=tuple(map(advised, outcome.withheld)),
+    )
 
 
 def news_of(workspace: Workspace, outcome: Outcome) -> dict[str, object]:

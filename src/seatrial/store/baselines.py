@@ -61,13 +61,14 @@ NOTICES = Table(
         "channel": pl.String,
         "verdict": pl.String,
         "sent_at": TIMESTAMP,
+        "risen": pl.String,  # the runs that baselines had moved up to
         LOG_VERSION: pl.Int64,
     },
     keys=("suite",),
 )
 
 
-def last_heard(workspace: Workspace, suite: str) -> dict[str, str]:
-    """The verdict, by channel."""
-    sent = in_order(NOTICES.scan(workspace, suite=suite), "sent_at")
-    return dict(sent.select("channel", "verdict").collect().iter_rows())
+def last_heard(workspace: Workspace, suite: str) -> dict[str, tuple[str, str | None]]:
+    """The verdict and the baselines that had risen, by channel."""
+    sent = in_order(NOTICES.scan(workspace, suite=suite), "sent_at").collect()
+    return {row["channel"]: (row["verdict"], row["risen"]) for row in sent.iter_rows(named=True)}

@@ -14,6 +14,7 @@ from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.util.credentials import refuse_written_secrets
 from seatrial.core.util.text import as_text, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
+from seatrial.store.places import note_place, relocated
 from seatrial.store.table import TIMESTAMP, Overtaken, Table
 
 Kind = Literal["evaluators", "suites", "agents", "tools", "collections"]
@@ -85,6 +86,7 @@ def save_spec(
     check_name(name)
     refuse_written_secrets(spec)
     spec, home = as_plain(spec), str((folder or Path()).resolve())
+    note_place(workspace)
     while True:
         latest = latest_version(workspace, kind, name)
         if latest:
@@ -127,7 +129,7 @@ def load_spec(workspace: Workspace, kind: Kind, reference: str) -> Saved:
         hint = hint or f" Save one with `seatrial {kind} push FILE`."
         raise BadInput(f"There is no saved {kind[:-1]} {quoted(name)}.{hint}")
     rows = LIBRARY.scan(workspace, kind=kind, name=name)
-    if found := _saved(rows.filter(version=latest if version is None else version)):
+    if found := _saved(workspace, rows.filter(version=latest if version is None else version)):
         return found[0]
     raise BadInput(f'The {kind[:-1]} "{name}" has no version {version}; its latest is {latest}.')
 
@@ -140,17 +142,15 @@ def saved_names(workspace: Workspace, kind: Kind) -> list[str]:
 def list_specs(workspace: Workspace, kind: Kind) -> list[Saved]:
     """The latest version of each, by name."""
     rows = LIBRARY.scan(workspace, kind=kind).sort("version").unique("name", keep="last")
-    return _saved(rows.sort("name"))
+    return _saved(workspace, rows.sort("name"))
 
 
 def spec_history(workspace: Workspace, kind: Kind, name: str) -> list[Saved]:
     """Newest first."""
     rows = LIBRARY.scan(workspace, kind=kind, name=load_spec(workspace, kind, name).name)
-    return _saved(rows.sort("version", descending=True))
+    return _saved(workspace, rows.sort("version", descending=True))
 
 
-def _saved(rows: pl.LazyFrame) -> list[Saved]:
-    return [
-        Saved(**row | {"spec": msgspec.json.decode(row["spec"])})
-        for row in rows.collect().iter_rows(named=True)
-    ]
+def _saved(workspace: Workspace, rows: pl.LazyFrame) -> list[Saved]:
+    found = [row | {"spec": msgspec.json.decode(row["spec"])} for row in rows.collect().to_dicts()]
+    return [Saved(**row) for row in relocated(workspace, found)]

@@ -10,8 +10,10 @@ from pydantic_core import PydanticCustomError
 from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, NoJudge, Problem
+from seatrial.core.run import Run
 from seatrial.core.scenario import missing_turn
 from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.json import without
 from seatrial.core.util.text import quoted, to_json
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS, assertion_mistakes
@@ -19,6 +21,7 @@ from seatrial.suites.suite import Suite
 
 DEFAULT_JUDGE = "default-judge"
 _WANTS_TEXT = {"equals", "contains", "contains_any", "contains_all", "regex", "number"}
+REVISION = " revision"  # after a type of assertion, in `assertion_versions`
 WHY_A_DEFAULT_JUDGE = (
     "A judge grades each case whose `expected` no evaluator reads. To do without it, "
     "add an evaluator that does, such as {type: contains}, or rename that column."
@@ -40,6 +43,24 @@ def _numbered(kinds: Iterable[str]) -> Iterator[str]:
         yield kind if seen[kind] == 1 else f"{kind}-{seen[kind]}"
 
 
+def version_at(evaluator: Evaluator, revision: int) -> str:
+    revised = {"revision": revision} if revision > 1 else {}
+    return fingerprint(without(evaluator.identity(), "revision") | revised)
+
+
+def _is_or_succeeds(
+    evaluator: Evaluator, version: str | None, *, may_read_files: bool = False
+) -> bool:
+    """A frozen spec cannot change, so only code and files can be the user's doing."""
+    if version == evaluator.fingerprint or version is None or evaluator.is_plug_in:
+        return version == evaluator.fingerprint
+    if not (evaluator.code or (may_read_files and not evaluator.live)):
+        return True
+    return any(
+        version_at(evaluator, earlier) == version for earlier in range(1, evaluator.revision)
+    )
+
+
 class Assignment:
     """Holds each case's evaluators, and whatever is wrong with them."""
 
@@ -53,6 +74,7 @@ class Assignment:
         self.skipped: dict[str, list[Case]] = {}  # by evaluator: cases it would silently miss
         self.unread_references = 0
         self.assertion_versions: dict[str, str] = {}
+        self._versioned: dict[str, Evaluator] = {}
         self._misfits: dict[str, list[Case]] = {}
         chosen = ((case.row_key, self._choose(case)) for case in cases)
         self._unusual = {key: each for key, each in chosen if each is not self._of_suite}
@@ -84,6 +106,27 @@ class Assignment:
 
     def of(self, case: Case) -> tuple[Evaluator, ...]:
         return self._unusual.get(case.row_key, self._of_suite)
+
+    @property
+    def first_assertion_versions(self) -> dict[str, str]:
+        """As they were before any built-in check was revised."""
+        return {key: version_at(own, 1) for key, own in self._versioned.items()}
+
+    def edited_since(self, run: Run) -> list[str]:
+        """What the user has changed, of that which graded the run. An upgrade is not an edit."""
+        edited = [
+            f"the evaluator {quoted(evaluator.metric)}"
+            for evaluator in self.shared
+            if not _is_or_succeeds(evaluator, run.graders.get(evaluator.metric))
+        ]
+        if not all(
+            _is_or_succeeds(
+                own, run.assertion_graders.get(key, own.fingerprint), may_read_files=True
+            )
+            for key, own in self._versioned.items()
+        ):
+            edited.append("an assertion's code")
+        return edited
 
     def _choose(self, case: Case) -> tuple[Evaluator, ...]:
         known_problems = len(self.problems)
@@ -149,7 +192,10 @@ class Assignment:
             bound = self._assertions[key] = written.bind(self._bind_context)
             # The spec alone does not fix the grades of these.
             if bound.live or bound.is_plug_in or bound is not written:
-                self.assertion_versions[f"{bound.type} {fingerprint(spec)}"] = bound.fingerprint
+                self._versioned[label := f"{bound.type} {fingerprint(spec)}"] = bound
+                self.assertion_versions[label] = bound.fingerprint
+            if bound.revision > 1:
+                self.assertion_versions[bound.type + REVISION] = str(bound.revision)
         return self._assertions[key]
 
     def _judge(self) -> Evaluator:

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -43,6 +42,7 @@ def test_extend_takes_only_new_and_edited_cases(project):
     assert project.cli("baseline", "extend", "--json").json == []
     later = cases(wrong=12, n=90)
     assert "baseline extend demo" in against(project, later).json["notes"][-1]
+    assert "baseline extend demo" in against(project, cases(n=99)).json["next_step"]
     later[0]["input"] = "edited"
     del later[50]
     stuck = against(project, later)
@@ -54,14 +54,34 @@ def test_extend_takes_only_new_and_edited_cases(project):
     assert (after.code, after.comparison["pairs"], after.comparison["losses"]) == (5, 89, 11)
 
 
-def test_changed_graders_say_how_to_renew_and_that_works(project):
-    pinned(project, cases())
-    stricter = [*YES, {"type": "not_contains", "text": "maybe"}]
-    stuck = against(project, cases(), evaluators=stricter)
-    assert (stuck.code, project.cli("baseline", "extend").code) == (6, 4)
-    for command in re.findall("`seatrial (.*?)`", stuck.json["next_step"]):
-        assert project.cli(*command.split()).code == 0
-    assert against(project, cases(), evaluators=stricter).code == 0
+def test_extend_grades_the_old_results_as_the_new(project):
+    pinned(project, [row | {"out": "yes, maybe"} for row in cases()[:8]] + cases()[8:])
+    project.run(cases(n=90), recorded("out"), [*YES, {"type": "not_contains", "text": "maybe"}])
+    [pin] = project.ok("baseline", "extend")
+    assert (pin["run"]["cases"], pin["run"]["failed"]) == (90, 8)
+
+
+@pytest.mark.parametrize(
+    ("command", "rows", "why"),
+    [
+        ("pin", cases(wrong=30), "Don't ship"),
+        ("pin", cases(n=3), "it has 3 cases"),
+        ("extend", cases(n=3), "it has 3 cases"),
+        ("extend", [r | {"input": r["input"] + "?"} for r in cases(30)], "from 100% to 62%"),
+    ],
+)
+def test_a_baseline_moves_down_only_by_force(project, command, rows, why):
+    first = pinned(project, cases())
+    against(project, rows)
+    refused = project.cli("baseline", command)
+    assert (refused.code, why in refused.err, pins(project)["out"]["id"]) == (2, True, first)
+    assert project.ok("baseline", command, "--force")[0]["run"]["cases"] == len(rows)
+
+
+def test_a_weak_run_is_neither_pinned_nor_exported(project):
+    project.run(cases(wrong=75), recorded("out"), YES)
+    for command in (["pin"], ["export", "b.json", "--run", "demo"]):
+        assert "--force" in project.cli("baseline", *command).err
 
 
 def test_an_exported_baseline_gates_an_empty_workspace(project):

@@ -20,11 +20,12 @@ from seatrial.pipeline.baselines.pin import refuse_unfit, runs_named, suite_name
 from seatrial.reports.export import Exports
 from seatrial.reports.format import moment
 from seatrial.reports.terminal.console import line, show_outcome, table
-from seatrial.store.baselines import PinnedRun, list_pins, save_pins
+from seatrial.store.baselines import PinnedRun, list_pins, pinned_runs, save_pins
 
 SUITE = "A suite's name or file."
 RUN = "A run's ID, or a suite for its latest runs."
 ALLOW_ERRORS = "Accept a run with errors, which stay unknown in every comparison."
+FORCE = "Accept a run that is weak, was Don't ship, or has fewer cases than the baseline."
 
 
 class RunNightly(MayUsePrefect, Exports):
@@ -41,6 +42,7 @@ class PinRuns(Spec):
         None, description=f"{RUN} By default, the latest."
     )
     allow_errors: bool = Field(False, description=ALLOW_ERRORS)
+    force: bool = Field(False, description=FORCE)
 
 
 class ShowPins(Spec):
@@ -50,9 +52,10 @@ class ShowPins(Spec):
 
 
 class ExtendPins(Spec):
-    """Pin new and edited cases from the latest run, and keep the old results for the rest."""
+    """Pin new and reworded cases from the latest run, and keep the old results for the rest."""
 
     suite: Annotated[str | None, Positional] = Field(None, description=SUITE)
+    force: bool = Field(False, description=FORCE)
 
 
 class ExportPins(Spec):
@@ -62,6 +65,7 @@ class ExportPins(Spec):
     suite: str | None = Field(None, description=f"{SUITE} Needed if several have a baseline.")
     run: str | None = Field(None, description=f"Export this, pinned or not. {RUN}")
     allow_errors: bool = Field(False, description=ALLOW_ERRORS)
+    force: bool = Field(False, description=FORCE)
 
 
 class Exported(Struct, frozen=True):
@@ -82,7 +86,8 @@ def nightly_now(workspace: Workspace, request: RunNightly) -> Outcome:
 
 def pin(workspace: Workspace, request: PinRuns) -> list[PinnedRun]:
     runs = runs_named(workspace, request.run)
-    refuse_unfit(workspace, runs, allow_errors=request.allow_errors)
+    present = pinned_runs(workspace, runs[0].suite)
+    refuse_unfit(workspace, runs, present, allow_errors=request.allow_errors, force=request.force)
     return save_pins(workspace, runs, "seatrial baseline pin")
 
 
@@ -91,7 +96,7 @@ def pins(workspace: Workspace, request: ShowPins) -> list[PinnedRun]:
 
 
 def extend_pins(workspace: Workspace, request: ExtendPins) -> list[PinnedRun]:
-    return extend(workspace, the_pins(workspace, request.suite))
+    return extend(workspace, the_pins(workspace, request.suite), force=request.force)
 
 
 def export_pins(workspace: Workspace, request: ExportPins) -> Exported:
@@ -99,7 +104,7 @@ def export_pins(workspace: Workspace, request: ExportPins) -> Exported:
         runs = [pin.run for pin in the_pins(workspace, request.suite)]
     else:
         runs = runs_named(workspace, request.run)
-        refuse_unfit(workspace, runs, allow_errors=request.allow_errors)
+        refuse_unfit(workspace, runs, {}, allow_errors=request.allow_errors, force=request.force)
     export_baseline(workspace, runs, request.file)
     return Exported(str(request.file), [run.id for run in runs])
 

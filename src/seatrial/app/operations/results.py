@@ -15,6 +15,7 @@ from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation, Positional
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.baselines.regrade import graded_alike
 from seatrial.pipeline.compare.compare import conclude_pair
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.publish import publish
@@ -43,6 +44,7 @@ def compare(workspace: Workspace, request: CompareRuns) -> Outcome:
     request.check_paths()
     record_deaths(workspace)
     runs = find_run(workspace, request.baseline), find_run(workspace, request.candidate)
+    runs = graded_alike(workspace, *runs)
     outcome = conclude_pair(workspace, *runs, request.margin, request.accept)
     return request.export(workspace, publish(workspace, outcome))
 

@@ -1,38 +1,40 @@
-"""Bringing a pinned baseline up to date with a suite that has moved on."""
+"""Bringing a pinned baseline up to date with cases that were added, reworded or removed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run, RunStatus, new_id
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import case_changes
 from seatrial.datasets.revisions import cases_of
-from seatrial.pipeline.baselines.pin import unknown_cases
-from seatrial.pipeline.compare.compatibility import grader_changes
+from seatrial.pipeline.baselines.pin import FORCE, lowers_the_standard, unknown_cases
+from seatrial.pipeline.baselines.regrade import regrader_for
+from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
+from seatrial.pipeline.compare.scores import among, case_scores
 from seatrial.pipeline.compare.totals import with_totals
+from seatrial.pipeline.freeze.freeze import resumable_trial
+from seatrial.pipeline.trial import stored_gate
 from seatrial.store.baselines import PinnedRun, save_pins
-from seatrial.store.outcomes import list_outcomes
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import list_runs, save_runs
 
 
-def extend(workspace: Workspace, pins: Sequence[PinnedRun]) -> list[PinnedRun]:
-    """Takes new and edited cases from each target's latest run. Returns the pins that changed."""
-    complete = [
-        r for r in list_runs(workspace, suite=pins[0].suite) if r.status is RunStatus.COMPLETE
-    ]
-    plans = []
+def extend(workspace: Workspace, pins: Sequence[PinnedRun], *, force: bool) -> list[PinnedRun]:
+    """Takes new and reworded cases from each target's latest run. Returns the pins that changed."""
+    runs, plans = list_runs(workspace, suite=pins[0].suite), []
     for pin in pins:
-        latest = next((run for run in complete if run.target == pin.target), pin.run)
-        if latest.started_at > pin.run.started_at:
-            kept = _unchanged_cases(workspace, pin.run, latest)
+        asked = (run for run in runs if run.target == pin.target and not run.made_from)
+        # Only a run that came after the pinned answers says what the suite is now.
+        ends = _sources(workspace, pin.run)
+        latest = next((r for r in asked if r.status is RunStatus.COMPLETE or r.id in ends), None)
+        if latest and latest.id not in ends:
+            keys = {case.row_key for case in cases_of(workspace, pin.run)}
+            kept = keys - changed_cases(workspace, pin.run, latest).unanswered
             if not len(kept) == latest.cases == pin.run.cases:
-                _refuse_regressed(workspace, latest)
+                _refuse_unfit(workspace, pin.run, latest, kept, force=force)
                 plans.append((pin.run, latest, kept))
     return [
         pin
@@ -46,34 +48,55 @@ def extend(workspace: Workspace, pins: Sequence[PinnedRun]) -> list[PinnedRun]:
     ]
 
 
-def _refuse_regressed(workspace: Workspace, latest: Run) -> None:
-    """The regression's failures on the new cases would become the standard."""
-    for outcome in list_outcomes(workspace, 1, id=latest.trial_id):
-        own = (c for c in outcome.comparisons if c.candidate_id == latest.id)
-        if any(comparison.verdict is Verdict.DONT_SHIP for comparison in own):
-            raise BadInput(
-                f"The latest run, {latest.id}, was Don't ship. Nothing was pinned. Fix the drop "
-                f"and run the suite again, or accept it with: seatrial baseline pin {latest.id}"
-            )
+def _sources(workspace: Workspace, run: Run) -> set[str]:
+    earlier = list_runs(workspace, id=run.made_from) if run.made_from else []
+    return {run.id}.union(*(_sources(workspace, each) for each in earlier))
 
 
-def _unchanged_cases(workspace: Workspace, pinned: Run, latest: Run) -> set[str]:
-    if changes := list(grader_changes(pinned, latest)):
+def _refuse_unfit(
+    workspace: Workspace, pinned: Run, latest: Run, kept: set[str], *, force: bool
+) -> None:
+    if pinned.sandbox != latest.sandbox:
         raise Conflict(
-            f"The baseline of {quoted(pinned.target)} cannot be extended: {'; '.join(changes)}. "
-            + renewal(pinned)
+            f"The baseline of {quoted(pinned.target)} ran with another sandbox setting. "
+            f"To pin a whole run in its place: seatrial baseline pin {latest.id}"
         )
-    keys = {case.row_key for case in cases_of(workspace, pinned)}
-    kept = keys - case_changes(workspace, pinned, latest).keys()
     if unknown := [key for key in unknown_cases(workspace, latest) if key not in kept]:
         raise BadInput(
             f"In {latest.id}, new or edited cases have an error or a crash ({some(unknown)}). "
             "Nothing was pinned. Fix the cause and run the suite again."
         )
-    return kept
+    if force:
+        return
+    if why := lowers_the_standard(workspace, latest, pinned) or _drop(
+        workspace, pinned, latest, kept
+    ):
+        raise BadInput(f"{latest.id} cannot extend the baseline: {why}. {FORCE}")
+
+
+def _drop(workspace: Workspace, pinned: Run, latest: Run, kept: Collection[str]) -> str | None:
+    """No comparison has seen the cases that were replaced, so a drop could hide there."""
+    gate, replaced = stored_gate(workspace, latest), pinned.cases - len(kept)
+    for metric in gate.gated_metrics:
+        scores = (case_scores(workspace, run, metric) for run in (pinned, latest))
+        before, after = (
+            rows.join(among(rows, list(kept)), on="row_key", how="anti")
+            .select(pl.mean("low"))
+            .item()
+            for rows in scores
+        )
+        if None not in (before, after) and (
+            (before - after) * replaced / pinned.cases > gate.rule().margin
+        ):
+            return (
+                f"on the {counted(replaced, 'case')} that it replaces, {metric} would fall "
+                f"from {before:.0%} to {after:.0%}"
+            )
+    return None
 
 
 def _spliced(workspace: Workspace, pinned: Run, latest: Run, kept: set[str]) -> Run:
+    pinned, latest = _graded_alike(workspace, pinned, latest) if kept else (pinned, latest)
     trial_id = new_id()
     run = replace(
         latest.as_frozen(),
@@ -81,10 +104,16 @@ def _spliced(workspace: Workspace, pinned: Run, latest: Run, kept: set[str]) -> 
         id=f"{trial_id}-1",
         trial_id=trial_id,
         target_fingerprint=pinned.target_fingerprint,
+        asked_columns=latest.asked_columns
+        if latest.asked_columns == pinned.asked_columns
+        else None,
         repeats=max(pinned.repeats, latest.repeats),
         baseline_id=None,
+        baseline_gate=None,
         source_id=None,
         answers_from=None,
+        regraded=False,
+        made_from=latest.id,
         finished_at=latest.finished_at,
         started_at=pinned.started_at,
     )
@@ -100,8 +129,10 @@ def _spliced(workspace: Workspace, pinned: Run, latest: Run, kept: set[str]) -> 
     return run
 
 
-def renewal(pinned: Run) -> str:
-    return (
-        f"To renew the baseline, grade its answers again with `seatrial regrade {pinned.id}`, "
-        "then `seatrial baseline pin`. To ask the target afresh: seatrial nightly SUITE --renew"
-    )
+def _graded_alike(workspace: Workspace, pinned: Run, latest: Run) -> tuple[Run, Run]:
+    changes = grader_changes(pinned, latest, pinned.graders | latest.graders)
+    if not (any(changes) or changed_cases(workspace, pinned, latest).graded):
+        return pinned, latest
+    trial = resumable_trial(workspace, latest.trial_id, {}, asks=False)
+    with regrader_for(trial, latest) as regrader:
+        return regrader.pair(pinned)

@@ -93,6 +93,9 @@ def _stored(workspace: Workspace, packed: PackedRun) -> Run:
         dataset_fingerprint=dataset.fingerprint,
         suite_fingerprint=save_suite(workspace, packed.suite),
         baseline_id=None,
+        made_from=None,
+        baseline_gate=None,
+        baseline_suite=None,
     )
     with suppress(Overtaken):  # an import that was interrupted, or one beside this, stored them
         RESULTS.append_step(workspace, map(result_row, packed.results), f"import:{run.id}", 1)

@@ -1,20 +1,26 @@
 """Which runs may be pinned as a baseline, and which stored run each target is compared with."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.result import Status
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.compare.objections.answers import weakness
 from seatrial.pipeline.request import RunRequest
+from seatrial.pipeline.trial import stored_gate
 from seatrial.store.baselines import PinnedRun, list_pins, pinned_runs
+from seatrial.store.outcomes import list_outcomes
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import find_run, list_runs
+from seatrial.suites.gate import Gate
 from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 
@@ -22,6 +28,7 @@ PINNED = "pinned"
 # A night's own choices. A target that is left with no baseline gets one when the night ends.
 PINNED_IF_ANY = "pinned-if-any"
 UNPINNED = "unpinned"
+FORCE = "Nothing was pinned. If that is to be the standard, add --force."
 
 
 def suite_name(workspace: Workspace, reference: str) -> str:
@@ -67,8 +74,15 @@ def unknown_cases(workspace: Workspace, run: Run) -> list[str]:
     return keys.unique().sort("row_key").collect().to_series().to_list()
 
 
-def unfit(workspace: Workspace, run: Run, *, allow_errors: bool = False) -> str | None:
-    """Why the run should not be a baseline."""
+def objection(
+    workspace: Workspace,
+    run: Run,
+    replaced: Run | None = None,
+    *,
+    allow_errors: bool = False,
+    force: bool = False,
+) -> str | None:
+    """Why the run should not be a baseline, in place of the one that is `replaced`."""
     if run.status is not RunStatus.COMPLETE:
         return f"the run of {run.target} is {run.status.replace('_', ' ')}"
     if not allow_errors and (unknown := unknown_cases(workspace, run)):
@@ -76,15 +90,61 @@ def unfit(workspace: Workspace, run: Run, *, allow_errors: bool = False) -> str 
         return f"{run.target} has an error or a crash on {cases} ({some(unknown)})"
     if not any(run.metrics.values()):
         return f"{run.target} scores on no case, so anything would beat it"
-    return None
+    return None if force else lowers_the_standard(workspace, run, replaced)
 
 
-def refuse_unfit(workspace: Workspace, runs: Sequence[Run], *, allow_errors: bool) -> None:
+def lowers_the_standard(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
+    gate = stored_gate(workspace, run)
+    if replaced and run.cases < replaced.cases:
+        return f"it has {counted(run.cases, 'case')}, and the baseline has {replaced.cases:,}"
+    for outcome in list_outcomes(workspace, 1, id=run.trial_id):
+        if failed := dont_ship(outcome, run, gate):
+            return f"its verdict was Don't ship, as {failed.reason.removesuffix('.')}"
+    why = weakness(workspace, run, gate)
+    return why and f"{run.target} {why}"
+
+
+def dont_ship(outcome: Outcome, run: Run, gate: Gate) -> Comparison | GateCheck | None:
+    own: list[Comparison | GateCheck] = [
+        *(c for c in outcome.comparisons if c.candidate_id == run.id),
+        *(c for c in outcome.checks if c.target == run.target and is_asked_for(c, gate)),
+    ]
+    return next((decision for decision in own if decision.verdict is Verdict.DONT_SHIP), None)
+
+
+def is_asked_for(check: GateCheck, gate: Gate) -> bool:
+    """Unless the suite sets one, a least pass rate stands in only for a missing baseline."""
+    return check.gate != "min_pass_rate" or gate.min_pass_rate is not None
+
+
+def refuse_unfit(
+    workspace: Workspace,
+    runs: Sequence[Run],
+    replaced: Mapping[str, Run],
+    *,
+    allow_errors: bool,
+    force: bool,
+) -> None:
+    """`replaced` holds the present baselines, by target."""
     for run in runs:
-        if why := unfit(workspace, run, allow_errors=allow_errors):
-            hint = " Errors would stay unknown in every comparison; --allow-errors accepts that."
-            has_errors = unfit(workspace, run, allow_errors=True) is None
-            raise BadInput(f"{run.id} cannot be a baseline: {why}.{hint if has_errors else ''}")
+        why_not = partial(objection, workspace, run, replaced.get(run.target))
+        if why := why_not(allow_errors=allow_errors, force=force):
+            hint = "Errors would stay unknown in every comparison; --allow-errors accepts that."
+            if why_not(allow_errors=True, force=True):
+                hint = ""
+            elif not why_not(allow_errors=allow_errors, force=True):
+                hint = FORCE
+            raise BadInput(f"{run.id} cannot be a baseline: {why}. {hint}".strip())
+
+
+def is_another_suites(request: RunRequest) -> bool:
+    """Whether the baseline brings a suite of its own, whose gate a branch must also pass."""
+    wanted = request.baseline
+    return wanted not in {None, PINNED, PINNED_IF_ANY, UNPINNED} and not _is_run_id(wanted or "")
+
+
+def _is_run_id(text: str) -> bool:
+    return text.replace("-", "").isalnum() and not Path(text).is_file()
 
 
 def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) -> dict[str, Run]:
@@ -97,7 +157,7 @@ def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) ->
     if wanted == PINNED:
         hint = f"Run the suite, then: seatrial baseline pin {shlex.quote(suite.name)}"
         return _for_each_target(pinned_runs(workspace, suite.name), suite, "is pinned", hint)
-    if wanted.replace("-", "").isalnum() and not Path(wanted).is_file():
+    if _is_run_id(wanted):
         try:
             return dict.fromkeys(suite.targets, find_run(workspace, wanted))
         except BadInput as error:

@@ -63,8 +63,12 @@ def assess(
         )
     judged.checks += pass_rate_by_labels(workspace, candidate, gate, tuple(judged.checks))
     decided = judged.comparisons, judged.checks
+
+    def decide(before: Run, after: Run, by: Gate) -> list[Comparison | GateCheck]:
+        return assess(workspace, before, after, by, candidates).decisions
+
     return _held_to_conditions(
-        Evidence(workspace, baseline, candidate, gate, candidates, pair, *decided, interim)
+        Evidence(workspace, baseline, candidate, gate, candidates, decide, pair, *decided, interim)
     )
 
 

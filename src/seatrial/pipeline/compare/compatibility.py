@@ -2,20 +2,65 @@
 
 from collections.abc import Collection, Iterator
 
+from msgspec.structs import replace
+
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import case_changes
+from seatrial.datasets.diff import CaseChanges, changes_between
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.trial import stored_suite
+from seatrial.suites.assignment import REVISION
+from seatrial.suites.reads import columns_read
 
 
 def what_changed(
     workspace: Workspace, baseline: Run, candidate: Run, metrics: Collection[str]
 ) -> list[str]:
     """Empty if the runs can be compared."""
-    return [
+    changes = changed_cases(workspace, baseline, candidate)
+    # Grading would have been brought up to date, were the questions the same.
+    return list(question_changes(baseline, candidate, changes)) or [
         *grader_changes(baseline, candidate, metrics),
-        *_case_changes(workspace, baseline, candidate),
+        *_edits(changes.graded),
     ]
+
+
+def changed_cases(workspace: Workspace, baseline: Run, candidate: Run) -> CaseChanges:
+    if baseline.dataset_fingerprint != candidate.dataset_fingerprint:
+        baseline = with_reads(workspace, baseline, candidate)
+        candidate = with_reads(workspace, candidate)
+    return changes_between(workspace, baseline, candidate)
+
+
+def with_reads(workspace: Workspace, run: Run, other: Run | None = None) -> Run:
+    """Where a run does not say which columns it read, its suite or its target's twin may."""
+    if run.asked_columns is not None:
+        return run
+    suite, cases = stored_suite(workspace, run)[0], cases_of(workspace, run)
+    asked = None
+    if target := suite.targets.get(run.target):
+        asked = columns_read([target], cases, load_code=False)
+    if asked is None and other and other.target_fingerprint == run.target_fingerprint:
+        asked = other.asked_columns
+    graded = run.graded_columns
+    if graded is None and not any(case.assertions for case in cases):
+        graded = columns_read(suite.evaluators, cases, load_code=False)
+    return replace(run, asked_columns=asked, graded_columns=graded)
+
+
+def question_changes(baseline: Run, candidate: Run, changes: CaseChanges) -> Iterator[str]:
+    """Those that no grading mends."""
+    if gone := changes.gone:
+        yield f"{counted(len(gone), 'case')} of the baseline went missing ({some(gone)})"
+    yield from _edits(changes.asked)
+    if baseline.sandbox != candidate.sandbox:
+        yield "the sandbox setting changed"
+
+
+def _edits(columns: dict[str, str]) -> Iterator[str]:
+    if edited := [f"{column} of {key}" for key, column in columns.items()]:
+        yield f"{counted(len(edited), 'case')} changed ({some(edited)})"
 
 
 def grader_changes(baseline: Run, candidate: Run, metrics: Collection[str] = ()) -> Iterator[str]:
@@ -27,24 +72,11 @@ def grader_changes(baseline: Run, candidate: Run, metrics: Collection[str] = ())
                 "was added" if name not in before else "changed" if name in after else "is gone"
             )
             yield f'the evaluator "{name}" {change}'
-    for kind in sorted(
-        {
-            key.partition(" ")[0]
-            for key, version in baseline.assertion_graders.items()
-            if candidate.assertion_graders.get(key, version) != version
-        }
-    ):
+    before, after = baseline.assertion_graders, candidate.assertion_graders
+    # A run that names no revision of a type of check had the first.
+    known = (k for k in before | after if k.endswith(REVISION) or (k in before and k in after))
+    for kind in sorted({k.partition(" ")[0] for k in known if before.get(k) != after.get(k)}):
         yield f"the code, file or model behind a {kind} assertion changed"
     judges = baseline.judge_models, candidate.judge_models
     if all(judges) and judges[0] != judges[1]:
         yield f"the judge's replies came from {some(judges[0])}, and now from {some(judges[1])}"
-    if baseline.sandbox != candidate.sandbox:
-        yield "the sandbox setting changed"
-
-
-def _case_changes(workspace: Workspace, baseline: Run, candidate: Run) -> Iterator[str]:
-    changes = case_changes(workspace, baseline, candidate)
-    if gone := [key for key, column in changes.items() if not column]:
-        yield f"{counted(len(gone), 'case')} of the baseline went missing ({some(gone)})"
-    if edited := [f"{column} of {key}" for key, column in changes.items() if column]:
-        yield f"{counted(len(edited), 'case')} changed ({some(edited)})"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from seatrial.pipeline.compare import judged
 from seatrial.pipeline.compare.evidence import Evidence, Objection
-from seatrial.pipeline.compare.objections import answers, cases, integrity
+from seatrial.pipeline.compare.objections import answers, cases, integrity, suites
 
 
 class Voids(Enum):
@@ -42,5 +42,7 @@ CONDITIONS = (
     Condition("unpaired_cases", cases.unpaired_cases),
     Condition("unreliable", answers.unreliable),
     Condition("same_model", answers.same_model),
+    Condition("baseline_gate", suites.baseline_gate),
+    Condition("suite_changed", suites.suite_changed),
     Condition("judge_controls", judged.judge_controls),
 )

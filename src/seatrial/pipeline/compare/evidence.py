@@ -1,6 +1,6 @@
 """What a condition of Ship reads, and what it says when it is missed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from seatrial.core.outcome import Comparison, GateCheck
@@ -18,7 +18,9 @@ class Evidence:
     baseline: Run | None
     candidate: Run
     gate: Gate
-    candidates: int = 1  # how many share the risk of a wrong Ship
+    candidates: int  # how many share the risk of a wrong Ship
+    # What another gate, with its conditions, makes of another baseline and candidate.
+    decide: Callable[[Run, Run, Gate], Sequence[Comparison | GateCheck]]
     pair: Pair | None = None  # the two runs' scores, if there is a baseline
     comparisons: Sequence[Comparison] = ()
     checks: Sequence[GateCheck] = ()

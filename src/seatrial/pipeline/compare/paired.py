@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, MoreCases, Slice, Verdict
 from seatrial.datasets.revisions import CASES, cases_of
-from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.compare.compatibility import changed_cases, question_changes, what_changed
 from seatrial.pipeline.compare.explain import explained
 from seatrial.pipeline.compare.judged import corrected, margin_factor
 from seatrial.pipeline.compare.scores import Pair, among, in_groups
@@ -110,9 +110,11 @@ def _blank(pair: Pair, metric: str, rule: Rule) -> Comparison:
 def _refused(pair: Pair, blank: Comparison, changes: list[str]) -> Comparison:
     before, after = names_of(blank)
     reason = f"{after} cannot be compared with {before}: {'; '.join(changes)}."
-    next_step = NEW_BASELINE
-    if pair.baseline.graders != pair.candidate.graders:
-        next_step += f" Or grade its stored answers again: seatrial regrade {pair.baseline.id}"
+    baseline, candidate, next_step = pair.baseline, pair.candidate, NEW_BASELINE
+    if not any(
+        question_changes(baseline, candidate, changed_cases(pair.workspace, baseline, candidate))
+    ):
+        next_step = f"To grade both alike: seatrial regrade {candidate.id} --baseline {baseline.id}"
     return replace(blank, compatible=False, reason=reason, next_step=next_step)
 
 

@@ -7,6 +7,12 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import InterimLook, Run, RunStatus
+from seatrial.pipeline.baselines.own_suite import with_baseline_suite
+from seatrial.pipeline.baselines.regrade import (
+    stored_baseline_ids,
+    with_present_baselines,
+    with_present_checks,
+)
 from seatrial.pipeline.compare.candidate import assess
 from seatrial.pipeline.compare.compare import count_candidates, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
@@ -31,6 +37,9 @@ class Schedule:
 
     def carry_out(self, try_controls: TryControls) -> None:
         cases, dispatcher = len(self._trial.order), self._dispatcher
+        caller = self._worker.caller
+        self.runs = with_present_checks(caller, self._trial, self.runs)
+        self.runs = with_present_baselines(caller, self._trial, self.runs)
         dispatcher.ask(self._going(), self._must_run())
         asked_up_to = 0
         for look in self._trial.looks if self._may_stop_early() else ():
@@ -46,9 +55,27 @@ class Schedule:
                 break
         dispatcher.ask(self._going(), range(asked_up_to, cases))
         dispatcher.wait()
+        self._follow_the_judge()
         self._confirm_breaks()
+        self._try_baseline_suites()
         try_judges(self._worker, self.runs, dispatcher.writer.store, try_controls)
         self.finished = True
+
+    def _follow_the_judge(self) -> None:
+        """Only now is it known which model replies for the judge."""
+        trial = self._trial
+        has_judge = any(evaluator.models() for evaluator in trial.assignment.evaluators)
+        if has_judge and stored_baseline_ids(self.runs):
+            self.runs = with_present_baselines(self._worker.caller, trial, self._totalled())
+
+    def _try_baseline_suites(self) -> None:
+        if any(run.baseline_gate is not None for run in self.runs):
+            caller = self._worker.caller
+            self.runs = [with_baseline_suite(caller, self._trial, run) for run in self._totalled()]
+
+    def _totalled(self) -> list[Run]:
+        self._dispatcher.writer.store()
+        return with_totals(self._trial.workspace, self.runs)
 
     def _going(self) -> list[str]:
         return [run.id for run in self.runs if run.stopped_at is None]

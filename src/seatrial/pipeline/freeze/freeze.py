@@ -20,6 +20,7 @@ from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import Trial, load_trial
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import find_trial, list_runs, save_runs
+from seatrial.suites.assignment import version_at
 from seatrial.suites.validate import check_prerequisites
 
 FREEZE_WAIT_S = 3600
@@ -47,7 +48,7 @@ def _trial_for(workspace: Workspace, request: RunRequest) -> Trial:
     if request.resume is not None:
         record_deaths(workspace)
         earlier = find_trial(workspace, request.resume)[0].trial_id
-        if request.retry_errors:
+        if request.retry_errors or request.repeats:
             refuse_unfinished(find_trial(workspace, earlier))
             return retry_of(resumable_trial(workspace, earlier, request.limits()), request)
         return resume(workspace, earlier, request, to_the_end=True)
@@ -72,8 +73,12 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             suite.name,
             fingerprint_all(case.content for case in loaded.cases),
             [[name, target.fingerprint] for name, target in suite.targets.items()],
-            [[evaluator.metric, evaluator.fingerprint] for evaluator in loaded.assignment.shared],
-            loaded.assignment.assertion_versions,
+            # An upgrade that revises a check does not make it another request.
+            [
+                [evaluator.metric, version_at(evaluator, 1)]
+                for evaluator in loaded.assignment.shared
+            ],
+            loaded.assignment.first_assertion_versions,
             [evaluator.output_columns() for evaluator in loaded.assignment.evaluators],
             suite.gate.spec(),
             [settings.repeats, settings.seed, settings.early_stop],
@@ -112,12 +117,16 @@ def resume(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: b
 
 
 def worker_trial(
-    workspace: Workspace, trial_id: str, limits: dict[str, float] | None = None
+    workspace: Workspace,
+    trial_id: str,
+    limits: dict[str, float] | None = None,
+    *,
+    asks: bool = True,
 ) -> Trial:
     """The frozen trial, if the code and files that this process sees are those that it froze."""
     try:
         trial = load_trial(workspace, trial_id, limits)
-        edited = _edited(trial)
+        edited = _edited(trial, asks=asks)
     except (BadInput, OSError) as error:
         edited = [f"a file that it needs ({error})"]
     if edited:
@@ -128,27 +137,24 @@ def worker_trial(
     return trial
 
 
-def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
-    trial = worker_trial(workspace, trial_id, limits)
-    targets = {} if trial.runs[0].regraded else trial.suite.targets
+def resumable_trial(
+    workspace: Workspace, trial_id: str, limits: dict[str, float], *, asks: bool = True
+) -> Trial:
+    """`asks` is false where only its evaluators are wanted."""
+    trial = worker_trial(workspace, trial_id, limits, asks=asks)
+    targets = trial.suite.targets if asks and not trial.runs[0].regraded else {}
     check_prerequisites(workspace, targets, trial.assignment)
     refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.assignment.evaluators])
     return trial
 
 
-def _edited(trial: Trial) -> list[str]:
+def _edited(trial: Trial, *, asks: bool) -> list[str]:
     if trial.assignment.problems:
         raise BadInput.listing(trial.assignment.problems[:1])
-    first, edited = trial.runs[0], []
-    for run in trial.runs:
-        if (
-            not run.regraded
-            and trial.suite.targets[run.target].fingerprint != run.target_fingerprint
-        ):
-            edited.append(f"the target {quoted(run.target)}")
-    for evaluator in trial.assignment.shared:
-        if first.graders.get(evaluator.metric) != evaluator.fingerprint:
-            edited.append(f"the evaluator {quoted(evaluator.metric)}")
-    if trial.assignment.assertion_versions != first.assertion_graders:
-        edited.append("an assertion's code")
-    return edited
+    edited = [
+        f"the target {quoted(run.target)}"
+        for run in (trial.runs if asks else ())
+        if not run.regraded
+        and trial.suite.targets[run.target].fingerprint != run.target_fingerprint
+    ]
+    return [*edited, *trial.assignment.edited_since(trial.runs[0])]

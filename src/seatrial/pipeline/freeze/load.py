@@ -21,6 +21,7 @@ from seatrial.datasets.from_rows import Imported
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_suite
+from seatrial.store.places import relocated
 from seatrial.store.runs import find_runs
 from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import check_collections, read_collections
@@ -50,7 +51,7 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
     """`quietly` is for a look ahead at a suite that is then loaded again to be run."""
     regraded = _runs_to_regrade(workspace, request.regrade)
     first = next(iter(regraded.values()), None)
-    reference = request.suite or (first.suite_source if first else "")
+    reference = request.suite or (relocated(workspace, first.suite_source) if first else "")
     document, folder = read_suite(workspace, reference)
     written = document.parse(Suite, document.data)
     outputs = written.output_columns
@@ -152,7 +153,14 @@ def _as_requested(suite: Suite, request: RunRequest) -> Suite:
                 "--models needs a chat target, an http target that uses {{ model }}, "
                 "or a python target with a `model` parameter."
             )
-        targets = {model: target.with_model(model) for model in request.models}
+        if len(request.targets) > 1:
+            targets = {
+                f"{name}/{model}" if model else name: each.with_model(model) if model else each
+                for name, each in targets.items()
+                for model in (request.models if each.takes_model else [""])
+            }
+        else:
+            targets = {model: target.with_model(model) for model in request.models}
     gate, settings = _overridden(suite.gate, request), _overridden(suite.settings, request)
     return suite.replace(targets=targets, gate=gate, settings=settings)
 

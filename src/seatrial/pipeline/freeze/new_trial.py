@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace as copy_with
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,10 +14,11 @@ from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import freeze_cases
-from seatrial.judges.qualification import versions_of
-from seatrial.pipeline.baselines.pin import stored_baselines
+from seatrial.pipeline.baselines.own_suite import gate_of, is_same_suite, no_looser
+from seatrial.pipeline.baselines.pin import is_another_suites, stored_baselines
+from seatrial.pipeline.baselines.regrade import grading_of, origin
 from seatrial.pipeline.compare.compare import count_candidates
-from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.compare.compatibility import changed_cases, question_changes
 from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.load import Loaded
 from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
@@ -26,6 +28,7 @@ from seatrial.pipeline.trial import Trial
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import find_run, save_runs, save_suite
 from seatrial.suites.collections import prepare_collections
+from seatrial.suites.reads import columns_read
 from seatrial.suites.validate import check_prerequisites
 
 
@@ -33,7 +36,7 @@ def new_trial(
     workspace: Workspace, request: RunRequest, loaded: Loaded, make_id: Callable[[], str]
 ) -> Trial:
     sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
-    baselines = _baselines(workspace, request, loaded)
+    baselines, gates = _baselines(workspace, request, loaded)
     called = {} if loaded.regraded else loaded.suite.targets
     check_prerequisites(workspace, called, loaded.assignment)
     refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.assignment.evaluators])
@@ -43,6 +46,7 @@ def new_trial(
 
     dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
     suite = loaded.suite.frozen(dataset.name, dataset.revision)
+    suite = suite.replace(gate=no_looser(suite.gate, list(gates.values()))) if gates else suite
     definition = suite.spec() | {
         "judge": suite.judge and suite.judge.model_dump(mode="json"),  # unlike FORMER_DEFAULT_JUDGE
         "folder": str(loaded.bind_context.folder),
@@ -64,9 +68,11 @@ def new_trial(
             dataset=dataset.name,
             revision=dataset.revision,
             dataset_fingerprint=dataset.fingerprint,
-            graders={e.metric: e.fingerprint for e in loaded.assignment.shared},
-            assertion_graders=loaded.assignment.assertion_versions,
-            judges=versions_of(loaded.assignment, name),
+            **grading_of(loaded.assignment, dataset.cases, name),
+            asked_columns=regraded.asked_columns
+            if regraded
+            else columns_read([target], dataset.cases),
+            baseline_gate=gates.get(name),
             output_columns=loaded.output_columns,
             unread_references=loaded.assignment.unread_references,
             sandbox=target.sandboxed,
@@ -77,16 +83,23 @@ def new_trial(
             baseline_id=stored.id if stored else within,
             regraded=regraded is not None,
             accepted=request.accept,
-            text_checks=loaded.assignment.text_checks,
-            reference_checks=loaded.assignment.reference_checks,
             by_question=True,
             left_out=loaded.left_out,
             retried=request.retry_errors is not None,
             started_at=started_at,
         )
         runs.append(_reusing(workspace, run, sources.get(name)))
-        if stored and not regraded and (changes := what_changed(workspace, stored, run, ())):
-            log.warning(f"This run cannot be compared with {stored.id}: {'; '.join(changes)}.")
+        if stored and not regraded and name not in gates:
+            changes = question_changes(stored, run, changed_cases(workspace, stored, run))
+            if why := "; ".join(changes):
+                log.warning(f"This run cannot be compared with {stored.id}: {why}.")
+    if runs[0].early_stop and not all(
+        gates[run.target] == suite.gate.spec()
+        and is_same_suite(workspace, baselines[run.target], run)
+        for run in runs
+        if run.target in gates
+    ):  # a look asks only this suite's question
+        runs = [replace(run, early_stop=False) for run in runs]
     if advice := too_small(loaded.suite, dataset.cases, count_candidates(runs)):
         log.warning(advice)
     for advice in about_baselines(workspace, suite, dataset.cases, baselines, request.accept):
@@ -94,21 +107,29 @@ def new_trial(
     return _opened(Trial(workspace, suite, dataset, loaded.assignment, runs), request)
 
 
-def _baselines(workspace: Workspace, request: RunRequest, loaded: Loaded) -> dict[str, Run]:
+def _baselines(
+    workspace: Workspace, request: RunRequest, loaded: Loaded
+) -> tuple[dict[str, Run], dict[str, dict[str, Any]]]:
+    """By target: its stored baseline, and the gate of that one's suite if it binds the target."""
     baselines = stored_baselines(workspace, request, loaded.suite)
+    bound = set(baselines) if is_another_suites(request) else set()
     if request.baseline is None and (request.retry_errors or loaded.regraded):
         # The same question is asked again, so of the same baseline.
         earlier = list(loaded.regraded.values()) or earlier_trial(workspace, request, loaded.suite)
         not_stored = {None, *(run.id for run in earlier)}
-        kept = (run for run in earlier if run.baseline_id not in not_stored)
-        baselines = {run.target: find_run(workspace, run.baseline_id or "") for run in kept}
+        kept = [run for run in earlier if run.baseline_id not in not_stored]
+        baselines = {
+            r.target: origin(workspace, find_run(workspace, r.baseline_id or "")) for r in kept
+        }
+        bound = {run.target for run in kept if run.baseline_gate is not None}
     for run in baselines.values():
         if run.status is not RunStatus.COMPLETE:
             raise Undecided(
                 f"The run {run.id} is {run.status.replace('_', ' ')}, so it is no baseline. "
                 f"Nothing was run. Finish it with: seatrial resume {run.id}"
             )
-    return baselines
+    bound &= loaded.suite.targets.keys()
+    return baselines, {name: gate_of(workspace, baselines[name], request.margin) for name in bound}
 
 
 def _reusing(workspace: Workspace, run: Run, source: Run | None) -> Run:
@@ -127,19 +148,27 @@ def _reusing(workspace: Workspace, run: Run, source: Run | None) -> Run:
 
 
 def retry_of(trial: Trial, request: RunRequest) -> Trial:
-    """The same frozen suite as new runs, which reuse all that did not err."""
+    """The same frozen suite as new runs, which reuse all that did not err.
+
+    With `repeats` it is a top-up, in which the request's targets give that many answers in all.
+    """
     trial_id, started_at = new_id(), datetime.now(UTC)
-    ids = {run.id: f"{trial_id}-{number}" for number, run in enumerate(trial.runs, 1)}
+    sources = [run for run in trial.runs if run.target in (request.targets or [run.target])]
+    ids = {run.id: f"{trial_id}-{number}" for number, run in enumerate(sources, 1)}
     runs = []
-    for source in trial.runs:
+    for source in sources:
         run = replace(
             source.as_frozen(),
+            **grading_of(trial.assignment, trial.dataset.cases, source.target),
             id=ids[source.id],
             trial_id=trial_id,
             baseline_id=ids.get(source.baseline_id or "", source.baseline_id),
             retried=True,
             started_at=started_at,
         )
+        if request.repeats:
+            repeats = max(request.repeats if run.live else 1, run.repeats)
+            run = replace(run, repeats=repeats, early_stop=False, made_from=source.id)
         runs.append(_reusing(trial.workspace, run, source))
     return _opened(copy_with(trial, runs=runs), request)
 

@@ -11,14 +11,13 @@ from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
+from seatrial.datasets.diff import GIVEN, LABELS
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.request import LATEST, RunRequest
 from seatrial.store.results import load_results
 from seatrial.store.runs import find_trial, list_runs
 from seatrial.suites.suite import Suite
-
-_LABELS = ("tags", "critical")
 
 
 def earlier_trial(workspace: Workspace, request: RunRequest, suite: Suite) -> list[Run]:
@@ -80,10 +79,12 @@ def sources_for(workspace: Workspace, request: RunRequest, suite: Suite) -> dict
                     "so its old answers are stale. Run the suite afresh."
                 )
             log.warning(f"The target {quoted(name)} is not as in {reference}: it is asked afresh.")
-        elif target.is_opaque and not request.retry_errors:
+        elif target.is_opaque:
+            unchanged = f" If it has not: seatrial resume {reference} --retry-errors"
             raise BadInput(
                 f"Nothing shows whether the {target.type} target {quoted(name)} has changed. To "
                 "reuse its answers, give it a `version` or `depends_on`, and run it once more."
+                + (unchanged if request.retry_errors else "")
             )
     return sources
 
@@ -111,14 +112,16 @@ def asked_alike(
 
     To grade again, a new reference, assertion, tag or column does not make it another case.
     """
-    ignored = {*map(column_key, source.output_columns), *(_LABELS if regrading else ())}
+    ignored = {*map(column_key, source.output_columns), *(LABELS if regrading else ())}
+    reads = [source.asked_columns, () if regrading else source.graded_columns]
+    read = None if None in reads else set(GIVEN).union(*filter(None, reads))
     then = {c.row_key: c for c in cases_of(workspace, source)}
 
     def is_alike(case: Case) -> bool:
         if (old := then.get(case.row_key)) is None or as_text(old.input) != as_text(case.input):
             return False
         names = old.columns if regrading else old.columns | case.columns
-        asked = (name for name in names if column_key(name) not in ignored)
+        asked = set(map(column_key, names)) - ignored if read is None else read - ignored
         if any(as_text(old.get(name)) != as_text(case.get(name)) for name in asked):
             return False
         graded_alike = as_text(old.expected) == as_text(case.expected)

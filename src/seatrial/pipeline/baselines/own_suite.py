@@ -1,0 +1,165 @@
+"""Holding a candidate to its baseline's own suite, which another branch wrote.
+
+`compare/objections/suites.py` has the conditions that read what is made here.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from pydantic import ValidationError
+
+from seatrial.clients.calls import Caller
+from seatrial.clients.component import BindContext, refuse_unpriced
+from seatrial.clients.llm.model import Model
+from seatrial.core.case import Case, column_key
+from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.run import BaselineSuite, Run, RunStatus
+from seatrial.core.util.text import as_text, counted, excerpt
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.baselines.regrade import Regrader, origin
+from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
+from seatrial.pipeline.trial import Trial, stored_gate, stored_suite
+from seatrial.store.places import moved
+from seatrial.store.runs import find_run, load_suite_definition
+from seatrial.suites.assignment import Assignment
+from seatrial.suites.gate import Gate
+from seatrial.suites.suite import Suite
+from seatrial.suites.validate import check_prerequisites
+
+SUITE_CHANGED = "suite_changed"
+
+
+def gate_of(workspace: Workspace, stored: Run, margin: float | None) -> dict[str, Any]:
+    """A `margin` on the command line is the workflow's, so it holds for both gates."""
+    gate = stored_gate(workspace, stored)
+    return (gate.replace(margin=margin) if margin else gate).spec()
+
+
+def no_looser(gate: Gate, others: Sequence[dict[str, Any]]) -> Gate:
+    """A branch cannot set aside a condition that its baseline's suite did not."""
+    for other in map(Gate.model_validate, others):
+        accept = tuple(name for name in gate.accept if name in other.accept)
+        if accept != gate.accept:
+            gate = gate.replace(accept=accept)
+        if other.judge_controls and not gate.judge_controls:
+            gate = gate.replace(judge_controls=True)
+    return gate
+
+
+def is_same_suite(workspace: Workspace, stored: Run, run: Run) -> bool:
+    """Whether the run has all the baseline's cases, column for column, and its evaluators."""
+    if any(grader_changes(stored, replace(run, judge_models=()), stored.graders | run.graders)):
+        return False
+    if stored.dataset_fingerprint == run.dataset_fingerprint:
+        return True
+    outputs = set(map(column_key, (*stored.output_columns, *run.output_columns)))
+
+    def content(case: Case) -> tuple[Any, ...]:
+        columns = {column_key(n): as_text(v) for n, v in case.columns.items()}
+        named = {n: text for n, text in columns.items() if n not in outputs}
+        return as_text(case.input), as_text(case.expected), case.assertions, case.synthetic, named
+
+    now = {case.row_key: content(case) for case in cases_of(workspace, run)}
+    return all(now.get(case.row_key) == content(case) for case in cases_of(workspace, stored))
+
+
+def with_baseline_suite(caller: Caller, trial: Trial, run: Run) -> Run:
+    """For a run that has all its answers, and its totals."""
+    workspace = trial.workspace
+    if run.baseline_gate is None or run.baseline_id is None:
+        return run
+    stored = origin(workspace, find_run(workspace, run.baseline_id))
+    if is_same_suite(workspace, stored, run):
+        pair = run.baseline_id, run.id
+        return replace(run, baseline_suite=BaselineSuite(unchanged=pair, whole=pair))
+    done = replace(run, status=RunStatus.COMPLETE)
+    unchanged = _unchanged(Regrader(caller, done, trial.assignment), stored)
+    try:
+        found = BaselineSuite(unchanged=unchanged, whole=_whole(caller, trial, stored, done))
+    except (BadInput, PrerequisiteFailed, ValidationError, OSError) as error:
+        if caller.stopped:
+            raise
+        found = BaselineSuite(unchanged=unchanged, problem=excerpt(str(error), 300))
+    return replace(run, baseline_suite=found)
+
+
+def _unchanged(regrader: Regrader, stored: Run) -> tuple[str, str] | None:
+    """The shared cases keep the baseline's tags, slices and clusters, which its gate names."""
+    workspace, run = regrader.workspace, regrader.like
+    changes = changed_cases(workspace, stored, run)
+    changed = {*changes.unanswered, *changes.graded}
+    now = {case.row_key: case for case in cases_of(workspace, run)}
+    outputs = set(map(column_key, (*stored.output_columns, *run.output_columns)))
+
+    def labelled(old: Case) -> Case:
+        new, own = now[old.row_key], set(map(column_key, old.columns)) - outputs
+        columns = {n: v for n, v in new.columns.items() if column_key(n) not in own}
+        columns |= {n: v for n, v in old.columns.items() if column_key(n) in own}
+        return replace(new, columns=columns, synthetic=old.synthetic)
+
+    cases = [labelled(case) for case in cases_of(workspace, stored) if case.row_key not in changed]
+    return (regrader.run(stored, cases).id, regrader.run(run, cases).id) if cases else None
+
+
+def _whole(caller: Caller, trial: Trial, stored: Run, run: Run) -> tuple[str, str]:
+    """The candidate is asked the cases that its branch removed or reworded."""
+    workspace = trial.workspace
+    if SUITE_CHANGED in run.accepted:
+        raise BadInput("they differ from this suite's, and were left out")
+    cases, assignment = cases_of(workspace, stored), _own_evaluators(trial, stored)
+    answered = {case.row_key for case in trial.dataset.cases}
+    answered -= changed_cases(workspace, run, stored).unanswered
+    ask = {case.row_key for case in cases} - answered
+    if ask and (run.regraded or not run.live):
+        raise BadInput(f"{run.target} cannot be asked the {counted(len(ask), 'case')} that changed")
+    like = replace(stored, judge_models=run.judge_models if stored.judges == run.judges else ())
+    regrader = Regrader(caller, like, assignment)
+    candidate = regrader.run(run, cases, trial.suite.targets[run.target], ask)
+    regrader = Regrader(caller, replace(stored, judge_models=candidate.judge_models), assignment)
+    return regrader.run(stored, cases).id, candidate.id
+
+
+def _own_evaluators(trial: Trial, stored: Run) -> Assignment:
+    """With this project's files, and only the providers that this suite names."""
+    workspace = trial.workspace
+    definition = load_suite_definition(workspace, stored.suite_fingerprint)
+    here = stored_suite(workspace, trial.runs[0])[1].folder
+    definition = moved(definition, (Path(definition.pop("folder")), here))
+    suite = Suite.model_validate(definition)
+    present = {evaluator.fingerprint: evaluator for evaluator in trial.assignment.shared}
+
+    def as_here(evaluator: Any) -> Any:
+        twin = present.get(stored.graders.get(evaluator.metric, ""))
+        if twin is None or twin.output_columns():
+            return evaluator
+        return twin.replace(name=evaluator.metric)
+
+    suite = suite.replace(evaluators=list(map(as_here, suite.evaluators)))
+    is_same_judge = (
+        suite.judge and trial.suite.judge and suite.judge.model == trial.suite.judge.model
+    )
+    context = BindContext(workspace, here, trial.suite.judge if is_same_judge else suite.judge)
+    assignment = Assignment(suite, cases_of(workspace, stored), context)
+    if assignment.problems:
+        raise BadInput.listing(assignment.problems[:1])
+    if edited := assignment.edited_since(stored):
+        raise BadInput(f"{' and '.join(edited)} changed")
+    components = (*trial.suite.targets.values(), *trial.assignment.evaluators)
+    named = [*filter(None, [trial.suite.judge]), *(m for c in components for m in c.models())]
+    allowed = set(map(_provider, named))
+    for model in (model for evaluator in assignment.evaluators for model in evaluator.models()):
+        if _provider(model) not in allowed:
+            raise BadInput(f"their judge, {model.model}, is at a provider that this suite lacks")
+    check_prerequisites(workspace, {}, assignment)
+    refuse_unpriced(trial.suite.settings, assignment.evaluators)
+    return assignment
+
+
+def _provider(model: Model) -> Any:
+    """Where its requests go, and with which key."""
+    ways = {k: v for k, v in model.spec().items() if k in Model.model_fields}
+    place = {k: v for k, v in ways.items() if k not in {"model", "params", "price"}}
+    return as_text([place, None if model.endpoint else model.model.partition("/")[0]])
