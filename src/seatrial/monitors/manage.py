@@ -32,6 +32,7 @@ from seatrial.monitors.spec import Monitor, MonitorSpec
 from seatrial.monitors.tables import MONITORS, SAMPLES, find_monitor
 from seatrial.stats.rates import wilson
 from seatrial.store.library import check_name
+from seatrial.store.places import note_place, relocated
 from seatrial.store.runs import find_run
 from seatrial.suites.suite import FORMER_DEFAULT_JUDGE, default_judge
 
@@ -48,7 +49,7 @@ class LoadedMonitor:
     @property
     def detector(self) -> str:
         """Evidence does not carry over to another evaluator, threshold or population."""
-        watched = [self.spec.source, self.spec.where]
+        watched = [self.monitor.spec["source"], self.spec.where]  # as saved, wherever it has moved
         return fingerprint([self.identity.version, self.monitor.threshold, watched])
 
     @property
@@ -77,11 +78,11 @@ def load_monitor(workspace: Workspace, monitor: Monitor) -> LoadedMonitor:
 
 
 def _loaded(workspace: Workspace, monitor: Monitor, judge: Model | None) -> LoadedMonitor:
-    spec = MonitorSpec.model_validate(monitor.spec)
+    spec = MonitorSpec.model_validate(relocated(workspace, monitor.spec))
     if isinstance(spec.evaluator, str):
         evaluator = saved_evaluator(workspace, spec.evaluator, judge).evaluator
     else:
-        bind_context = BindContext(workspace, Path(monitor.folder), judge)
+        bind_context = BindContext(workspace, Path(relocated(workspace, monitor.folder)), judge)
         evaluator = EVALUATORS.parse(spec.evaluator).bind(bind_context)
     qualifications, identity = Qualifications(workspace), version_of(evaluator)
     qualification = qualifications.of(identity) if qualifications.is_judge(identity) else None
@@ -109,6 +110,7 @@ def push_monitor(workspace: Workspace, path: Path) -> Monitor:
         document.parse(_Inline, {"evaluator": data["evaluator"]}, within)
     if "://" not in spec.source:
         spec = spec.replace(source=str((folder / Path(spec.source).expanduser()).resolve()))
+    note_place(workspace)
     earlier = MONITORS.load(workspace, name=spec.name)
     monitor = Monitor(
         name=spec.name,

@@ -24,7 +24,8 @@ from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.flows.deployments import OUR_SCHEDULES, project_file
 from seatrial.monitors.tables import list_monitors
-from seatrial.suites.catalogue import Catalogue, Listed
+from seatrial.pipeline.recipients import remember
+from seatrial.suites.catalogue import Catalogue, Listed, scheduled
 
 POLL_S = 1
 REFRESH_S = 5
@@ -48,6 +49,9 @@ class Deployer:
         suites, problems = await asyncio.to_thread(self._catalogue.refresh)
         monitoring = bool(await asyncio.to_thread(list_monitors, self._catalogue.workspace))
         if (suites, monitoring) != self._registered:
+            for suite in scheduled(suites):  # in case its file breaks before its first night
+                known = self._catalogue.workspace, suite.reference, suite.name, suite.schedule
+                await asyncio.to_thread(remember, *known)
             project, unfollowable = project_file(suites)
             problems += unfollowable
             for entry in project["deployments"]:
