@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
-from seatrial.clients.llm.model import Model
+from seatrial.clients.llm.model import ACCESS_KEYS, Model
 from seatrial.clients.llm.reply import Reply
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST, Cost
@@ -87,13 +87,13 @@ class Judge(Evaluator, Model):
         if self.model:
             return self
         inherited = bind_context.judge.spec()
-        if self.endpoint:  # the default judge's key must not go to another address
+        if self.address:  # the default judge's key must not go to another address
             inherited = {"model": bind_context.judge.model}
         return self.model_validate(inherited | self.spec())
 
     def identity(self) -> Any:
         # Where a model is served does not change its grades; runs compare the model it names.
-        spec = without(super().identity(), "endpoint", "api_key_env", "price", "controls")
+        spec = without(super().identity(), "endpoint", "price", "controls", *ACCESS_KEYS)
         return spec | {"prompt": prompt.PROMPT_VERSION}
 
     @property
@@ -112,7 +112,7 @@ class Judge(Evaluator, Model):
 
     @property
     def calls(self) -> str:
-        return as_text([self.model, self.endpoint, self.api_key_env, self.params])
+        return as_text([self.model, self.address, self.api_key_env, self.params])
 
     def check_prerequisites(self, workspace: Workspace) -> None:
         try:
@@ -144,11 +144,11 @@ class Judge(Evaluator, Model):
         messages = prompt.judge_messages(
             self.instructions, self.rubric_for(case), self.examples, material
         )
-        request = fingerprint([self.model, self.endpoint, self.params, messages])
+        request = fingerprint([self.model, self.address, self.params, messages])
         step = attempt.step(f"judge:{self.metric}")
         if isinstance(attempt, Afresh):
             return await self.ask(attempt, step.name, messages, material)
-        grades = Grades(attempt.caller.ledger, self.model, self.endpoint)
+        grades = Grades(attempt.caller.ledger, self.model, self.address)
         locks: dict[str, asyncio.Lock] = await attempt.caller.shared(
             "judge locks", lambda: nullcontext(defaultdict(asyncio.Lock))
         )
@@ -199,7 +199,7 @@ class Judge(Evaluator, Model):
         refusing: set[tuple[str, str | None]] = await attempt.caller.shared(
             "models that refuse a schema", lambda: nullcontext(set())
         )
-        if (self.model, self.endpoint) not in refusing:
+        if (self.model, self.address) not in refusing:
             try:
                 return await self.complete(
                     attempt, step, messages, response_format=prompt.reply_format(self.scores)
@@ -208,5 +208,5 @@ class Judge(Evaluator, Model):
                 about_schema = any(word in str(failure) for word in ("format", "schema"))
                 if failure.status not in {400, 422} or not about_schema:
                     raise
-                refusing.add((self.model, self.endpoint))
+                refusing.add((self.model, self.address))
         return await self.complete(attempt, step, messages)

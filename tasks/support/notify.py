@@ -6,12 +6,14 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import httpx
 import msgspec
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 from prefect.blocks.webhook import Webhook
 from pydantic import SecretStr
 
+from seatrial.clients.reachability import ca_bundles, proxy_for, trusting
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.spec.schedule import Channel
 from seatrial.core.util.redaction import redact, secret
@@ -46,9 +48,23 @@ async def _send(channel: Channel, subject: str, body: str, data: Mapping[str, An
         raise PrerequisiteFailed("it is neither a webhook nor a notification block.")
     # Chat services read `text`, where <!channel> would page everyone.
     text = {"text": html.escape(f"{subject}\n{body}", quote=False)}
-    reply = await block.call(text if channel.slack_env else msgspec.to_builtins(data) | text)
+    reply = await _call(block, text if channel.slack_env else msgspec.to_builtins(data) | text)
     if not reply.is_success:
         raise PrerequisiteFailed(f"it answered HTTP {reply.status_code}.")
+
+
+async def _call(webhook: Webhook, payload: dict[str, Any]) -> httpx.Response:
+    """The block's own client takes no proxy, and of the variables for certificates only one."""
+    if not webhook.allow_private_urls:  # only that client can keep this promise
+        return await webhook.call(payload)
+    url = httpx.URL(webhook.url.get_secret_value())
+    async with httpx.AsyncClient(
+        proxy=proxy_for(url.scheme, url.host),
+        verify=webhook.verify and trusting(ca_bundles()),
+        trust_env=False,
+    ) as client:
+        headers = webhook.headers.get_secret_value()
+        return await client.request(webhook.method, url, headers=headers, json=payload)
 
 
 async def _block(channel: Channel) -> Block:

@@ -14,7 +14,7 @@ from openai.types.chat import ChatCompletion
 
 from seatrial.clients.llm import direct
 from support.project import questions
-from support.server import anthropic_message, completion, failure, point_providers_at
+from support.server import anthropic_message, completion, failure, grade, point_providers_at
 
 LIMA = [{"type": "contains", "text": "Lima"}]
 TOKENS = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
@@ -189,6 +189,22 @@ def test_a_cost_after_a_timeout_is_a_lower_bound(project, hosted):
         questions(1), hosted.target(), LIMA, settings={"retries": 2, "timeout": 1}
     ).run
     assert (run["cost_usd"], run["cost_basis"]) == (pytest.approx(0.0035), "lower_bound")
+    assert "at least $0.0035" in project.cli("runs", "list").out.replace("\n", " ")
+
+
+def test_a_lower_bound_passes_no_cost_gate_and_a_judges_says_so_too(project, serve):
+    def fails_first(text):
+        server = serve(lambda seen: said(text) if server.seen[1:] else failure(504))
+        return server.chat(price={"input": 1, "output": 1})
+
+    targets = {name: {"type": "chat", **fails_first(name)} for name in ("old", "new")}
+    judge = {"type": "judge", **fails_first(grade("pass"))}
+    gate = {"max_cost_increase": 0.5, "judge_controls": False}
+    cases = questions(80, expected="a")
+    suite = project.suite(cases, targets, [judge], gate=gate, settings={"retries": 1})
+    ran = project.cli("run", suite)
+    assert (ran.code, "may have been billed" in " ".join(ran.out.split())) == (6, True)
+    assert "Cost of judging: at least" in ran.out
 
 
 def test_a_cap_counts_what_the_keys_own_provider_bills(project, hosted):

@@ -73,14 +73,14 @@ def free_port():
 class Server:
     """`reply(seen)`, sync or async, returns chat text, a JSON body or an aiohttp response."""
 
-    def __init__(self, reply):
+    def __init__(self, reply, tls=None):
         self.reply = reply
         self.seen = []
         self.in_flight = self.most_in_flight = 0
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self.port = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.port = asyncio.run_coroutine_threadsafe(self._start(tls), self._loop).result()
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
     def chat(self, **more):
         """The keys that point a chat target or a judge here."""
@@ -94,14 +94,14 @@ class Server:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    async def _start(self):
+    async def _start(self, tls):
         app = web.Application(client_max_size=2**26)
         app.router.add_route("*", "/{path:(?s:.*)}", self._handle)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024, ssl_context=tls).start()
         return self._runner.addresses[0][1]
 
     async def _handle(self, request):
@@ -125,7 +125,7 @@ class Server:
 
 
 def point_providers_at(server, monkeypatch):
-    """Sends litellm's OpenAI and Anthropic routes to a loopback server."""
+    """Sends OpenAI's and Anthropic's models to a loopback server."""
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{provider}_API_BASE", server.url)
         monkeypatch.setenv(f"{provider}_API_KEY", "made-up-provider-key")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from seatrial.core.cost import Cost
+from seatrial.core.cost import Basis, Cost
 from seatrial.core.result import Result, Status
 from seatrial.core.util.text import as_text
 
@@ -58,7 +58,7 @@ class Progress:
         self.errors += status is Status.ERROR
         for cost in costs:
             self.known_cost_usd += cost.usd or 0.0
-            self.unknown_costs += cost.usd is None
+            self.unknown_costs += cost.usd is None or cost.basis is Basis.LOWER_BOUND
 
     def count(self, target: str, result: Result) -> None:
         self.add(result.status, [result.trace.cost, *(each.cost for each in result.judgments)])

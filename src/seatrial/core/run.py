@@ -115,6 +115,7 @@ class Run(FrozenRun, frozen=True, kw_only=True):
     cost_usd: float | None = None  # the target's alone; None if any part is unknown
     cost_basis: Basis = Basis.UNKNOWN
     judge_cost_usd: float | None = None
+    judge_cost_basis: Basis = Basis.UNKNOWN
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int | None = None

@@ -215,7 +215,7 @@ def _record(
 def version_of(evaluator: Evaluator, target: str = "") -> EvaluatorVersion:
     """Unlike a fingerprint, its version covers where grades come from, and not what it is given."""
     identity = without(evaluator.identity(), "when", "turn")
-    endpoint = evaluator.endpoint if isinstance(evaluator, Model) else None
+    endpoint = evaluator.address if isinstance(evaluator, Model) else None
     return EvaluatorVersion(
         name=evaluator.metric,
         type=evaluator.type,

@@ -50,7 +50,7 @@ def scorecard_row(run: Run, name: str) -> tuple[str, ...]:
         f"{run.passed:,} / {run.cases - run.unanswered:,}",
         f"{run.errors:,}",
         rate(run),
-        dollars(run.cost_usd),
+        dollars(run.cost_usd, run.cost_basis),
         seconds(run.latency_p50_s),
         seconds(run.latency_p95_s),
     )

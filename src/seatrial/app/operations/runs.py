@@ -71,7 +71,7 @@ def show_runs(console: Console, runs: list[Run]) -> None:
             run.status,
             f"{run.passed:,} / {run.cases:,}",
             run.errors,
-            dollars(run.cost_usd),
+            dollars(run.cost_usd, run.cost_basis),
         )
         for run in runs
     )

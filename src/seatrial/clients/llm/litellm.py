@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
 
 from msgspec.structs import replace
 
@@ -117,13 +119,24 @@ def live_row(model: str) -> Row:
     return {}
 
 
+@cache
+def _one_bundle(bundles: tuple[str, ...]) -> IO[bytes]:
+    """litellm trusts the authorities of just one file. This one lasts as long as the process."""
+    import certifi
+
+    trusting(bundles)  # which names any that cannot be read
+    files = filter(Path.is_file, map(Path, (certifi.where(), *bundles)))
+    joined = NamedTemporaryFile(suffix=".pem")  # noqa: SIM115
+    joined.write(b"\n".join(file.read_bytes() for file in files))
+    joined.flush()
+    return joined
+
+
 @asynccontextmanager
 async def _clients() -> AsyncIterator[None]:
-    usual = litellm().ssl_verify
-    if (bundles := ca_bundles()) and usual is True:
-        litellm().ssl_verify = trusting(bundles)
+    if bundles := ca_bundles():
+        litellm().ssl_verify = _one_bundle(bundles).name
     yield
-    litellm().ssl_verify = usual
     await litellm().close_litellm_async_clients()
     litellm().in_memory_llm_clients_cache.flush_cache()
 

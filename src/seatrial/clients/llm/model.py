@@ -254,14 +254,16 @@ class Model(Spec):
     def _access(self) -> dict[str, Any]:
         """In litellm's keywords."""
         hides_own_key = self.api_base and self.provider not in _REGIONS
-        azure = os.getenv("AZURE_API_BASE") or os.getenv("AZURE_OPENAI_ENDPOINT")
         access = {
-            "api_base": self.api_base or (azure if self.provider == "azure" else None),
+            "api_key": self.key() or (NO_KEY if hides_own_key else None),
+            "api_base": self.api_base,
             "extra_headers": self._headers(),
             _REGIONS.get(self.provider, "region"): self.region,
         }
-        key = self.key() or (NO_KEY if hides_own_key else None)
-        return {"api_key": key} | {name: value for name, value in access.items() if value}
+        if self.provider == "azure" and not self.api_base:  # litellm overlooks these
+            access["api_base"] = os.getenv("AZURE_API_BASE") or os.getenv("AZURE_OPENAI_ENDPOINT")
+            access["azure_ad_token"] = not self.api_key_env and os.getenv("AZURE_AD_TOKEN")
+        return {"api_key": None} | {name: value for name, value in access.items() if value}
 
     def _headers(self) -> dict[str, str]:
         return {name: filled_header(name, source) for name, source in self.headers.items()}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from seatrial.core.cost import Basis
 from seatrial.core.outcome import GateCheck, Verdict
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
@@ -70,6 +71,8 @@ def increase(
         cases = counted(len(unknown), "case")
         has_errors = baseline.errors or candidate.errors
         fix = "Declare the models' price." if what == "cost" else "Record it for every case."
+        if what == "cost" and Basis.LOWER_BOUND in (baseline.cost_basis, candidate.cost_basis):
+            fix = "Calls that got no reply may have been billed. Run again, with a longer timeout."
         return GateCheck(
             gate=what,
             target=name,

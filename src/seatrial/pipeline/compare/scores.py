@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from seatrial.core.case import Case
+from seatrial.core.cost import Basis
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
@@ -97,7 +98,10 @@ class Pair:
             rows = RESULTS.scan(self.workspace, run_id=run.id).filter(
                 pl.col("repeat") < run.repeats
             )
-            known = pl.when(pl.col(column).null_count() == 0).then(pl.mean(column))
+            is_known = pl.col(column).is_not_null()
+            if column == "cost_usd":
+                is_known &= pl.col("cost_basis") != Basis.LOWER_BOUND.value
+            known = pl.when(is_known.all()).then(pl.mean(column))
             return rows.group_by("row_key").agg(known.alias(name))
 
         both = of(self.baseline, "before").join(of(self.candidate, "after"), on="row_key")

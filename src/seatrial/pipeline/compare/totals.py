@@ -110,7 +110,8 @@ def _latencies(results: pl.LazyFrame) -> pl.LazyFrame:
 
 def _judging(judgments: pl.LazyFrame) -> pl.LazyFrame:
     by_grader = judgments.group_by("run_id", "grader")
-    return by_grader.agg(usd=_total(pl.col("cost").struct.field("usd")))
+    cost = pl.col("cost").struct
+    return by_grader.agg(usd=_total(cost.field("usd")), bases=cost.field("basis").unique())
 
 
 def _summary(
@@ -137,6 +138,7 @@ def _summary(
         interval=_interval(whole[0]),
         criteria=tuple(each),
         judge_cost_usd=total_usd(row["usd"] for row in judging),
+        judge_cost_basis=weakest(basis for row in judging for basis in row["bases"]),
         judge_models=judge_models(row["grader"] for row in judging),
     )
 

@@ -37,9 +37,9 @@ def scorecard(outcome: Outcome, names: Names) -> Markup:
         yield from _rate(run, MUTED if is_baseline else ACCENT)
         yield f"{run.passed:,} / {run.cases - run.unanswered:,}"
         yield tag("b.toned.unsure", f"{run.errors:,}") if run.errors else "0"
-        yield _figure(dollars(run.cost_usd))
+        yield _figure(dollars(run.cost_usd, run.cost_basis))
         if judged:
-            yield _figure(dollars(run.judge_cost_usd))
+            yield _figure(dollars(run.judge_cost_usd, run.judge_cost_basis))
         yield from (_figure(seconds(value)) for value in (run.latency_p50_s, run.latency_p95_s))
 
     columns = [

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from seatrial.core.cost import dollars, total_usd
+from seatrial.core.cost import dollars, total_usd, weakest
 from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.progress import Progress, watching
 from seatrial.core.util.text import as_text, counted, excerpt, printable
@@ -64,7 +64,8 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
     paid_now = [run for run in outcome.runs if run.trial_id == outcome.runs[-1].trial_id]
     if any(run.judge_models for run in paid_now):
         total = total_usd(run.judge_cost_usd for run in paid_now)
-        line(console, f"  Cost of judging: {dollars(total)}")
+        basis = weakest(run.judge_cost_basis for run in outcome.runs)
+        line(console, f"  Cost of judging: {dollars(total, basis)}")
     for note in outcome.notes:
         line(console, f"  {note}")
     if outcome.report:

@@ -28,7 +28,8 @@ def show_detail(console: Console, detail: RunDetail) -> None:
         _show_case(console, detail.case, detail.results)
         return
     answers = f" Answers: {mishaps(run)}." if mishaps(run) else ""
-    line(console, f"{tally(run)}. Pass rate {rate(run)}.{answers} Cost {dollars(run.cost_usd)}.\n")
+    cost = dollars(run.cost_usd, run.cost_basis)
+    line(console, f"{tally(run)}. Pass rate {rate(run)}.{answers} Cost {cost}.\n")
     criteria = (
         (c.name, f"{c.cases:,} of {run.cases:,}", c.passed, c.failed, c.errors, percent(c.score))
         for c in run.criteria
@@ -50,7 +51,9 @@ def _show_case(console: Console, case: Case, results: list[Result]) -> None:
             line(console, as_text(value))
     for result in results:
         trace = result.trace
-        facts = f"latency {seconds(trace.latency_s)}, cost {dollars(trace.cost.usd)}"
+        facts = (
+            f"latency {seconds(trace.latency_s)}, cost {dollars(trace.cost.usd, trace.cost.basis)}"
+        )
         line(console, f"\nAnswer {result.repeat + 1}: {result.status} ({facts})", "bold")
         steps = trace.steps if trace.tool_calls else {}
         for number, turn in enumerate(trace.turns or (), 1):

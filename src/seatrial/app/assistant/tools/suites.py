@@ -13,6 +13,7 @@ from seatrial.app.assistant.context import (
     AssistantOperation,
 )
 from seatrial.app.assistant.permissions import PROVIDERS, check_assertions, check_plain
+from seatrial.clients.llm.model import ACCESS_KEYS
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec, as_plain
@@ -248,7 +249,7 @@ def _with_model(context: AssistantContext, home: dict[str, Any], model: str) -> 
     if not home.get("endpoint"):
         context.permissions.check_provider(model)
         if model.split("/")[0] != str(home.get("model")).split("/")[0]:
-            dropped.add("api_key_env")
+            dropped.update(ACCESS_KEYS)
     return without(home, *dropped) | {"model": model}
 
 
@@ -271,7 +272,7 @@ def _grading(
         return {"evaluators": evaluators}
     home = spec.get("judge") or {}
     if not home.get("endpoint") and request.judge_model.partition("/")[0] not in PROVIDERS:
-        keys = ("model", "endpoint", "api_key_env", "price") if target.get("endpoint") else ()
+        keys = ("model", "endpoint", "price", *ACCESS_KEYS) if target.get("endpoint") else ()
         home = {key: target[key] for key in keys if key in target} or home
     return {"evaluators": evaluators, "judge": _with_model(context, home, request.judge_model)}
 
