@@ -262,7 +262,7 @@ class Model(Spec):
         }
         if self.provider == "azure" and not self.api_base:  # litellm overlooks these
             access["api_base"] = os.getenv("AZURE_API_BASE") or os.getenv("AZURE_OPENAI_ENDPOINT")
-            access["azure_ad_token"] = not self.api_key_env and os.getenv("AZURE_AD_TOKEN")
+            access["azure_ad_token"] = None if self.api_key_env else os.getenv("AZURE_AD_TOKEN")
         return {"api_key": None} | {name: value for name, value in access.items() if value}
 
     def _headers(self) -> dict[str, str]:
