@@ -39,6 +39,7 @@ def branch(project, serve):
     return Branch(project, serve)
 
 
+@pytest.mark.slow
 def test_a_looser_gate_counts_for_nothing(branch):
     branch.export()
     branch.answer(ROWS[1:5])
@@ -48,6 +49,7 @@ def test_a_looser_gate_counts_for_nothing(branch):
     assert branch.gate(ROWS, EQUALS, "--margin", 0.2) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_critical_case_stays_critical(branch):
     rows = [
         row | {"tags": "critical" * (i == 0)} for i, row in enumerate(questions(130, expected="ok"))
@@ -59,6 +61,7 @@ def test_a_critical_case_stays_critical(branch):
 
 
 @pytest.mark.parametrize("edit", ["removed", "reworded", "expected"])
+@pytest.mark.slow
 def test_the_cases_that_broke_cannot_be_edited_away(branch, edit):
     branch.export()
     broken, rest = ROWS[1:11], [ROWS[0], *ROWS[11:]]
@@ -82,6 +85,7 @@ def test_a_harmless_edit_ships(branch):
     assert branch.gate(rows, [*EQUALS, {"type": "not_contains", "text": "x"}]) == (0, [])
 
 
+@pytest.mark.slow
 def test_an_intended_gain_hides_no_drop_on_the_unchanged_cases(branch):
     branch.export()
     branch.answer(ROWS[1:41], "better")
@@ -96,6 +100,7 @@ def test_a_weaker_evaluator_meets_the_baselines_own(branch):
     assert branch.gate(ROWS, [{"type": "contains"}]) == (6, ["suite_changed"])
 
 
+@pytest.mark.slow
 def test_edited_grading_code_cannot_be_run(branch, project):
     own = [{"type": "python", "function": "check.py:ok"}]
     project.write("check.py", "def ok(output, expected): return output == expected\n")
@@ -105,6 +110,7 @@ def test_edited_grading_code_cannot_be_run(branch, project):
     assert 'the evaluator "python" changed' in branch.ran.json["summary"]
 
 
+@pytest.mark.slow
 def test_a_file_sends_no_case_to_a_provider_that_the_suite_lacks(branch, serve):
     judge, gate = serve(sound), {"judge_controls": False}
     branch.export(ROWS, [{"type": "judge", **judge.chat()}], gate=gate)
@@ -112,6 +118,7 @@ def test_a_file_sends_no_case_to_a_provider_that_the_suite_lacks(branch, serve):
     assert (branch.gate(gate=gate), judge.seen) == ((6, ["suite_changed"]), [])
 
 
+@pytest.mark.slow
 def test_a_branch_grants_itself_no_exception(branch):
     rows = questions(120, expected="ok")
     branch.answer(rows[5:])

@@ -8,7 +8,7 @@ from seatrial.evaluators.text import Contains
 from support.baselines import YES, cases
 from support.judges import material, sound, sums
 from support.project import questions, recorded
-from support.server import failure, grade
+from support.server import completion, failure, grade
 
 NO_CONTROLS = {"gate": {"judge_controls": False}}
 
@@ -81,6 +81,7 @@ def test_stored_grades_are_the_baselines_own(project):
     assert (ran.code, ran.comparison["losses"]) == (5, 30)
 
 
+@pytest.mark.slow
 def test_compare_calls_no_model_and_mixes_no_grades(project, serve):
     judge, rows = serve(sound), sums(80, out=())
     ids = [
@@ -93,6 +94,7 @@ def test_compare_calls_no_model_and_mixes_no_grades(project, serve):
     assert project.cli(*ran.json["next_step"].partition("seatrial ")[2].split()).code == 0
 
 
+@pytest.mark.slow
 def test_a_case_changes_only_in_what_is_read(project, serve):
     server = serve(lambda seen: "yes")
     targets = {"app": {"type": "chat", **server.chat(), "prompt": "{{ input }} {{ context }}"}}
@@ -103,6 +105,7 @@ def test_a_case_changes_only_in_what_is_read(project, serve):
     assert "context of k00" in ran.json["summary"]
 
 
+@pytest.mark.slow
 def test_the_cap_covers_the_baseline_and_a_resume_pays_nothing_twice(project, serve):
     judge, rows = serve(lambda seen: grade("pass")), sums(80, out=(), new=range(80))
     old = project.run(rows, recorded("out"), [{"type": "equals"}]).run["id"]
@@ -113,6 +116,7 @@ def test_the_cap_covers_the_baseline_and_a_resume_pays_nothing_twice(project, se
     assert len(judge.seen) == 160
 
 
+@pytest.mark.slow
 def test_an_outage_while_the_baseline_is_graded_does_not_last(project, serve):
     down = [True]
     judge = serve(
@@ -172,3 +176,20 @@ def test_an_old_file_is_graded_again_in_an_empty_workspace(project):
     shutil.rmtree(project.workspace.root)
     more = [*YES, {"type": "not_contains", "text": "maybe"}]
     assert project.run(cases(), recorded("out"), more, args=["--baseline", "b.json"]).code == 0
+
+
+def test_the_baseline_follows_the_model_that_replies_for_the_judge(project, serve):
+    model = ["judge-1"]
+
+    def reply(seen):
+        text = '{"reason": "because", "verdict": "pass"}'
+        return completion(text, model=model[0])
+
+    judge, rows = serve(reply), sums(8, out=(), new=range(8))
+    old = project.run(rows, recorded("out"), judged(judge), **NO_CONTROLS).run["id"]
+    model[0] = "judge-2"
+    for _ in range(2):
+        args = ["--baseline", old]
+        ran = project.run(rows, recorded("new"), judged(judge), args=args, **NO_CONTROLS)
+        assert [run["judge_models"] for run in ran.json["runs"]] == [["judge-2"]] * 2
+        assert (ran.comparison["pairs"], len(judge.seen)) == (8, 24)

@@ -52,6 +52,7 @@ def test_a_clear_gain_is_topped_up_pinned_and_told(night):
     assert list(news["new_baselines"].values()) == [r["id"] for r in pins(night.project).values()]
 
 
+@pytest.mark.slow
 def test_a_lucky_night_and_a_small_gain_move_nothing(night):
     night(20)
     assert (night(38, later=1), night(24), night.pinned, night.told) == (
@@ -62,6 +63,7 @@ def test_a_lucky_night_and_a_small_gain_move_nothing(night):
     )
 
 
+@pytest.mark.slow
 def test_the_top_up_keeps_to_the_nights_cap(night):
     night(20)
     assert night(38, settings={"max_calls": 50}) == "ship"

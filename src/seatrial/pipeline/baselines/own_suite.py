@@ -19,7 +19,8 @@ from seatrial.core.run import BaselineSuite, Run, RunStatus
 from seatrial.core.util.text import as_text, counted, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
-from seatrial.pipeline.baselines.regrade import Regrader, origin
+from seatrial.pipeline.baselines.regrade import origin
+from seatrial.pipeline.baselines.regrader import Regrader
 from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
 from seatrial.pipeline.trial import Trial, stored_gate, stored_suite
 from seatrial.store.places import moved

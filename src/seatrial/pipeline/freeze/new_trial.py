@@ -16,7 +16,8 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import freeze_cases
 from seatrial.pipeline.baselines.own_suite import gate_of, is_same_suite, no_looser
 from seatrial.pipeline.baselines.pin import is_another_suites, stored_baselines
-from seatrial.pipeline.baselines.regrade import grading_of, origin
+from seatrial.pipeline.baselines.regrade import origin
+from seatrial.pipeline.baselines.regrader import grading_of
 from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes
 from seatrial.pipeline.freeze.advice import about_baselines, too_small
