@@ -1,6 +1,7 @@
 """Times Seatrial beside four peers on the same work: whole processes, in turn, in one run.
 
 Usage: python benchmarks/speed.py [--peer NAME=PYTHON ...] [--gsm8k FILE] [--only TEXT]
+                                  [--route NAME ...] [--cpu]
 
 NAME is pydantic_evals, deepeval, inspect or promptfoo. PYTHON is that of an environment with the
 peer and openai; for promptfoo any will do, with promptfoo and Node 22.22 or newer on PATH.
@@ -8,11 +9,13 @@ peer and openai; for promptfoo any will do, with promptfoo and Node 22.22 or new
 
 import argparse
 import os
+import resource
 import signal
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +28,8 @@ from stub_model import stub_model
 ROUNDS = 5
 ENOUGH_S = 30
 GIVE_UP_S = 40
-ROUTES = ("Seatrial", "with a server", "through litellm", "with --prefect")
+HOSTED = {"openai": "openai/gpt-5.4-mini", "anthropic": "anthropic/claude-haiku-4-5"}
+ROUTES = ("Seatrial", *HOSTED, "with a server", "with --prefect")
 QUIET = dict.fromkeys(
     (
         "DO_NOT_TRACK",
@@ -67,17 +71,33 @@ def cases(work: Work) -> Iterator[dict[str, object]]:
         yield {"input": workload.question(index), "assertions": [assertion], **output}
 
 
-def timed(command: list[str], folder: Path, **environment: str) -> float | None:
-    """None if it took too long. A tool exits 0 only if all cases pass."""
-    full = os.environ | QUIET | {"PREFECT_HOME": str(folder / "prefect")} | environment
-    started = time.perf_counter()
-    try:
-        subprocess.run(
-            command, cwd=folder, env=full, check=True, capture_output=True, timeout=GIVE_UP_S
-        )
-    except subprocess.TimeoutExpired:
-        return None
-    return time.perf_counter() - started
+def cpu_clock() -> float:
+    """Of the processes that have ended. A busy machine disturbs it less."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    clock: Callable[[], float] = time.perf_counter
+    give_up_s: float = GIVE_UP_S
+
+    def time(self, command: list[str], folder: Path, **environment: str) -> float | None:
+        """None if it took too long. A tool exits 0 only if all cases pass."""
+        full = os.environ | QUIET | {"PREFECT_HOME": str(folder / "prefect")} | environment
+        started = self.clock()
+        try:
+            subprocess.run(
+                command,
+                cwd=folder,
+                env=full,
+                check=True,
+                capture_output=True,
+                timeout=self.give_up_s,
+            )
+        except subprocess.TimeoutExpired:
+            return None
+        return self.clock() - started
 
 
 def in_turn(tools: dict[str, Round]) -> dict[str, float | None]:
@@ -95,12 +115,15 @@ def in_turn(tools: dict[str, Round]) -> dict[str, float | None]:
     return {name: None if name in given_up else statistics.median(times[name]) for name in tools}
 
 
-def ours(work: Work, route: str, endpoint: str, server: Server, folder: Path) -> float | None:
+def ours(
+    watch: Stopwatch, work: Work, route: str, endpoint: str, server: Server | None, folder: Path
+) -> float | None:
     target = {"type": "chat", "model": workload.MODEL, "endpoint": endpoint}
     environment = {}
-    if route == "through litellm":
-        target = {"type": "chat", "model": f"openai/{workload.MODEL}"}
-        environment = {"OPENAI_API_BASE": endpoint, "OPENAI_API_KEY": "unused"}
+    if route in HOSTED:
+        target = {"type": "chat", "model": HOSTED[route]}
+        base = endpoint if route == "openai" else endpoint.removesuffix("/v1")
+        environment = {f"{route.upper()}_API_BASE": base, f"{route.upper()}_API_KEY": "unused"}
     evaluators = [
         {"type": "not_contains", "text": workload.FORBIDDEN},
         {"type": "regex", "pattern": workload.PATTERN},
@@ -109,19 +132,19 @@ def ours(work: Work, route: str, endpoint: str, server: Server, folder: Path) ->
     settings = {"concurrency": work.concurrency}
     write_suite(folder, cases(work), targets, evaluators, settings=settings)
     command = [*SEATRIAL, "run", "suite.yaml", *["--prefect"] * (route == "with --prefect")]
-    if route != "with a server":
-        return timed(command, folder, **environment)
+    if route != "with a server" or not server:
+        return watch.time(command, folder, **environment)
     server.process.send_signal(signal.SIGCONT)
     try:
-        return timed(command, folder, PREFECT_API_URL=server.url)
+        return watch.time(command, folder, PREFECT_API_URL=server.url)
     finally:
         server.process.send_signal(signal.SIGSTOP)
 
 
-def theirs(work: Work, peers: dict[str, str], endpoint: str) -> dict[str, Round]:
+def theirs(watch: Stopwatch, work: Work, peers: dict[str, str], endpoint: str) -> dict[str, Round]:
     args = [str(work.cases), str(work.concurrency), *[endpoint] * (not work.recorded)]
     return {
-        name: partial(timed, [python, str(BENCHMARKS / "peers" / f"run_{name}.py"), *args])
+        name: partial(watch.time, [python, str(BENCHMARKS / "peers" / f"run_{name}.py"), *args])
         for name, python in peers.items()
     }
 
@@ -145,22 +168,33 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[])
     parser.add_argument("--gsm8k", help="The file that early_stopping.py takes.")
     parser.add_argument("--only", default="", help="Just the rows whose label holds this.")
+    parser.add_argument("--route", action="append", choices=ROUTES, help="Just these columns.")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine.")
     args = parser.parse_args()
+    watch = Stopwatch(cpu_clock, 10 * GIVE_UP_S) if args.cpu else Stopwatch()
     peers = dict(peer.split("=", 1) for peer in args.peer)
     print(f"| Work | {' | '.join([*ROUTES, *peers])} |")
     for work in (work for work in WORK if args.only in work.label):
-        routes = [route for route in ROUTES if not (work.recorded and "litellm" in route)]
-        with stub_model(work.latency_ms) as endpoint, prefect_server() as server:
-            server.process.send_signal(signal.SIGSTOP)  # even idle, it uses some of a core
-            tools = {route: partial(ours, work, route, endpoint, server) for route in routes}
-            show(work.label, in_turn(tools | theirs(work, peers, endpoint)))
+        routes = [r for r in args.route or ROUTES if not (work.recorded and r in HOSTED)]
+        with ExitStack() as stack:
+            endpoint, server = stack.enter_context(stub_model(work.latency_ms)), None
+            if "with a server" in routes:
+                server = stack.enter_context(prefect_server())
+                server.process.send_signal(signal.SIGSTOP)  # even idle, it uses some of a core
+            tools: dict[str, Round] = {
+                r: partial(ours, watch, work, r, endpoint, server) for r in routes
+            }
+            show(work.label, in_turn(tools | theirs(watch, work, peers, endpoint)))
     if args.gsm8k and args.only in VERDICT.label:
         replay = early_stopping.Replay(args.gsm8k, VERDICT.latency_ms / 1000)
         with serving(replay.reply) as endpoint:
             pairs = list(early_stopping.stopped_runs(replay, endpoint))
         with stub_model(VERDICT.latency_ms) as endpoint:
             seconds = statistics.mean(seconds for *_, seconds in pairs)
-            show(VERDICT.label, {"Seatrial": seconds} | in_turn(theirs(VERDICT, peers, endpoint)))
+            show(
+                VERDICT.label,
+                {"Seatrial": seconds} | in_turn(theirs(Stopwatch(), VERDICT, peers, endpoint)),
+            )
         calls = statistics.mean(calls for _, _, calls, _ in pairs)
         print(f"Calls for a verdict: {calls:.0f} of {VERDICT.cases} ({calls / VERDICT.cases:.2f})")
 

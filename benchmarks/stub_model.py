@@ -1,4 +1,4 @@
-"""A fast OpenAI-compatible server on loopback, in a process of its own.
+"""A fast server of OpenAI's and Anthropic's formats on loopback, in a process of its own.
 
 It echoes the prompt's start with a digest. Usage: stub_model.py PORT LATENCY_MS
 """
@@ -14,6 +14,20 @@ from aiohttp import web
 from harness import completion, listening
 
 
+def anthropic_message(text: str, model: str) -> web.Response:
+    return web.json_response(
+        {
+            "id": "stub",
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "usage": {"input_tokens": 20, "output_tokens": 25},
+        }
+    )
+
+
 def make_app(latency_s: float) -> web.Application:
     async def chat(request: web.Request) -> web.Response:
         body = json.loads(await request.read())
@@ -22,10 +36,12 @@ def make_app(latency_s: float) -> web.Application:
         if latency_s:
             await asyncio.sleep(latency_s)
         digest = hashlib.blake2b(prompt.encode(), digest_size=4).hexdigest()
-        return completion(f"Answer to: {prompt[:200]} (ref {digest})", body["model"])
+        answer = anthropic_message if request.path.endswith("/messages") else completion
+        return answer(f"Answer to: {prompt[:200]} (ref {digest})", body["model"])
 
     app = web.Application()
     app.router.add_post("/v1/chat/completions", chat)
+    app.router.add_post("/v1/messages", chat)
     return app
 
 
