@@ -181,6 +181,7 @@ class PassageCheck(Check):
     text: Needles = Field(description="Letter case and line breaks do not matter.")
     k: int | None = Field(None, ge=1, description="Reads only the top k documents' passages.")
 
+    revision: ClassVar[int] = 2
     reads_answer: ClassVar[bool] = False
 
     def holders(self, trace: Trace) -> dict[str, str]:

@@ -45,6 +45,8 @@ class TextCheck(Check):
         None, description="Checks only this pattern's last match, or its first group."
     )
 
+    revision: ClassVar[int] = 2
+
     def grade(self, case: Case, trace: Trace) -> Judgment:
         if not self.extract:
             return self.check(trace.text, case, trace)

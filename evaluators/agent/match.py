@@ -78,6 +78,8 @@ class Selecting(ToolCheck):
         None, min_length=1, description="These, and any others."
     )
 
+    revision: ClassVar[int] = 2
+
     @property
     def named_tools(self) -> tuple[str, ...]:
         return self.tool or ()

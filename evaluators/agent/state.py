@@ -32,6 +32,7 @@ class State(Check):
     count: Count | None = Field(None, description="How many items are there.")
     exists: bool | None = Field(None, description="false means missing or null.")
 
+    revision: ClassVar[int] = 2
     reads_answer: ClassVar[bool] = False
 
     @model_validator(mode="after")
