@@ -75,10 +75,11 @@ def test_a_secret_is_hidden_however_it_is_escaped(odd, encode):
         )
 
 
-@pytest.mark.parametrize("encode", [quote_plus, json.dumps, html.escape])
-def test_a_secret_that_was_escaped_twice_is_hidden(encode):
-    redaction.remember(value := 'left0 "/&\\ right1')
-    assert "right1" not in redaction.redact(encode(encode(value)))
+@pytest.mark.parametrize("outer", [quote_plus, json.dumps, html.escape])
+@pytest.mark.parametrize("inner", [quote_plus, json.dumps, html.escape])
+def test_a_secret_that_was_escaped_twice_is_hidden(inner, outer):
+    redaction.remember(value := 'left0 "/&\\é\' right1')
+    assert "right1" not in redaction.redact(outer(inner(value)))
 
 
 @pytest.mark.parametrize("user", ["a", "ab", "abc"])

@@ -118,7 +118,7 @@ def _encodings(value: str) -> Iterator[str]:
 def _escaped_anyhow(value: str) -> tuple[str, str]:
     """A clue and a pattern. Encoders differ in which characters they escape, so each may be."""
     clue = max(re.findall(r"[A-Za-z0-9]*", value), key=len)
-    return clue, re.sub(r"[^A-Za-z0-9]", lambda found: _any_escape(found[0]), value)
+    return clue, re.sub(r"\\+|[^A-Za-z0-9]", lambda found: _any_escape(found[0][0]), value)
 
 
 def _any_escape(character: str) -> str:
@@ -126,16 +126,19 @@ def _any_escape(character: str) -> str:
     code, raw = ord(character), character.encode(errors="replace")
     units = character.encode("utf-16-be", errors="replace").hex(" ", 2).split()
     entity = codepoint2name.get(code, "apos" if character == "'" else f"#{code}")
-    slashes = r"\\{1,8}"
+    slash = r"(?:\\|%(?:25)?5c)"
+    slashes = f"{slash}{{1,8}}"
+    if character == "\\":  # or a run of them; one pattern each would backtrack without end
+        return f"(?i:{slash}{{1,99}})"
     escapes = [
         "".join(f"%(?:25){{0,2}}{byte:02x}" for byte in raw),
         "".join(f"{slashes}x{byte:02x}" for byte in raw),
         "".join(f"{slashes}u{unit}" for unit in units),
-        f"&(?:amp;)?(?:{entity}|#0*{code}|#x0*{code:x});",
+        f"(?:&|%26|{slashes}u0026)(?:amp;)?(?:{entity}|(?:#|%23)(?:0*{code}|x0*{code:x}))(?:;|%3b)",
         *([slashes + _ESCAPES[character]] if character in _ESCAPES else []),
         *([r"\+", "%2b"] if character == " " else [" "] if character == "+" else []),
     ]
-    return rf"(?:(?i:{'|'.join(escapes)})|\\{{0,7}}{re.escape(character)})"
+    return f"(?i:{slash}{{0,7}}(?:{'|'.join(escapes)}|{re.escape(character)}))"
 
 
 def redact(text: str) -> str:
