@@ -118,6 +118,8 @@ class NotRetrieves(RankCheck):
     type: Literal["not_retrieves"]
     doc: Texts = Field(min_length=1, description="The documents that must not be found.")
 
+    forbids: ClassVar[bool] = True
+
     def check(self, ranking: list[str], wanted: dict[str, float], trace: Trace) -> Judgment:
         found = [name for name in ranking[: self.k] if name in wanted]
         return self.failed(self.places(ranking, found, trace)) if found else self.passed()
@@ -212,6 +214,8 @@ class PassagesLack(PassageCheck):
     """Passes when no passage holds any of the texts."""
 
     type: Literal["passages_lack"]
+
+    forbids: ClassVar[bool] = True
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         return readable_passages(trace)

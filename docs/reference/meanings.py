@@ -8,8 +8,7 @@ from seatrial.core.outcome import Verdict
 
 VARIABLES = {
     "SEATRIAL_HOME": "The workspace: a folder, by default `.seatrial`, or `s3://BUCKET/PREFIX`.",
-    "SEATRIAL_JUDGE_MODEL": "The model of a judge, if neither it nor its suite names one. "
-    "The model of a judge that neither it nor its suite names.",
+    "SEATRIAL_JUDGE_MODEL": "The model of a judge, if neither it nor its suite names one.",
     "SEATRIAL_DATABASE_URL": "Your own PostgreSQL, for [search](../collections.md#the-database) "
     "and a [team's](../team.md) ledger.",
     "SEATRIAL_CACHE": "Where Seatrial installs PostgreSQL, if there is no `SEATRIAL_DATABASE_URL`.",

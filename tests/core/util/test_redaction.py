@@ -78,7 +78,7 @@ def test_a_secret_is_hidden_however_it_is_escaped(odd, encode):
 @pytest.mark.parametrize("outer", [quote_plus, json.dumps, html.escape])
 @pytest.mark.parametrize("inner", [quote_plus, json.dumps, html.escape])
 def test_a_secret_that_was_escaped_twice_is_hidden(inner, outer):
-    redaction.remember(value := 'left0 "/&\\é\' right1')
+    redaction.remember(value := "left0 \"/&\\é' right1")
     assert "right1" not in redaction.redact(outer(inner(value)))
 
 
