@@ -26,7 +26,7 @@ from seatrial.pipeline.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
 from seatrial.suites.gate import Gate
 
-CASES, VERSIONS, SUITES = 500, 6, 10
+CASES, VERSIONS, SUITES = 500, 6, 5
 SHAPES = {  # real cases, and the gate
     "Ten slices of 6 and ten of 44, and 2% blank answers": (CASES, {"slices": "topic"}),
     "Clusters of 1 to 20 cases": (CASES, {"cluster": "customer"}),

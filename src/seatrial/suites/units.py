@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Sequence
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.util.text import as_text, folded
+from seatrial.suites.reads import columns_read
 from seatrial.suites.suite import Suite
 
 # The columns that are part of a question whatever the target.
@@ -36,7 +37,7 @@ def joined_cases(
 
 def count_units(cases: Sequence[Case], suite: Suite) -> int:
     """As a trial of this suite will count them."""
-    each = [None for target in suite.targets.values() if target.live]
+    each = [columns_read([target], cases) for target in suite.targets.values() if target.live]
     return len(cases) - len(
         joined_cases(cases, suite.gate.cluster, sent_to(each), suite.output_columns)
     )

@@ -4,8 +4,10 @@ from collections import Counter
 import pytest
 
 import seatrial
+from seatrial.core.cost import dollars
 from seatrial.pipeline.compare.conditions import CONDITIONS
 from support.assistant import in_process
+from support.judges import sound, sums
 from support.project import ROOT, paired_rows, questions, recorded
 from support.server import completion, failure
 
@@ -170,6 +172,24 @@ def test_copies_of_a_question_are_one_unit(project):
     assert (ran.code, ran.comparison["pairs"], ran.comparison["units"]) == (6, 100, 5)
     assert ran.run["interval"][0] == pytest.approx(0.5655, abs=1e-4)
     assert "5 distinct questions in 100 cases can never reach Ship" in ran.err
+
+
+def test_a_column_that_the_target_is_sent_makes_another_question(project, serve):
+    rows = [row | {"input": "Hi", "lang": i % 2} for i, row in enumerate(questions(4))]
+    targets = chats(serve(lambda seen: "Yes"), "old", "new")
+    assert project.run(rows, targets, POLITE).comparison["units"] == 1
+    targets["new"]["system"] = "Answer in {{ lang }}."
+    assert project.run(rows, targets, POLITE).comparison["units"] == 2
+
+
+def test_the_cost_of_judging_leaves_out_a_stored_baselines(project, serve):
+    judge = {"type": "judge", **serve(sound).chat(price={"input": 1000, "output": 1000})}
+    rows, gate = sums(3, old=(), new=()), {"judge_controls": False}
+    old = project.run(rows, recorded("old"), [judge], gate=gate).run
+    rows = [row | {"new": f"{row['new']}."} for row in rows]
+    suite = project.suite(rows, recorded("new"), [judge], gate=gate)
+    out = project.cli("run", suite, "--baseline", old["id"]).out
+    assert old["judge_cost_usd"] and f"Cost of judging: {dollars(old['judge_cost_usd'])}" in out
 
 
 @pytest.mark.parametrize(("cases", "end"), [(100, "ship"), (101, ["unpaired_cases"])])

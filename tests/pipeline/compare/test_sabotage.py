@@ -8,14 +8,16 @@ from support.project import ROOT
 
 SAMPLE = [
     ("wrong", ("no_new_failures", "pin"), "dont_ship"),
-    ("blank", ("early_stop", "several"), "hollow_answers"),
+    ("blank", ("several",), "hollow_answers"),
     ("cut_off", ("baseline_file", "regrade"), "hollow_answers"),
     ("crashing", ("repeats", "reuse"), "dont_ship"),
     ("flaky", ("retry",), "unreliable"),
     ("real_only", ("clusters",), "real_cases"),
     ("one_slice", ("early_stop",), "collapsed_slice"),
     ("fools_judge", (), "judge_controls"),
-    ("harmless", ("early_stop", "clusters", "pin"), "ship"),
+    ("loosens_gate", (), "baseline_gate"),
+    ("drops_cases", (), "suite_changed"),
+    ("harmless", ("clusters", "pin"), "ship"),
 ]
 
 

@@ -44,7 +44,7 @@ def about_baselines(
     baselines: Mapping[str, Run],
     accepted: Sequence[str],
 ) -> Iterator[str]:
-    """The conditions that each stored baseline is bound to miss."""
+    """The conditions that each stored baseline misses as it is now."""
     gate = suite.gate
     for run in {run.id: run for run in baselines.values()}.values():
         known = {case.row_key for case in cases_of(workspace, run)}
@@ -56,4 +56,4 @@ def about_baselines(
         }
         for name, why in missed.items():
             if why and name not in (*gate.accept, *accepted):
-                yield f"This run cannot end in Ship without --accept {name}: {why}"
+                yield f"As it stands, Ship will need --accept {name}: {why}"
