@@ -93,7 +93,6 @@ def test_a_slice_that_drops_is_flagged(project):
 @pytest.mark.parametrize(
     ("change", "evaluators", "cause"),
     [
-        (lambda rows: rows, [{"type": "score", "threshold": 0.9}], 'evaluator "score" changed'),
         (lambda rows: rows[1:], SCORE, "1 case of the baseline went missing (k0000)"),
         (lambda rows: [rows[0] | {"input": "other"}, *rows[1:]], SCORE, "changed (input of k0000)"),
     ],
@@ -117,9 +116,10 @@ def test_new_outputs_order_and_added_cases_are_compatible(project):
     assert sorted(ran.comparison["excluded"]) == ["k0100", "k0101"]
 
 
-def test_a_case_that_loses_a_column_has_changed(project):
+def test_a_case_that_loses_a_column_that_was_read_has_changed(project):
     rows = [row | {"kind": "refund"} for row in paired_rows(0, 0, 30)]
-    baseline = project.run(rows, recorded("old"), SCORE).run["id"]
+    echo = {"old": {"type": "echo", "prompt": "{{ kind | length > 0 }}"}}
+    baseline = project.run(rows, echo, SCORE).run["id"]
     del rows[0]["kind"]
     ran = project.run(rows, recorded("new"), SCORE, args=["--baseline", baseline])
     assert "changed (kind of k0000)" in ran.json["summary"] and "cannot be compared" in ran.err

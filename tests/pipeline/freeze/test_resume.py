@@ -143,7 +143,8 @@ def test_a_key_conflicts_with_any_change_to_the_graders(project, serve):
     baseline = run().run["id"]
     for change in ({"rubric": "s"}, {"pattern": "b"}, {"model": "other"}):
         assert run(**change).code == 4
-        assert not run(**change, args=["--baseline", baseline]).comparison["compatible"]
+        graded, candidate = run(**change, args=["--baseline", baseline]).json["runs"]
+        assert (graded["made_from"], graded["graders"]) == (baseline, candidate["graders"])
     assert run().run["id"] == baseline
 
 

@@ -72,12 +72,11 @@ def test_reusing_the_users_own_target_needs_a_version(project, serve):
     assert (run("--reuse", version=2).run["reused"], len(app.seen)) == (0, 6)
 
 
-def test_regrading_renews_a_baseline_without_a_call(project, serve):
+def test_regrading_asks_the_target_nothing(project, serve):
     model = serve(lambda seen: seen.prompt)
     targets, stricter = {"m": chat(model)}, [{"type": "regex", "pattern": "[^7]$"}]
     old = project.run(questions(100), targets, ANY).run["id"]
     candidate = project.run(questions(100), targets, stricter, args=["--baseline", old])
-    assert f"seatrial regrade {old}" in candidate.json["next_step"]
     model.reply = None
     renewed = project.cli("regrade", old, "--json")
     assert (renewed.counts, len(model.seen)) == ((90, 10, 0), 200)
@@ -110,6 +109,30 @@ def test_a_retry_cannot_shed_targets_or_repeats(project, serve, options):
     project.run(questions(2), {"m": chat(serve(lambda seen: "q"), model="a")}, ANY, args=options)
     assert project.cli("run", "suite.yaml", "--retry-errors").code == 4
     assert project.cli("run", "suite.yaml", "--retry-errors", *options, "--json").run["reused"]
+
+
+def test_each_named_target_runs_with_each_model(project, serve):
+    server = serve(lambda seen: "q")
+    targets = {name: chat(server, system=name) for name in "pqr"}
+    ran = project.run(questions(1), targets, ANY, args=["--models", "a,b", "--targets", "p,q"])
+    assert [run["target"] for run in ran.json["runs"]] == ["p/a", "p/b", "q/a", "q/b"]
+
+
+def test_a_retry_keeps_no_answers_of_a_target_that_may_have_changed(project):
+    project.write("bot.py", "def answer(input): return open('prompt.txt').read()")
+    project.write("prompt.txt", "q")
+    bot = {"type": "python", "function": "bot.py:answer"}
+    for more, code in (({}, 2), ({"depends_on": "prompt.txt"}, 0)):
+        project.run(questions(2), {"bot": bot | more}, ANY)
+        assert project.cli("run", "suite.yaml", "--retry-errors").code == code
+
+
+def test_a_column_that_nothing_reads_costs_no_new_answer(project, serve):
+    targets = {"m": chat(serve(lambda seen: "q"), prompt="{{ input }} {{ topic }}")}
+    project.run(questions(2, topic="a", day=1), targets, ANY)
+    for columns, reused in (({"topic": "a", "day": 2}, 2), ({"topic": "b", "day": 2}, 0)):
+        ran = project.run(questions(2, **columns), targets, ANY, args=["--reuse"])
+        assert ran.run["reused"] == reused
 
 
 def test_a_retry_and_a_regrade_keep_the_baseline(project):
