@@ -13,7 +13,7 @@ from seatrial.core.errors import CaseError, MissingEvidence
 from seatrial.core.result import Judgment, Status
 from seatrial.core.scenario import TurnNumber
 from seatrial.core.spec.base import Text, Texts, as_list
-from seatrial.core.spec.selector import holds, is_filled
+from seatrial.core.spec.selector import SELECTOR_REVISION, holds, is_filled
 from seatrial.core.trace import Trace
 from seatrial.core.util.json import without
 from seatrial.core.util.redaction import REDACTED, is_redacted
@@ -93,7 +93,9 @@ class Evaluator(Component):
         )
 
     def identity(self) -> Any:
-        revised = {"revision": self.revision} if self.revision > 1 else {}
+        revised: dict[str, Any] = {"revision": self.revision} if self.revision > 1 else {}
+        if any(isinstance(condition, dict) for condition in self.when or ()):
+            revised["when"] = [self.spec()["when"], SELECTOR_REVISION]
         return without(super().identity(), "name") | revised
 
     @property

@@ -9,6 +9,7 @@ from seatrial.core.spec.base import as_list
 from seatrial.core.util.json import decoded
 from seatrial.core.util.text import as_text, folded
 
+SELECTOR_REVISION = 2  # raised when it would choose other cases, so that grades are made again
 TAGS = "tags"
 _TAG = re.compile(r"""[^,;|\[\]"'\n]+""")
 
