@@ -12,6 +12,7 @@ VARIABLES = {
     "SEATRIAL_DATABASE_URL": "Your own PostgreSQL, for [search](../collections.md#the-database) "
     "and a [team's](../team.md) ledger.",
     "SEATRIAL_CACHE": "Where Seatrial installs PostgreSQL, if there is no `SEATRIAL_DATABASE_URL`.",
+    "AWS_ENDPOINT_URL": "The server of an `s3://` workspace, if it is not Amazon's.",
     "SEATRIAL_DASK": "The address of a Dask scheduler, to run a flow's shards there.",
     "SEATRIAL_REPORTS_URL": "Where the `reports` folder is published, for links to a report.",
     "SEATRIAL_TOKEN": "The [token](../serve.md#the-token) of `seatrial serve`, in place of one "
@@ -20,6 +21,7 @@ VARIABLES = {
     "OPENAI_BASE_URL": "Another address for `openai/…` [models](../providers.md).",
     "AZURE_API_BASE": "The resource that serves `azure/…` models.",
     "AZURE_OPENAI_ENDPOINT": "The same, if that is not set.",
+    "AZURE_AD_TOKEN": "A Microsoft Entra token for `azure/…` models, in place of a key.",
     "OLLAMA_API_BASE": "Ollama's address, if it is not the usual one.",
     "LITELLM_LOCAL_MODEL_COST_MAP": "`False` has litellm fetch today's prices, and make every "
     "hosted call.",
