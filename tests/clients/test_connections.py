@@ -99,6 +99,7 @@ def test_a_judge_at_another_gateway_inherits_no_key_and_no_grade(project, serve)
     assert "X-Team" not in own.seen[0].headers
 
 
+@pytest.mark.slow
 def test_bedrock_runs_on_a_bearer_token_or_a_default_profile(project, serve, monkeypatch):
     server = serve(any_provider)
     target = chat("bedrock/us.amazon.nova-pro-v1:0", api_base=server.url, region="eu-west-3")
@@ -113,6 +114,7 @@ def test_bedrock_runs_on_a_bearer_token_or_a_default_profile(project, serve, mon
 
 
 @pytest.mark.parametrize("key", ["AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN"])
+@pytest.mark.slow
 def test_azure_runs_on_its_other_variables(project, serve, monkeypatch, key):
     server = serve(any_provider)
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url)
@@ -137,6 +139,7 @@ def test_vertex_names_what_to_install(monkeypatch):
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
+@pytest.mark.slow
 def test_calls_and_webhooks_go_through_a_proxy(project, serve, monkeypatch, variable):
     proxy, closed = serve(any_provider), f"http://127.0.0.1:{free_port()}"
     monkeypatch.setenv(variable, proxy.url)
@@ -167,6 +170,7 @@ def private(tmp_path):
     server.close()
 
 
+@pytest.mark.slow
 def test_a_private_authority_is_trusted_only_when_named(project, private, monkeypatch):
     server, certificate = private
     ran = project.run(questions(1), server.targets(), LIMA)

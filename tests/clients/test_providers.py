@@ -5,14 +5,20 @@ Whole replies are checked against the OpenAI SDK's types. The rest follow each p
 
 import asyncio
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pytest
 from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
 from openai.types import ErrorObject
 from openai.types.chat import ChatCompletion
 
 from seatrial.clients.llm import direct
+from seatrial.clients.llm.reply import parse_reply
+from seatrial.clients.retry import ErrorReply, asked_wait
+from seatrial.core.errors import CallFailed
 from support.project import questions
 from support.server import anthropic_message, completion, failure, grade, point_providers_at
 
@@ -129,6 +135,30 @@ def test_what_providers_do(project, hosted):
 def test_reasoning_that_comes_as_a_part_is_not_the_answer(project, serve):
     server = serve(lambda seen: completion([THOUGHT, {"type": "text", "text": "Cusco"}]))
     assert project.run(questions(1), server.targets(), LIMA).counts == (0, 1, 0)
+
+
+WORDS = st.text("ab <>/\n")
+KEYS = "error code message type details retryDelay content cost is_byok refusal reasoning text"
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(KEYS.split()), inner),
+    max_leaves=6,
+)
+
+
+@given(WORDS, WORDS, st.sampled_from(["<think>", "\n<think>", ""]))
+def test_no_reasoning_reaches_the_answer(thought, words, opening):
+    text = f"{opening}{thought}Lima</think>{words}"
+    assert parse_reply(completion(text)).text == words.lstrip()
+    assert parse_reply(completion(f"<think>{thought}Lima")).text == ""
+
+
+@given(ANY_JSON, ANY_JSON)
+def test_any_body_is_a_reply_or_a_failed_call(part, usage):
+    assert (asked_wait(ErrorReply("", 429, {}, json.dumps({"error": part}))) or 0) >= 0
+    for body in (part, {"choices": [{"message": part}], "usage": usage}):
+        with suppress(CallFailed):
+            assert isinstance(parse_reply(body).text, str)
 
 
 NO_CREDIT = {

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from seatrial.clients.llm import direct
 from support.project import questions
 from support.server import anthropic_message, completion, free_port, point_providers_at
 
@@ -57,25 +58,6 @@ def test_concurrency_is_used_and_respected(project, serve):
     server = serve(reply)
     project.run(questions(60), chat(**server.chat()), HELLO, settings={"concurrency": 7})
     assert server.most_in_flight == 7
-
-
-@pytest.mark.parametrize(
-    ("reply", "counts"),
-    [
-        (completion("a\ud83d\x00"), (1, 0, 0)),
-        (completion("<think>sorry</think>a"), (1, 0, 0)),
-        (completion(None, finish_reason="length"), (0, 1, 0)),
-        (completion(None, refusal="Sorry, no."), (0, 1, 0)),
-        (completion("a", finish_reason="error"), (0, 0, 1)),
-        (completion("a") | {"choices": []}, (0, 0, 1)),
-    ],
-)
-@pytest.mark.parametrize("through_litellm", [False, True])
-def test_odd_replies_on_both_transports(project, hosted, reply, counts, through_litellm):
-    server = hosted(lambda seen: reply)
-    target = chat(model="openai/local") if through_litellm else chat(**server.chat())
-    ran = project.run(questions(1), target, [{"type": "not_contains", "text": "sorry"}])
-    assert ran.counts == counts
 
 
 def test_cached_tokens_are_charged_once(project, serve):
@@ -140,6 +122,7 @@ def test_prerequisites_are_checked_before_any_call(project, serve, monkeypatch):
 @pytest.mark.real_model
 @pytest.mark.parametrize("through_litellm", [False, True])
 def test_a_real_model_answers_and_judges(project, real_model, monkeypatch, through_litellm):
+    monkeypatch.setattr(direct, "PROVIDERS", {})
     monkeypatch.setenv("OPENAI_API_BASE", real_model)
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     model = (

@@ -164,9 +164,9 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         )
         return await loop.run(ask, dialogue.context, self.max_steps)
 
-    def _prepare(self, body: dict[str, Any]) -> None:
+    async def _prepare(self, body: dict[str, Any]) -> None:
         if not self.script:
-            super()._prepare(body)
+            await super()._prepare(body)
 
     async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
         if not self.script:

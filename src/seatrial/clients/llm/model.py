@@ -1,5 +1,6 @@
 """A chat model: an OpenAI-compatible endpoint, or hosted and asked directly or through litellm."""
 
+import asyncio
 import os
 import re
 from contextlib import nullcontext
@@ -211,14 +212,16 @@ class Model(Spec):
             message = reply.message if body.keys() & {"tools", "web_search_options"} else None
             return replace(reply, our_limit=our_limit, message=message)
 
-        self._prepare(body)
+        await self._prepare(body)
         meter = pricing.meter_for(route, self.token_prices, body)
         return await attempt.pay(step, send, Reply, meter)
 
-    def _prepare(self, body: dict[str, Any]) -> None:
-        """Loading litellm takes seconds, which are no part of any call's latency."""
+    async def _prepare(self, body: dict[str, Any]) -> None:
+        """Loads the transport, which is no part of a call's latency."""
+        import seatrial.clients.http  # noqa: F401
+
         if not (self.endpoint or litellm.is_loaded() or (self._direct and direct.request(body))):
-            litellm.litellm()
+            await asyncio.to_thread(litellm.litellm)
 
     async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
         if self.endpoint:
