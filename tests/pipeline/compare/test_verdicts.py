@@ -22,7 +22,7 @@ def test_the_contracts_example(project):
 
 @pytest.mark.parametrize(
     ("gains", "losses", "n", "code"),
-    [(0, 0, 100, 0), (0, 4, 20, 5), (19, 0, 19, 6), (20, 0, 20, 0)],
+    [(0, 0, 100, 0), (0, 4, 20, 5), (16, 0, 19, 6), (17, 0, 20, 0)],
 )
 def test_exit_codes(project, gains, losses, n, code):
     assert project.run(paired_rows(gains, losses, n), BOTH, SCORE).code == code
@@ -84,7 +84,8 @@ def test_any_regressing_candidate_is_dont_ship(project):
 
 def test_a_slice_that_drops_is_flagged(project):
     rows = [
-        row | {"topic": "tax" if row["new"] == 0 else "other"} for row in paired_rows(60, 12, 200)
+        row | {"topic": "tax" if 60 <= i < 80 else "other"}
+        for i, row in enumerate(paired_rows(60, 12, 200))
     ]
     ran = project.run(rows, BOTH, SCORE, gate={"slices": ["topic"]})
     assert (ran.code, ran.comparison["flagged_slices"]) == (0, ["tax"])
@@ -149,7 +150,7 @@ def test_the_same_columns_on_both_sides_prove_nothing(project, target, grades, c
 
 def test_a_baseline_that_passes_nothing_is_pointed_out_and_never_pinned(project):
     ran = project.run(paired_rows(30, 0, 30), BOTH, SCORE)
-    assert ran.json["notes"] == ["The baseline old passes no case. Is it broken?"]
+    assert [missed["condition"] for missed in ran.json["withheld"]] == ["weak_baseline"]
     assert project.cli("baseline", "pin", ran.json["runs"][0]["id"]).code == 2
 
 
