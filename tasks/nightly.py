@@ -8,7 +8,7 @@ from prefect import get_run_logger
 from seatrial.core.outcome import Outcome
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import nightly
-from seatrial.pipeline.recipients import Recipients
+from seatrial.pipeline.baselines.recipients import Recipients
 from seatrial.tasks.steps import step
 from seatrial.tasks.support.notify import deliver
 

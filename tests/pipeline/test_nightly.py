@@ -3,9 +3,9 @@ import pytest
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.outcome import Verdict
 from seatrial.core.spec.schedule import Channel
+from seatrial.pipeline.baselines.recipients import RECIPIENTS
 from seatrial.pipeline.evaluate import nightly
 from seatrial.pipeline.nightly import announce, only_pinned
-from seatrial.pipeline.recipients import RECIPIENTS
 from seatrial.suites.catalogue import Catalogue, scheduled
 from support.baselines import YES, cases, pins
 from support.project import questions, recorded

@@ -8,6 +8,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.spec.schedule import Deliver
 from seatrial.core.util.process import log
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.baselines.recipients import Recipients
 from seatrial.pipeline.compare.compare import conclude_trial
 from seatrial.pipeline.execute.execute import run_shards
 from seatrial.pipeline.execute.worker import start_shard
@@ -19,7 +20,6 @@ from seatrial.pipeline.nightly import (
     run_nightly,
 )
 from seatrial.pipeline.publish import publish
-from seatrial.pipeline.recipients import Recipients
 from seatrial.pipeline.request import RunRequest
 
 

@@ -23,11 +23,11 @@ from seatrial.pipeline.baselines.pin import (
     is_asked_for,
     objection,
 )
+from seatrial.pipeline.baselines.recipients import Recipients, last_known, remember
 from seatrial.pipeline.baselines.rise import raise_baselines, rise_sentence, risen
 from seatrial.pipeline.compare.compare import lead_of
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.publish import news_of
-from seatrial.pipeline.recipients import Recipients, last_known, remember
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_gate
 from seatrial.reports.outcome_text import candidates_of, decisions_of
@@ -97,7 +97,9 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
 def _pinning(run: Run, why_not: str | None) -> GateCheck:
     if why_not:
         reason = f"no baseline was pinned, because {why_not}."
-        next_step = "The first good night will be pinned."
+        next_step = (
+            f"The first good night will be pinned. Read this one: seatrial runs show {run.id}"
+        )
     else:
         reason = f"this run of {run.target} is now its baseline; there is nothing to compare yet."
         next_step = "Each later night is compared with it."

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.judges import sound
-from support.project import questions
+from support.project import questions, recorded
 
 EQUALS = [{"type": "equals"}]
 ROWS = [
@@ -77,6 +77,15 @@ def test_the_cases_that_broke_cannot_be_edited_away(branch, edit):
     assert branch.gate(rest + edited, gate=granted) == (6, ["suite_changed"])
     assert branch.gate(rest + edited, EQUALS, "--accept", "suite_changed") == (0, [])
     assert [missed["condition"] for missed in branch.ran.json["accepted"]] == ["suite_changed"]
+
+
+def test_a_decoy_cannot_ship_for_the_target_that_broke(project):
+    rows = [row | {"old": "ok", "new": "no", "cost": 1} for row in ROWS]
+    project.run(rows, recorded("old"), EQUALS)
+    project.ok("baseline", "export", "b.json", "--run", "demo")
+    targets = {name: spec | {"cost": "cost"} for name, spec in recorded("old", "new").items()}
+    args, gate = ["--baseline", "b.json"], {"select": "cheapest"}
+    assert project.run(rows, targets, EQUALS, args=args, gate=gate).code == 5
 
 
 def test_a_harmless_edit_ships(branch):

@@ -24,7 +24,7 @@ from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.flows.deployments import OUR_SCHEDULES, project_file
 from seatrial.monitors.tables import list_monitors
-from seatrial.pipeline.recipients import remember
+from seatrial.pipeline.baselines.recipients import remember
 from seatrial.suites.catalogue import Catalogue, Listed, scheduled
 
 POLL_S = 1

@@ -15,11 +15,11 @@ from seatrial.pipeline.baselines.regrade import regrader_for
 from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
 from seatrial.pipeline.compare.scores import among, case_scores
 from seatrial.pipeline.compare.totals import with_totals
-from seatrial.pipeline.freeze.freeze import resumable_trial
-from seatrial.pipeline.trial import stored_gate
+from seatrial.pipeline.trial import load_trial, stored_gate
 from seatrial.store.baselines import PinnedRun, save_pins
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import list_runs, save_runs
+from seatrial.suites.validate import check_prerequisites
 
 
 def extend(workspace: Workspace, pins: Sequence[PinnedRun], *, force: bool) -> list[PinnedRun]:
@@ -133,6 +133,9 @@ def _graded_alike(workspace: Workspace, pinned: Run, latest: Run) -> tuple[Run, 
     changes = grader_changes(pinned, latest, pinned.graders | latest.graders)
     if not (any(changes) or changed_cases(workspace, pinned, latest).graded):
         return pinned, latest
-    trial = resumable_trial(workspace, latest.trial_id, {}, asks=False)
+    trial = load_trial(workspace, latest.trial_id, {})
+    if trial.assignment.problems or trial.assignment.edited_since(latest):
+        raise Conflict(f"The evaluators' code has changed since {latest.id}. Run the suite again.")
+    check_prerequisites(workspace, {}, trial.assignment)
     with regrader_for(trial, latest) as regrader:
         return regrader.pair(pinned)

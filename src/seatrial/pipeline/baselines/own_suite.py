@@ -40,13 +40,15 @@ def gate_of(workspace: Workspace, stored: Run, margin: float | None) -> dict[str
 
 
 def no_looser(gate: Gate, others: Sequence[dict[str, Any]]) -> Gate:
-    """A branch cannot set aside a condition that its baseline's suite did not."""
+    """Less what a branch may not grant itself, which no second gate would catch."""
     for other in map(Gate.model_validate, others):
         accept = tuple(name for name in gate.accept if name in other.accept)
         if accept != gate.accept:
             gate = gate.replace(accept=accept)
         if other.judge_controls and not gate.judge_controls:
             gate = gate.replace(judge_controls=True)
+        if gate.select and not other.select:  # or any one candidate would ship for them all
+            gate = gate.replace(select=None)
     return gate
 
 

@@ -100,7 +100,7 @@ def lowers_the_standard(workspace: Workspace, run: Run, replaced: Run | None) ->
     for outcome in list_outcomes(workspace, 1, id=run.trial_id):
         if failed := dont_ship(outcome, run, gate):
             return f"its verdict was Don't ship, as {failed.reason.removesuffix('.')}"
-    why = weakness(workspace, run, gate)
+    why = None if "weak_baseline" in gate.accept else weakness(workspace, run, gate)
     return why and f"{run.target} {why}"
 
 

@@ -44,7 +44,9 @@ def _run_notes(run: Run) -> Iterator[str]:
         yield f"No evaluator reads `expected` on {counted(run.unread_references, 'case')}."
     if run.left_out:
         yield f"Left out: {counted(run.left_out, 'case')} that the regraded run was never asked."
-    if run.reused:
+    if run.regraded and run.made_from:
+        yield f"{run.target} holds the answers of {run.made_from}, graded again."
+    elif run.reused:
         answers = counted(run.reused, "answer")
         yield f"{run.target} took {answers} from {run.source_id}: in its cost, but not paid again."
     if run.flaky:

@@ -117,16 +117,12 @@ def resume(workspace: Workspace, trial_id: str, limits: Limits, *, to_the_end: b
 
 
 def worker_trial(
-    workspace: Workspace,
-    trial_id: str,
-    limits: dict[str, float] | None = None,
-    *,
-    asks: bool = True,
+    workspace: Workspace, trial_id: str, limits: dict[str, float] | None = None
 ) -> Trial:
     """The frozen trial, if the code and files that this process sees are those that it froze."""
     try:
         trial = load_trial(workspace, trial_id, limits)
-        edited = _edited(trial, asks=asks)
+        edited = _edited(trial)
     except (BadInput, OSError) as error:
         edited = [f"a file that it needs ({error})"]
     if edited:
@@ -137,23 +133,20 @@ def worker_trial(
     return trial
 
 
-def resumable_trial(
-    workspace: Workspace, trial_id: str, limits: dict[str, float], *, asks: bool = True
-) -> Trial:
-    """`asks` is false where only its evaluators are wanted."""
-    trial = worker_trial(workspace, trial_id, limits, asks=asks)
-    targets = trial.suite.targets if asks and not trial.runs[0].regraded else {}
+def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
+    trial = worker_trial(workspace, trial_id, limits)
+    targets = {} if trial.runs[0].regraded else trial.suite.targets
     check_prerequisites(workspace, targets, trial.assignment)
     refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.assignment.evaluators])
     return trial
 
 
-def _edited(trial: Trial, *, asks: bool) -> list[str]:
+def _edited(trial: Trial) -> list[str]:
     if trial.assignment.problems:
         raise BadInput.listing(trial.assignment.problems[:1])
     edited = [
         f"the target {quoted(run.target)}"
-        for run in (trial.runs if asks else ())
+        for run in trial.runs
         if not run.regraded
         and trial.suite.targets[run.target].fingerprint != run.target_fingerprint
     ]
