@@ -53,12 +53,18 @@ def row_prices(row: Row) -> Prices | None:
     return row["input_cost_per_token"], row.get("output_cost_per_token", 0.0)
 
 
+@cache
+def _long_prompts(keys: tuple[str, ...]) -> list[tuple[int, str]]:
+    """The lengths above which other rates apply, longest first, and how their keys end."""
+    found = filter(None, map(_LONG_PROMPT.fullmatch, keys))
+    return sorted(((int(step[2]) * 1000, step[1]) for step in found), reverse=True)
+
+
 def row_cost(row: Row, usage: Usage, reply: Any) -> Cost:
     """At the rates for the prompt's length and for the service tier that `reply` names."""
     if not row_prices(row) or usage.input_tokens is None or usage.output_tokens is None:
         return UNKNOWN_COST
-    steps = [(int(step[2]), step[1]) for key in row if (step := _LONG_PROMPT.fullmatch(key))]
-    _, long = max((s for s in steps if usage.input_tokens > s[0] * 1000), default=(0, ""))
+    long = next((end for least, end in _long_prompts(tuple(row)) if usage.input_tokens > least), "")
     tier = f"_{reply.get('service_tier')}"
 
     def rate(name: str, otherwise: float = 0.0) -> float:
