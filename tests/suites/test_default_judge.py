@@ -1,11 +1,14 @@
 """Cases go only to providers that the suite names."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 from seatrial.core.errors import BadInput
 from seatrial.judges import pairwise
+from seatrial.monitors.manage import load_monitor
+from seatrial.monitors.spec import Monitor
 from seatrial.pipeline.create_suite import case_request, chat_targets, save_new_suite
 from seatrial.pipeline.freeze.load import load
 from seatrial.pipeline.request import RunRequest
@@ -138,3 +141,9 @@ def test_a_dry_run_lists_every_host(project, serve, provider, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_BASE")
     shown = project.cli("run", suite, "--dry-run").out
     assert "Cases go to api.anthropic.com (hosted, default-judge)." in shown
+
+
+def test_a_stored_monitor_whose_judge_names_no_model_opens_and_is_blocked(project):
+    spec = {"name": "m", "source": str(project.folder), "evaluator": JUDGE, "threshold": 0.1}
+    stored = Monitor(name="m", spec=spec, folder=".", threshold=0.1, created_at=datetime.now(UTC))
+    assert "No judge is named" in load_monitor(project.workspace, stored).obstacle
