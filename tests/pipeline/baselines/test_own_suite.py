@@ -88,6 +88,7 @@ def test_a_decoy_cannot_ship_for_the_target_that_broke(project):
     assert project.run(rows, targets, EQUALS, args=args, gate=gate).code == 5
 
 
+@pytest.mark.slow
 def test_a_harmless_edit_ships(branch):
     branch.export()
     rows = [ROWS[0], ROWS[1] | {"input": "reworded"}, *ROWS[5:], {"input": "new", "expected": "ok"}]

@@ -23,7 +23,9 @@ def judged(server, **more):
     return [{"type": "judge", **server.chat(), **more}]
 
 
-@pytest.mark.parametrize("kind", ["pinned", "id", "file"])
+@pytest.mark.parametrize(
+    "kind", ["pinned", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("id", "file"))]
+)
 def test_a_corrected_reference_costs_one_call_once(project, serve, kind):
     judge, rows = serve(sound), sums(80, out=())
     rows[0]["expected"] = "a slip"
@@ -40,6 +42,7 @@ def test_a_corrected_reference_costs_one_call_once(project, serve, kind):
     assert project.ok("runs", "list")[0]["id"] == ran.run["id"]
 
 
+@pytest.mark.slow
 def test_only_judgments_that_changed_are_paid_for(project):
     code = "def ok(output, expected):\n    open('calls', 'a').write('x')\n    return True\n"
     project.write("check.py", code)
@@ -170,6 +173,7 @@ def test_an_unfinished_run_resumes_under_a_revised_check(project, serve, monkeyp
     ]
 
 
+@pytest.mark.slow
 def test_an_old_file_is_graded_again_in_an_empty_workspace(project):
     pin_first(project, cases(), recorded("out"), YES)
     project.ok("baseline", "export", "b.json")

@@ -70,6 +70,7 @@ def test_the_top_up_keeps_to_the_nights_cap(night):
     assert (night.asked.total(), night.pinned) == (50, [(20, 2)])
 
 
+@pytest.mark.slow
 def test_an_outage_is_not_pinned_and_is_told(night):
     assert (night(3), night(30, otherwise=""), night.pinned) == (*["need_more_data"] * 2, [])
     assert ["no baseline was pinned" in news["summary"] for news in night.told] == [True]
