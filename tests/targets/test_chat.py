@@ -44,7 +44,7 @@ def test_a_providers_key_never_goes_to_an_endpoint(project, serve, monkeypatch):
 def test_models_make_a_scorecard_best_first(project, serve):
     server = serve(lambda seen: "hello" if seen.body["model"] == "b" else "no")
     suite = project.suite(questions(30), chat(**server.chat()), HELLO)
-    ran = project.cli("run", suite, "--models", "a,b\nc")
+    ran = project.cli("run", suite, "--models", "a,b\nc", "--accept", "weak_baseline")
     rows = [line.split()[0] for line in ran.out.splitlines() if " / 30" in line]
     assert (rows, len(server.seen)) == (["b", "a", "c"], 90)
     assert "Ship: b is 100.0 points better than a" in ran.out
