@@ -7,6 +7,7 @@ real scores, on a seeded sample of that many cases, with the column SLICE (or ""
 
 import itertools
 import json
+import math
 import os
 import sys
 import tempfile
@@ -18,12 +19,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 from harness import write_suite
+from scipy.stats import binom
 
 from seatrial.core.outcome import ACCEPTABLE, Verdict
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.candidate import assess
+from seatrial.pipeline.compare.objections.cases import LEAST_NET_LOSSES
 from seatrial.pipeline.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
+from seatrial.stats.verdict import DEFAULT_MARGIN
 from seatrial.suites.gate import Gate
 
 CASES, VERSIONS, SUITES = 500, 6, 5
@@ -31,7 +35,6 @@ SHAPES = {  # real cases, and the gate
     "Ten slices of 6 and ten of 44, and 2% blank answers": (CASES, {"slices": "topic"}),
     "Clusters of 1 to 20 cases": (CASES, {"cluster": "customer"}),
     "100 of the cases real": (100, {}),
-    "30 of the cases real": (30, {}),
 }
 
 
@@ -75,6 +78,14 @@ def simulated(real: int, seed: int) -> Iterable[dict[str, Any]]:
         }
 
 
+def real_cases_by_chance(real: int, discordance: float) -> float:
+    """Enumerated: how often an equal candidate misses `real_cases`."""
+    changed = np.arange(real + 1)
+    net_losses = max(LEAST_NET_LOSSES, math.ceil(round(DEFAULT_MARGIN * real, 9)))
+    enough = binom.sf(np.ceil((changed + net_losses) / 2) - 1, changed, 0.5)
+    return float(binom.pmf(changed, real, discordance) @ enough)
+
+
 def report(name: str, counts: Counter[str]) -> None:
     pairs, ships = counts.pop("pairs"), counts.pop("ship", 0)
     lost = f"{counts.total() / pairs * 100:.1f} points lost {json.dumps(counts)}"
@@ -88,7 +99,11 @@ if __name__ == "__main__":
         sample = table.sample(min(int(cases), len(table)), seed=0).with_row_index("row_key")
         gate = {"slices": column} if column else {}
         report(file, tally(sample.to_dicts(), names, gate, {"type": "score"}))
-    for name, (real, gate) in {} if sys.argv[1:] else SHAPES.items():
+        sys.exit()
+    for real in (30, 60, 100, 300):
+        chances = (f"{real_cases_by_chance(real, share):.1%}" for share in (0.02, 0.05, 0.1))
+        print(f"{real} real cases, of which 2, 5 or 10% differ: {', '.join(chances)}")
+    for name, (real, gate) in SHAPES.items():
         versions = [f"v{n}" for n in range(VERSIONS)]
         each = (
             tally(simulated(real, s), versions, gate, {"type": "equals"}) for s in range(SUITES)
