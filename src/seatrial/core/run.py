@@ -11,6 +11,9 @@ from msgspec import Struct
 from seatrial.core.cost import Basis
 from seatrial.core.qualification import EvaluatorVersion
 
+# Follows the suite's name in what an assistant asked of a person's suite. All that is "latest"
+# goes by that name, and so stays the person's.
+BY_ASSISTANT = " (assistant)"
 _ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 

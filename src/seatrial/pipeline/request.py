@@ -36,3 +36,4 @@ class RunRequest(Limits):
     )
     resume: Annotated[str | None, Hidden] = Field(None, description="A run to finish.")
     regrade: Annotated[str | None, Hidden] = Field(None, description="A run to grade again.")
+    by_assistant: Annotated[bool, Hidden] = False

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from seatrial.app.web.suites import suite_standings
 from support.assistant import in_process
 from support.project import questions, recorded
 from support.saved import push_dataset
@@ -56,6 +57,30 @@ def test_a_suite_of_its_own_is_left_alone_once_a_person_uses_its_cases(project, 
         assert "relies on" in assistant.error("create_eval_suite", **again)
     assert reply["suite"] == "mine-assistant"
     assert project.cli("run", suite).code == 5
+
+
+def test_its_comparisons_are_not_a_persons_latest_verdict(project, suite):
+    good, bad = (run["id"] for run in project.cli("run", suite, "--json").json["runs"])
+    with in_process() as assistant:
+        assert assistant("compare_eval_runs", baseline=bad, candidate=good)["verdict"] == "ship"
+    verdicts = {each.name: each.verdict for each in suite_standings(project.workspace, [])}
+    assert verdicts == {"demo": "dont_ship"}
+
+
+@pytest.mark.slow
+def test_its_runs_are_not_a_persons_latest(project, suite):
+    own = project.cli("run", suite, "--json").json
+    with in_process() as assistant:
+        theirs = assistant("run_eval", suite="demo", targets=["b", "a"])["id"]
+        assert assistant.finished(theirs)["verdict"] == "ship"
+        assert assistant.finished("demo")["id"] == theirs
+        assert assistant("list_evals")["suites"][0]["latest"][0]["run"].startswith(theirs)
+    verdicts = {each.name: each.verdict for each in suite_standings(project.workspace, [])}
+    assert verdicts == {"demo": "dont_ship", "demo (assistant)": "ship"}
+    assert own["id"] in project.ok("report", "demo")["report"]
+    assert "an assistant ran it" in project.cli("baseline", "pin", "--force").err
+    pinned = project.ok("baseline", "pin", "demo", "--force")
+    assert {pin["run"]["trial_id"] for pin in pinned} == {own["id"]}
 
 
 def test_it_cannot_cancel_a_persons_run(project, suite):

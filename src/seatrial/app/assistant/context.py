@@ -97,6 +97,11 @@ class AssistantContext:
             for other in self.suites()[0]
         )
 
+    def owns(self, name: str) -> bool:
+        """Whether the suite is an assistant's, and no person's gate."""
+        suite = self.suite(name) if name in self.references() else None
+        return suite is not None and suite.is_assistants and not self.is_relied_on(suite)
+
     def suites(self, page: slice = slice(None)) -> tuple[list[AllowedSuite], dict[str, str]]:
         """Those that can be read, and what is wrong with each of the others."""
         allowed, broken = [], {}

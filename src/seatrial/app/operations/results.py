@@ -4,15 +4,17 @@ from typing import Annotated, Any
 
 import polars as pl
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import Field
 from rich.console import Console
 
 from seatrial.analysis.sql import query
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
+from seatrial.core.run import BY_ASSISTANT
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.marks import Hidden, Operation, Positional
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.regrade import graded_alike
@@ -38,6 +40,7 @@ class CompareRuns(Exports):
     candidate: Annotated[str, Positional] = Field(description="The candidate's run ID.")
     margin: Margin | None = Field(None, description="Overrides gate.margin.")
     accept: Accepted = Field((), description="Set aside this condition of Ship.")
+    by_assistant: Annotated[bool, Hidden] = False
 
 
 def compare(workspace: Workspace, request: CompareRuns) -> Outcome:
@@ -46,6 +49,8 @@ def compare(workspace: Workspace, request: CompareRuns) -> Outcome:
     runs = find_run(workspace, request.baseline), find_run(workspace, request.candidate)
     runs = graded_alike(workspace, *runs)
     outcome = conclude_pair(workspace, *runs, request.margin, request.accept)
+    if request.by_assistant:
+        outcome = replace(outcome, suite=outcome.suite.removesuffix(BY_ASSISTANT) + BY_ASSISTANT)
     return request.export(workspace, publish(workspace, outcome))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.result import Status
-from seatrial.core.run import Run, RunStatus
+from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.objections.answers import weakness
@@ -85,6 +85,8 @@ def objection(
     """Why the run should not be a baseline, in place of the one that is `replaced`."""
     if run.status is not RunStatus.COMPLETE:
         return f"the run of {run.target} is {run.status.replace('_', ' ')}"
+    if run.suite.endswith(BY_ASSISTANT):
+        return "an assistant ran it, so name a run of your own"
     if not allow_errors and (unknown := unknown_cases(workspace, run)):
         cases = counted(len(unknown), "case")
         return f"{run.target} has an error or a crash on {cases} ({some(unknown)})"

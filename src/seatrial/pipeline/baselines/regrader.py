@@ -19,7 +19,7 @@ from seatrial.core.case import Case, column_key
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
 from seatrial.core.result import Judgment, Result, Status, judge_models
-from seatrial.core.run import Run, RunStatus, Stop
+from seatrial.core.run import BY_ASSISTANT, Run, RunStatus, Stop
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import GIVEN, changed_column
@@ -284,7 +284,8 @@ class Regrader:
         ):
             name, revision = holder.dataset, holder.revision
         else:
-            dataset = freeze_cases(workspace, f"{source.suite}.baseline", cases)
+            suite = source.suite.removesuffix(BY_ASSISTANT)
+            dataset = freeze_cases(workspace, f"{suite}.baseline", cases)
             name, revision = dataset.name, dataset.revision
         theirs = load_suite_definition(workspace, self.like.suite_fingerprint)
         definition = load_suite_definition(workspace, source.suite_fingerprint) | {

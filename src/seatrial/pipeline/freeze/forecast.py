@@ -10,7 +10,7 @@ from seatrial.clients.llm.pricing import BYTES_PER_TOKEN, output_limit
 from seatrial.core.case import Case
 from seatrial.core.cost import total_usd
 from seatrial.core.errors import PrerequisiteFailed
-from seatrial.core.run import Run
+from seatrial.core.run import BY_ASSISTANT, Run
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
@@ -62,7 +62,7 @@ def forecast(
     controls: Sequence[tuple[Evaluator, Case]] = (),
 ) -> Forecast:
     """`reused` holds, by target, the row keys and repeats that need no call."""
-    history = list_runs(workspace, RUNS_SEARCHED, suite=suite.name)
+    history = list_runs(workspace, RUNS_SEARCHED, suite=[suite.name, suite.name + BY_ASSISTANT])
     targets, graded = [], []
     for name, target in suite.targets.items():
         known = (reused or {}).get(name, set())

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from seatrial.clients.component import refuse_unpriced
 from seatrial.core.errors import Undecided
-from seatrial.core.run import Run, RunStatus, new_id
+from seatrial.core.run import BY_ASSISTANT, Run, RunStatus, new_id
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
@@ -62,7 +62,7 @@ def new_trial(
             target=name,
             cases=len(dataset.cases),
             trial_id=trial_id,
-            suite=suite.name,
+            suite=suite.name + BY_ASSISTANT * request.by_assistant,
             suite_source=loaded.source,
             suite_fingerprint=suite_fingerprint,
             target_fingerprint=regraded.target_fingerprint if regraded else target.fingerprint,

@@ -13,7 +13,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result, Status
-from seatrial.core.run import Run
+from seatrial.core.run import BY_ASSISTANT, Run
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation
 from seatrial.core.util.text import did_you_mean, quoted, to_json
@@ -72,7 +72,7 @@ def get_eval_run(context: AssistantContext, request: GetRun) -> dict[str, Any]:
 def _trial(context: AssistantContext, reference: str) -> list[Run]:
     suites = context.references()
     name = context.suite(reference).suite.name if reference in suites else reference
-    if latest := list_runs(context.workspace, 1, suite=name):
+    if latest := list_runs(context.workspace, 1, suite=[name, name + BY_ASSISTANT]):
         return latest
     if reference in suites:
         raise BadInput(f"{reference} has not been run yet. Start it with run_eval.")

@@ -94,6 +94,7 @@ def _checked(context: AssistantContext, request: RunEval) -> tuple[RunRequest, L
     if baseline not in {None, PINNED}:  # looked up here, since a request may also name a file
         baseline = find_run(workspace, baseline or "").id
     given = request.model_dump(include={"models", "targets", "repeats", "early_stop"})
+    given["by_assistant"] = not context.owns(request.suite)
     asked = RunRequest(suite=allowed.reference, baseline=baseline, **given)
     loaded = load(workspace, asked)
     targets = loaded.suite.targets
@@ -133,7 +134,8 @@ def _started(trial: Underway, advice: str | None) -> dict[str, Any]:
 
 
 def compare_eval_runs(context: AssistantContext, request: CompareRuns) -> dict[str, Any]:
-    return verdict_of(context.perform("compare", **request.spec()))
+    is_own = context.owns(find_run(context.workspace, request.candidate).suite)
+    return verdict_of(context.perform("compare", **request.spec(), by_assistant=not is_own))
 
 
 def cancel_eval_run(context: AssistantContext, request: CancelRun) -> Any:

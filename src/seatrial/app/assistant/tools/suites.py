@@ -15,7 +15,7 @@ from seatrial.app.assistant.context import (
 from seatrial.app.assistant.permissions import PROVIDERS, check_assertions, check_plain
 from seatrial.clients.llm.model import ACCESS_KEYS
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.run import Run, RunStatus
+from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.spec.base import Spec, as_plain
 from seatrial.core.spec.marks import Operation
 from seatrial.core.spec.yaml import YamlFile
@@ -48,7 +48,8 @@ def list_evals(context: AssistantContext, request: ListEvals) -> dict[str, Any]:
     record_deaths(context.workspace)
     end = request.offset + PAGE
     allowed, broken = context.suites(slice(request.offset, end))
-    runs = recent_runs_of(context.workspace, [each.suite.name for each in allowed], RUNS_SEARCHED)
+    names = [each.suite.name + mark for each in allowed for mark in ("", BY_ASSISTANT)]
+    runs = recent_runs_of(context.workspace, names, RUNS_SEARCHED)
     calls, usd = context.budget.left()
     return {
         "suites": [
@@ -66,7 +67,7 @@ def list_evals(context: AssistantContext, request: ListEvals) -> dict[str, Any]:
 
 def _listed(allowed: AllowedSuite, recent: list[Run]) -> dict[str, Any]:
     name, suite = allowed.name, allowed.suite
-    runs = [run for run in recent if run.suite == suite.name]
+    runs = [run for run in recent if run.suite in {suite.name, suite.name + BY_ASSISTANT}]
     ended = [run for run in runs if run.status in {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}]
     latest = {run.target: run for run in reversed(ended)}
     return {
