@@ -1,6 +1,6 @@
 """What every evaluator is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -61,6 +61,14 @@ class Evaluator(Component):
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         """A CaseError, or any other exception, makes the judgment an error."""
         raise CaseError(f"{type(self).__name__} defines no method `evaluate`")
+
+    def part_names(self, case: Case) -> Sequence[str]:
+        """Of the `parts` that it gives this case, as far as they are known without an answer."""
+        return ()
+
+    def gives(self, part: str, cases: Iterable[Case]) -> bool:
+        """Whether a gate may name this part."""
+        return any(part in self.part_names(case) for case in cases)
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         """The part of the trace in which any further words could undo a pass."""

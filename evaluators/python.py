@@ -1,20 +1,28 @@
 """A grader that the user writes."""
 
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+import inspect
+from collections.abc import Iterable
+from functools import cached_property, partial
+from statistics import fmean
+from typing import Any, ClassVar, Literal, Self
 
 from msgspec import Struct
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
+from seatrial.clients.component import BindContext
 from seatrial.clients.user_code.call import Function, FunctionComponent
 from seatrial.core.case import Case
-from seatrial.core.errors import CaseError
-from seatrial.core.result import Judgment, Status
+from seatrial.core.errors import BadInput, CaseError
+from seatrial.core.result import Judgment, Part, Status
 from seatrial.core.trace import Trace
-from seatrial.core.util.text import as_text, quoted
+from seatrial.core.util.json import without
+from seatrial.core.util.text import as_text, did_you_mean, quoted
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.score import as_score
+
+_KEYS = ("pass", "score", "reason")
+_OFFERED = ("trace", "input", "expected")
 
 
 class Returned(Struct, frozen=True):
@@ -23,16 +31,32 @@ class Returned(Struct, frozen=True):
 
 
 class PythonEvaluator(FunctionComponent, Evaluator):
-    """The function returns a boolean, a score, or a dict with `pass` or `score` and `reason`."""
+    """The function returns a boolean, a score, or a dict of `pass`, `score`, `reason`, `scores`."""
 
     type: Literal["python"]
     threshold: float = Field(0.5, ge=0, le=1, description="The least score that passes.")
+    args: dict[str, Any] = Field({}, description="Further arguments of the function, by name.")
 
     live: ClassVar[bool] = True
 
+    def bind(self, bind_context: BindContext) -> Self:
+        bound = super().bind(bind_context)
+        parameters = inspect.signature(bound.loaded).parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        for name in self.args:
+            if name in ("output", "case", *_OFFERED):
+                raise BadInput(f"args: {quoted(name)} is filled in from each case.")
+            if name not in parameters and not takes_any:
+                hint = did_you_mean(name, parameters)
+                raise BadInput(f"args: the function takes no {quoted(name)}.{hint}")
+        return bound
+
+    def gives(self, part: str, cases: Iterable[Case]) -> bool:
+        return True  # only a run can tell
+
     @cached_property
     def _function(self) -> Function:
-        return Function(self.loaded, "output", ("trace", "input", "expected"))
+        return Function(partial(self.loaded, **self.args), "output", _OFFERED)
 
     @property
     def reads_expected(self) -> bool:
@@ -50,21 +74,43 @@ class PythonEvaluator(FunctionComponent, Evaluator):
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         async def send() -> Returned:
-            return Returned(await self._function(case, {"output": trace.output, "trace": trace}))
+            given = {**self.args, "output": trace.output, "trace": trace}
+            return Returned(await self._function(case, given))
 
         # It may call a model of its own, so it counts as paid.
         value = (await attempt.pay(f"grade:{self.metric}", send, Returned)).value
+        if not (isinstance(value, dict) and "scores" in value):
+            whole = self._read("", value)
+            return self.judgment(whole.status, whole.score, whole.reason)
+        if not (isinstance(scores := value["scores"], dict) and scores and all(scores)):
+            raise CaseError(f"`scores` is {quoted(repr(scores))}, not a dict of scores by name")
+        parts = tuple(self._read(name, score) for name, score in scores.items())
+        missed = [part for part in parts if part.status is Status.FAIL]
+        own: dict[str, Any] = {"reason": "; ".join(f"{p.name}: {p.reason}" for p in missed)}
+        own |= without(value, "scores")
+        if "pass" not in own and "score" not in own:
+            own |= {"pass": not missed, "score": fmean(part.score or 0 for part in parts)}
+        whole = self._read("", own)
+        return self.judgment(whole.status, whole.score, whole.reason, parts=parts)
+
+    def _read(self, name: str, value: Any) -> Part:
+        if isinstance(value, dict) and (unknown := sorted(value.keys() - _KEYS)):
+            hint = did_you_mean(unknown[0], [*_KEYS, "scores"])
+            raise CaseError(f"the function returned the unknown key {quoted(unknown[0])}.{hint}")
         match value:
             case bool():
-                return self.passed() if value else self.failed("the function returned False")
+                read = self.passed() if value else self.failed("the function returned False")
             case int() | float():
-                return self.scored(as_score(value), self.threshold)
+                read = self.scored(as_score(value), self.threshold)
             case {"pass": bool(passes)}:
                 score = as_score(value.get("score", passes))
                 status = Status.PASS if passes else Status.FAIL
-                return self.judgment(status, score, as_text(value.get("reason")))
+                read = self.judgment(status, score, as_text(value.get("reason")))
             case {"score": score} if "pass" not in value:
-                return self.scored(as_score(score), self.threshold, as_text(value.get("reason")))
+                read = self.scored(as_score(score), self.threshold, as_text(value.get("reason")))
             case [bool() | int() | float() as score, str(reason)]:
-                return self.scored(as_score(score), self.threshold, reason)
-        raise CaseError(f"the function returned {quoted(repr(value))}, not a boolean or a score")
+                read = self.scored(as_score(score), self.threshold, reason)
+            case _:
+                what = f"{quoted(repr(value))} for {name}" if name else quoted(repr(value))
+                raise CaseError(f"the function returned {what}, not a boolean or a score")
+        return Part(name, read.status, read.score, read.reason)

@@ -1,14 +1,17 @@
 """How one answer was graded."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.trace import Trace
 
 JUDGED_BY = "judge:"
+PART = "part"  # the `grader` of a part, where it stands as a judgment
+LABEL, ACCURACY, MACRO_F1 = "label", "accuracy", "macro_f1"
 
 
 class Status(StrEnum):
@@ -25,6 +28,15 @@ class Status(StrEnum):
         return cls.PASS if present == {cls.PASS} else cls.ERROR
 
 
+class Part(Struct, frozen=True, gc=False):
+    """A further score from one evaluator: the metric EVALUATOR.NAME. It decides no case."""
+
+    name: str
+    status: Status
+    score: float | None
+    reason: str = ""
+
+
 class Judgment(Struct, frozen=True, gc=False):
     criterion: str
     status: Status
@@ -35,6 +47,7 @@ class Judgment(Struct, frozen=True, gc=False):
     confidence: float | None = None
     failing_steps: tuple[int, ...] = ()
     cost: Cost = NO_COST
+    parts: tuple[Part, ...] = ()
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -53,6 +66,45 @@ class Result(Struct, frozen=True, gc=False):
         """Why it did not pass."""
         deciding = (j for j in self.judgments if j.status is self.status is not Status.PASS)
         return self.error or "; ".join(f"{j.criterion}: {j.reason}" for j in deciding)
+
+
+def flattened(judgments: Iterable[Judgment]) -> list[Judgment]:
+    """Each judgment, and after it each of its parts as a judgment of the same version."""
+    flat = []
+    for whole in judgments:
+        if not whole.parts:
+            flat.append(whole)
+            continue
+        flat.append(replace(whole, parts=()))
+        flat += [
+            Judgment(
+                f"{whole.criterion}.{p.name}", p.status, p.score, p.reason, PART, whole.version
+            )
+            for p in whole.parts
+        ]
+    return flat
+
+
+def nested(flat: Iterable[Judgment]) -> tuple[Judgment, ...]:
+    """Undoes `flattened`."""
+    groups: list[tuple[Judgment, list[Part]]] = []
+    for each in flat:
+        if each.grader == PART and groups:
+            whole, parts = groups[-1]
+            name = each.criterion.removeprefix(f"{whole.criterion}.")
+            parts.append(Part(name, each.status, each.score, each.reason))
+        else:
+            groups.append((each, []))
+    return tuple(replace(whole, parts=tuple(parts)) if parts else whole for whole, parts in groups)
+
+
+def evaluator_of(metric: str, names: Collection[str]) -> str:
+    """Which of these evaluators gives the metric. If none does, the metric itself."""
+    if metric in names:
+        return metric
+    if metric in {ACCURACY, MACRO_F1} and LABEL in names:
+        return LABEL
+    return max((name for name in names if metric.startswith(f"{name}.")), key=len, default=metric)
 
 
 def judge_models(graders: Iterable[str]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from seatrial.clients.user_code.load import describe
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import CaseError, MissingEvidence, SeatrialError, Stopped, TargetCrashed
-from seatrial.core.result import Judgment, Result, Status
+from seatrial.core.result import Judgment, Part, Result, Status
 from seatrial.core.scenario import all_answers, in_view
 from seatrial.core.trace import Trace
 from seatrial.core.util.redaction import is_redacted, redact, redact_answer
@@ -22,6 +22,7 @@ from seatrial.targets.base import Target
 
 LONGEST_ERROR = 2000
 T = TypeVar("T")
+Graded = TypeVar("Graded", Judgment, Part)
 
 
 async def answer_and_grade(
@@ -46,11 +47,12 @@ async def answer_and_grade(
     except (Stopped, SeatrialError):
         raise
     except TargetCrashed as crash:
-        judgments = tuple(e.failed("the target crashed") for e in evaluators)
+        judgments = tuple(_throughout(e.failed("the target crashed"), e, case) for e in evaluators)
         trace = crash.trace or Trace()
         return Result(*identity, Status.FAIL, trace, judgments, _why(crash), crashed=True)
     except Exception as error:
-        judgments = tuple(e.errored("the target gave no answer") for e in evaluators)
+        why = "the target gave no answer"
+        judgments = tuple(_throughout(e.errored(why), e, case) for e in evaluators)
         trace = (error.trace if isinstance(error, CaseError) else None) or Trace()
         return Result(*identity, Status.ERROR, trace, judgments, _why(error))
     trace = _answer_alone(trace)
@@ -77,13 +79,31 @@ async def grade_answer(
         judgment = _checked(await evaluator.evaluate(case, trace, attempt), Judgment, evaluator)
         if trace.gave_away_secret and not _stands(judgment, evaluator, case, trace):
             why = f"the target gave away a secret, and this may not {judgment.status} with it shown"
-            return replace(judgment, status=Status.ERROR, score=None, reason=why)
+            judgment = replace(judgment, status=Status.ERROR, score=None, reason=why, parts=())
     except (Stopped, SeatrialError):
         raise
     except Exception as error:
-        return evaluator.errored(_why(error))
-    reason = (redact if judgment.status is Status.ERROR else redact_answer)(judgment.reason)
-    return judgment if reason == judgment.reason else replace(judgment, reason=reason)
+        judgment = evaluator.errored(_why(error))
+    if not judgment.parts and judgment.status is not Status.PASS:
+        judgment = _throughout(judgment, evaluator, case)
+    if judgment.parts:
+        judgment = replace(judgment, parts=tuple(map(_redacted, judgment.parts)))
+    return _redacted(judgment)
+
+
+def _throughout(judgment: Judgment, evaluator: Evaluator, case: Case) -> Judgment:
+    """What fails or errs as a whole does so in every part."""
+    if not (names := evaluator.part_names(case)):
+        return judgment
+    score = None if judgment.score is None else 0.0
+    return replace(judgment, parts=tuple(Part(name, judgment.status, score) for name in names))
+
+
+def _redacted(graded: Graded) -> Graded:
+    if not graded.reason:
+        return graded
+    reason = (redact if graded.status is Status.ERROR else redact_answer)(graded.reason)
+    return graded if reason == graded.reason else replace(graded, reason=reason)
 
 
 def _answer_alone(trace: Trace) -> Trace:

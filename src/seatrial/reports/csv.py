@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from seatrial.core.outcome import Outcome
-from seatrial.core.result import Status
+from seatrial.core.result import PART, Status
 from seatrial.core.run import Run
 from seatrial.core.util.text import printable
 from seatrial.core.workspace import Workspace
@@ -27,7 +27,8 @@ def reason() -> pl.Expr:
     """Why a result did not pass: the target's error, or each judgment that is not a pass."""
     member = pl.element().struct.field
     missed = pl.format("{}: {}", member("criterion"), member("reason"))
-    each = pl.col("judgments").list.eval(missed.filter(member("status") != Status.PASS))
+    is_missed = (member("status") != Status.PASS) & (member("grader") != PART)
+    each = pl.col("judgments").list.eval(missed.filter(is_missed))
     return pl.coalesce("error", each.list.join("; ")).alias("reason")
 
 

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from seatrial.core.cost import Basis, Cost, Usage
-from seatrial.core.result import Judgment, Result, Status
+from seatrial.core.result import PART, Judgment, Result, Status, flattened, nested
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
@@ -57,6 +57,8 @@ RESULTS = Table(
 _OWN_COLUMNS = ("output", "latency_s", "usage", "cost", "model")
 _EVIDENCE = [name for name in Trace.__struct_fields__ if name not in _OWN_COLUMNS]
 _evidence_decoder = msgspec.json.Decoder(Trace)
+_ANSWER = ("run_id", "row_key", "repeat")
+_IS_PART = pl.col("grader").eq_missing(PART)
 
 
 def result_row(result: Result) -> dict[str, Any]:
@@ -81,7 +83,7 @@ def result_row(result: Result) -> dict[str, Any]:
         "cost_basis": trace.cost.basis,
         "model": trace.model,
         "evidence": as_text(evidence) if evidence else None,
-        "judgments": result.judgments,
+        "judgments": flattened(result.judgments),
     }
 
 
@@ -104,13 +106,32 @@ def result_of(row: dict[str, Any]) -> Result:
         cost=Cost(row["cost_usd"], Basis(row["cost_basis"])),
         model=row["model"],
     )
-    judgments = msgspec.convert(row["judgments"], tuple[Judgment, ...])
+    judgments = nested(msgspec.convert(row["judgments"], list[Judgment]))
     identity = (row["run_id"], row["row_key"], row["repeat"], row["position"])
     return Result(*identity, Status(row["status"]), trace, judgments, row["error"], row["crashed"])
 
 
-def scan_judgments(workspace: Workspace, run_ids: Sequence[str]) -> pl.LazyFrame:
+def scan_judgments(
+    workspace: Workspace, run_ids: Sequence[str], *, parts: bool = False
+) -> pl.LazyFrame:
     """One row for each judgment, with its result's run_id, row_key, repeat and crashed."""
     rows = RESULTS.scan(workspace, run_id=run_ids)
-    nested = rows.select("run_id", "row_key", "repeat", "crashed", "judgments")
-    return nested.explode("judgments").unnest("judgments")
+    rows = rows.select(*_ANSWER, "crashed", "judgments").explode("judgments").unnest("judgments")
+    return rows if parts else rows.filter(~_IS_PART)
+
+
+def scan_scores(workspace: Workspace, run_ids: Sequence[str]) -> pl.LazyFrame:
+    """Judgments and their parts. An error or a crash that has no parts counts for every part."""
+    rows = scan_judgments(workspace, run_ids, parts=True)
+    is_unscored = pl.col("crashed") | (pl.col("status") == Status.ERROR)
+    if rows.filter(is_unscored).select("repeat").head(1).collect(engine="streaming").is_empty():
+        return rows
+    parts, whose = rows.filter(_IS_PART), [*_ANSWER, "version"]
+    bare = rows.filter(is_unscored, ~_IS_PART).join(parts.filter(is_unscored), whose, "anti")
+    names = parts.select("run_id", "version", part="criterion").unique()
+    missed = bare.join(names, ["run_id", "version"]).filter(
+        pl.col("part").str.starts_with(pl.col("criterion") + ".")
+    )
+    return pl.concat(
+        [rows, missed.with_columns(criterion="part", grader=pl.lit(PART)).drop("part")]
+    )

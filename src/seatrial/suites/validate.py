@@ -11,6 +11,7 @@ from seatrial.clients.user_code.load import files_of
 from seatrial.clients.user_code.modules import refuse_shared_names
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed, Problem
+from seatrial.core.result import evaluator_of
 from seatrial.core.spec.base import as_list
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import decoded
@@ -172,6 +173,10 @@ def _check_evaluators(
         if evaluator.metric in names:
             yield Problem(where, f"the name {quoted(evaluator.metric)} is taken.")
         names.append(evaluator.metric)
+        for other in suite.evaluators:
+            part = evaluator.metric.removeprefix(f"{other.metric}.")
+            if part != evaluator.metric and other.gives(part, cases):
+                yield Problem(where, f"{quoted(evaluator.metric)} names a score of {other.metric}.")
         yield from missing_columns(evaluator.output_columns(), cases, where)
         if problem := evaluator.problem_with_targets(list(suite.targets)):
             yield Problem(where, problem)
@@ -211,11 +216,22 @@ def _check_gate(
         slices = gated_slices(cases, gate.replace(gated_slices=[entry]))
         if not (slices and all(slices.values())):
             yield Problem(document.where("gate", "gated_slices"), f"no case is in {quoted(entry)}.")
-    metrics = [PASS, *dict.fromkeys(evaluator.metric for evaluator in assignment.evaluators)]
     for metric in suite.gate.metrics:
-        if metric not in metrics:
-            where, hint = document.where("gate", "metrics"), did_you_mean(metric, metrics)
-            yield Problem(where, f"no evaluator is named {quoted(metric)}.{hint}")
+        if problem := _unknown_metric(metric, cases, assignment):
+            yield Problem(document.where("gate", "metrics"), problem)
+
+
+def _unknown_metric(metric: str, cases: Sequence[Case], assignment: Assignment) -> str | None:
+    by_name = {evaluator.metric: evaluator for evaluator in assignment.evaluators}
+    if metric == PASS or metric in by_name:
+        return None
+    if (evaluator := by_name.get(name := evaluator_of(metric, by_name))) is None:
+        return f"no evaluator is named {quoted(metric)}.{did_you_mean(metric, [PASS, *by_name])}"
+    cases = list(filter(evaluator.is_meant_for, cases))
+    if evaluator.gives(metric.removeprefix(f"{name}."), cases):
+        return None
+    known = {f"{name}.{part}" for case in cases for part in evaluator.part_names(case)}
+    return f"{name} gives no metric {quoted(metric)}.{did_you_mean(metric, sorted(known))}"
 
 
 def target_problems(

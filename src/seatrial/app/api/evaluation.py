@@ -73,7 +73,8 @@ class Evaluation:
     @property
     def judgments(self) -> pl.DataFrame:
         """A row for each target, case, repeat and evaluator."""
-        rows = scan_judgments(Workspace.at(self.workspace), [run.id for run in self.outcome.runs])
+        run_ids = [run.id for run in self.outcome.runs]
+        rows = scan_judgments(Workspace.at(self.workspace), run_ids, parts=True)
         rows = rows.drop_nulls("criterion").with_columns(cost_usd=pl.col("cost").struct["usd"])
         return self._labelled(
             rows.drop("cost", "crashed"), "criterion", "status", "score", "reason"

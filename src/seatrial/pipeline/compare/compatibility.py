@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
+from seatrial.core.result import evaluator_of
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
@@ -66,6 +67,7 @@ def _edits(columns: dict[str, str]) -> Iterator[str]:
 def grader_changes(baseline: Run, candidate: Run, metrics: Collection[str] = ()) -> Iterator[str]:
     before, after = baseline.graders, candidate.graders
     same_graders = sorted(before.values()) == sorted(after.values())
+    metrics = {evaluator_of(metric, before | after) for metric in metrics}
     for name in before | after:
         if before.get(name) != after.get(name) and (not same_graders or name in metrics):
             change = (

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.qualification import ControlStatus, Correction, Qualification, QualificationState
-from seatrial.core.result import judge_models
+from seatrial.core.result import evaluator_of, judge_models
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
@@ -36,8 +36,9 @@ def qualifications_behind(
     """
     qualifications, found = Qualifications(workspace), {}
     for run in runs:
+        behind = _evaluator(run, metric)
         for grader in run.judges:
-            if metric not in {PASS, grader.name} or not qualifications.is_judge(grader):
+            if behind not in {PASS, grader.name} or not qualifications.is_judge(grader):
                 continue
             qualification = qualifications.of(grader, run=runs[-1])
             if qualification.state is QualificationState.QUALIFIED and set(run.judge_models) - set(
@@ -51,6 +52,10 @@ def qualifications_behind(
                 qualification
             )
     return list(found.values())
+
+
+def _evaluator(run: Run, metric: str) -> str:
+    return evaluator_of(metric, {*run.graders, *(judge.name for judge in run.judges)})
 
 
 def _models(workspace: Workspace, run: Run, judge: str) -> tuple[str, ...]:
@@ -97,7 +102,8 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
     judges = qualifications_behind(workspace, outcome.runs)
     notes = list(map(words.qualification_sentence, judges))
     for comparison in outcome.comparisons:
-        behind = (s for s in judges if comparison.metric in {PASS, s.judge})
+        evaluator = _evaluator(outcome.runs[-1], comparison.metric)
+        behind = (s for s in judges if evaluator in {PASS, s.judge})
         if not comparison.correction and any(s.margin_factor < 1 for s in behind):
             notes.append(
                 f"The judge's errors shrink differences, so the margin on {comparison.metric} "
@@ -125,10 +131,15 @@ def with_judges(workspace: Workspace, outcome: Outcome, gate: Gate) -> Outcome:
 
 def _relied_on(evidence: Evidence) -> Iterator[Qualification]:
     """Of each judge whose grades the gate reads."""
-    metrics = {comparison.metric for comparison in evidence.comparisons}
+    metrics = {_evaluator(evidence.candidate, each.metric) for each in evidence.comparisons}
     metrics |= {PASS for check in evidence.checks if check.gate not in UNJUDGED_GATES}
     qualifications = qualifications_behind(evidence.workspace, evidence.runs)
     return (each for each in qualifications if metrics & {PASS, each.judge})
+
+
+def _resting_on(evidence: Evidence, judge: str) -> set[str]:
+    run, gated = evidence.candidate, evidence.gate.gated_metrics
+    return {PASS, judge, *(metric for metric in gated if _evaluator(run, metric) == judge)}
 
 
 def judge_failed(evidence: Evidence) -> Iterator[Objection]:
@@ -147,7 +158,7 @@ def judge_failed(evidence: Evidence) -> Iterator[Objection]:
             )
         else:
             continue
-        objections[judge] = Objection(why, mend, {PASS, judge})
+        objections[judge] = Objection(why, mend, _resting_on(evidence, judge))
     yield from objections.values()
 
 
@@ -165,7 +176,8 @@ def judge_controls(evidence: Evidence) -> Iterator[Objection]:
     for each in _relied_on(evidence):
         if each.controls and (mend := mends.get(each.controls.status)):
             unasked = each.controls.status is ControlStatus.NOT_ASKED
-            yield Objection(_cannot_ship(each), mend, {PASS, each.judge}, only_to_ship=unasked)
+            metrics = _resting_on(evidence, each.judge)
+            yield Objection(_cannot_ship(each), mend, metrics, only_to_ship=unasked)
 
 
 def _cannot_ship(qualification: Qualification) -> str:

@@ -13,7 +13,7 @@ from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.trial import joined_in
-from seatrial.store.results import RESULTS, scan_judgments
+from seatrial.store.results import RESULTS, scan_scores
 from seatrial.suites.gate import PASS, Gate
 
 
@@ -29,7 +29,7 @@ def case_scores(
         passes = (pl.col("status") == Status.PASS).cast(pl.Float64)
         rows = results.with_columns(score=pl.when(pl.col("status") != Status.ERROR).then(passes))
     else:
-        rows = scan_judgments(workspace, [run.id]).filter(criterion=metric)
+        rows = scan_scores(workspace, [run.id]).filter(criterion=metric)
     score = pl.when(~pl.col("crashed")).then("score") if is_baseline else pl.col("score")
     scores = (
         rows.filter(pl.col("repeat") < run.repeats)

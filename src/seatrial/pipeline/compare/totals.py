@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from seatrial.core.cost import total_usd, weakest
 from seatrial.core.errors import Problem
-from seatrial.core.result import Status, judge_models
+from seatrial.core.result import Status, evaluator_of, judge_models
 from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.endings import by_cause, hollow_answers_of, retries_of
 from seatrial.pipeline.trial import joined_in, stored_gate
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
-from seatrial.store.results import RESULTS, scan_judgments
+from seatrial.store.results import RESULTS, scan_judgments, scan_scores
 from seatrial.suites.gate import PASS
 
 _FAILS, _ERRS = pl.col("status") == Status.FAIL, pl.col("status") == Status.ERROR
@@ -36,7 +36,7 @@ def with_totals(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     repeated = max(repeats.values()) > 1
     queries = [
         _criteria(whole_cases.filter(counts_in_rates), repeated=repeated),
-        _criteria(judgments.filter(counts_in_rates), repeated=repeated),
+        _criteria(scan_scores(workspace, ids).filter(counts_in_rates), repeated=repeated),
         _spending(results).join(_latencies(results), on="run_id", how="left"),
         _judging(judgments),
     ]
@@ -124,7 +124,8 @@ def _summary(
     if not whole:
         return run
     places = {name: place for place, name in enumerate(run.graders)}
-    criteria.sort(key=lambda row: (places.get(row["criterion"], len(places)), row["criterion"]))
+    criteria.sort(key=lambda row: row["criterion"])
+    criteria.sort(key=lambda row: places.get(evaluator_of(row["criterion"], places), len(places)))
     overall, *each = map(_criterion, [*whole, *criteria])
     totals = spending[0] | {"models": tuple(sorted(spending[0]["models"]))}
     del totals["run_id"]

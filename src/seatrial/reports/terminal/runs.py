@@ -5,7 +5,7 @@ from rich.console import Console
 
 from seatrial.core.case import Case
 from seatrial.core.cost import dollars
-from seatrial.core.result import Result
+from seatrial.core.result import Result, flattened
 from seatrial.core.run import Run
 from seatrial.core.trace import ToolCall
 from seatrial.core.util.text import as_text, excerpt
@@ -65,7 +65,7 @@ def _show_case(console: Console, case: Case, results: list[Result]) -> None:
             line(console, result.error or trace.text)
         for rank, passage in enumerate(trace.passages or (), 1):
             line(console, f"  passage {rank}: {passage.document}: {excerpt(passage.text)}")
-        for judgment in result.judgments:
+        for judgment in flattened(result.judgments):
             reason = f": {judgment.reason}" if judgment.reason else ""
             text = f"  {judgment.status:5} {judgment.criterion}{reason}"
             line(console, text, COLOURS[judgment.status])
