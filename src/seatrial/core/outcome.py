@@ -54,6 +54,38 @@ class Slice(Struct, frozen=True, kw_only=True):
     flagged: bool
 
 
+class BeforeAfter(Struct, frozen=True, kw_only=True):
+    """One case as a baseline and a candidate answered it. Long texts are cut."""
+
+    row_key: str
+    target: str
+    input: str
+    before: str | None  # None if there is no baseline answer
+    before_status: str | None
+    after: str
+    status: str
+    reason: str
+
+
+class FailureGroup(Struct, frozen=True):
+    """Broken cases that have something in common. The title may quote cases and answers."""
+
+    title: str
+    cases: tuple[str, ...]
+    example: BeforeAfter | None = None
+
+
+class AxisValue(Struct, frozen=True, kw_only=True):
+    """Means over the runs of a matrix that share one value of one axis."""
+
+    axis: str
+    value: str
+    runs: int
+    pass_rate: float | None
+    cost_usd: float | None
+    latency_p50_s: float | None
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     """One candidate against its baseline on one metric. The figures describe complete pairs."""
 
@@ -84,6 +116,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     flagged_slices: tuple[str, ...] = ()
     slices: tuple[Slice, ...] = ()
     broke: tuple[str, ...] = ()
+    failure_groups: tuple[FailureGroup, ...] = ()  # of those that broke, the largest first
+    diff: tuple[str, ...] = ()  # of the two targets' prompts and settings, a line each
     fixed: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     latency_change_s: float | None = None  # of the median
@@ -127,6 +161,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     id: str
     suite: str
     runs: tuple[Run, ...]  # baselines first
+    partial: bool = False  # on part of the suite, and so never Ship or Don't ship
+    measurement: bool = False  # Don't ship only as there is no baseline, and not every case passes
     comparisons: tuple[Comparison, ...] = ()
     checks: tuple[GateCheck, ...] = ()
     withheld: tuple[Missed, ...] = ()  # the conditions that stand in the way of Ship, in order
@@ -136,6 +172,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     calls_saved: int = 0  # answers that stopping early made needless
     judges: tuple[Qualification, ...] = ()
     corrected_rates: tuple[Correction, ...] = ()
+    tried: tuple[BeforeAfter, ...] = ()  # the first cases of a partial run
+    axes: tuple[AxisValue, ...] = ()
     notes: tuple[str, ...] = ()
     report: str | None = None
     created_at: datetime

@@ -14,6 +14,7 @@ from seatrial.core.qualification import EvaluatorVersion
 # Follows the suite's name in what an assistant asked of a person's suite. All that is "latest"
 # goes by that name, and so stays the person's.
 BY_ASSISTANT = " (assistant)"
+LATEST = "latest"  # stands for an ID
 _ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
@@ -90,6 +91,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     left_out: int = 0  # the suite's cases that a regrade has no answer to
     retried: bool = False  # it keeps its source's judgments too, all but the errors
     accepted: tuple[str, ...] = ()  # conditions that the request, not the suite, set aside
+    partial: bool = False  # it has only some of its suite's cases, chosen by the request
     made_from: str | None = None  # the run that Seatrial made it from, unasked
     asked_columns: tuple[str, ...] | None = None  # those that its target reads; None: any
     graded_columns: tuple[str, ...] | None = None  # those that its evaluators read; None: any

@@ -4,12 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from seatrial.core.run import LATEST
 from seatrial.core.settings import Limits, Margin, Repeats
-from seatrial.core.spec.base import Names
+from seatrial.core.spec.base import Names, Texts
 from seatrial.core.spec.marks import Bare, Hidden, Positional
 from seatrial.suites.gate import Accepted
-
-LATEST = "latest"
 
 
 class RunRequest(Limits):
@@ -18,6 +17,11 @@ class RunRequest(Limits):
         (), description="One run for each of these, by commas or lines. The first is the baseline."
     )
     targets: Names = Field((), description="Run only these targets, in this order.")
+    case: Texts = Field((), description="Try only this case, by its key. It gives no verdict.")
+    where: Texts = Field((), description="Try only the cases with COLUMN=VALUE.")
+    sample: int | None = Field(None, ge=1, description="Try only this many cases, drawn by seed.")
+    failed: bool = Field(False, description="Try only what did not pass in the last whole run.")
+    broke: bool = Field(False, description="Try only what broke in the last whole run.")
     baseline: str | None = Field(
         None, description="A run ID, an exported baseline file, or `pinned`."
     )
@@ -37,3 +41,9 @@ class RunRequest(Limits):
     resume: Annotated[str | None, Hidden] = Field(None, description="A run to finish.")
     regrade: Annotated[str | None, Hidden] = Field(None, description="A run to grade again.")
     by_assistant: Annotated[bool, Hidden] = False
+
+    @property
+    def part(self) -> dict[str, object]:
+        """The options given that choose part of the suite."""
+        names = ("case", "where", "sample", "failed", "broke")
+        return {name: value for name in names if (value := getattr(self, name))}

@@ -12,6 +12,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
+from seatrial.store.runs import WHOLE
 from seatrial.store.table import LOG_VERSION, TIMESTAMP, Overtaken, Table, in_order
 
 COMPARISON = pl.Struct(
@@ -44,6 +45,7 @@ OUTCOMES = Table(
         "comparisons": pl.List(COMPARISON),
         "record": pl.String,  # the whole outcome as JSON
         LOG_VERSION: pl.Int64,
+        "partial": pl.Boolean,
     },
     keys=("id", "suite"),
     compacted=True,
@@ -63,15 +65,22 @@ def save_outcome(workspace: Workspace, outcome: Outcome) -> None:
 
 
 def list_outcomes(
-    workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
+    workspace: Workspace,
+    limit: int | None = None,
+    with_partial: bool = False,
+    **wanted: str | Sequence[str],
 ) -> list[Outcome]:
-    """Newest first. A trial that was resumed counts once, with its last outcome."""
-    return _decoded(workspace, _newest_first(OUTCOMES.scan(workspace, **wanted)).slice(0, limit))
+    """Newest first. A trial that was resumed counts once, with its last outcome.
+
+    As with runs, asking by `suite` leaves out the partial ones.
+    """
+    rows = OUTCOMES.scan(workspace, **wanted).filter(with_partial or "suite" not in wanted or WHOLE)
+    return _decoded(workspace, _newest_first(rows).slice(0, limit))
 
 
 def last_of_each_suite(workspace: Workspace, most: int) -> list[Outcome]:
     """Newest first."""
-    rows = OUTCOMES.scan(workspace)
+    rows = OUTCOMES.scan(workspace).filter(WHOLE)
     ids = _newest_first(rows).select("id", "suite").group_by("suite").head(most).collect()["id"]
     return _decoded(workspace, _newest_first(rows.filter(pl.col("id").is_in(ids.implode()))))
 

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from seatrial.core.errors import BadInput
-from seatrial.core.run import Run
+from seatrial.core.run import LATEST, Run
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, some
 from seatrial.core.workspace import Workspace
@@ -48,11 +48,13 @@ RUNS = Table(
         "record": pl.String,  # the whole run as JSON
         "made_from": pl.String,
         LOG_VERSION: pl.Int64,
+        "partial": pl.Boolean,
     },
     keys=("id", "trial_id", "suite"),
     compacted=True,
 )
 
+WHOLE = pl.col("partial").ne_missing(True)
 _run_decoder = msgspec.json.Decoder(Run)
 
 
@@ -86,16 +88,23 @@ def save_runs(workspace: Workspace, runs: Sequence[Run]) -> None:
 
 
 def list_runs(
-    workspace: Workspace, limit: int | None = None, **wanted: str | Sequence[str]
+    workspace: Workspace,
+    limit: int | None = None,
+    with_partial: bool = False,
+    **wanted: str | Sequence[str],
 ) -> list[Run]:
-    """The newest trial first, each with its runs in order. Those made from others come last."""
-    return _decoded(_newest_first(workspace, **wanted).slice(0, limit))
+    """The newest trial first, each with its runs in order. Those made from others come last.
+
+    A partial run is never a suite's state, so asking by `suite` leaves it out.
+    """
+    rows = _newest_first(workspace, **wanted)
+    return _decoded(rows.filter(with_partial or "suite" not in wanted or WHOLE).slice(0, limit))
 
 
 def recent_runs_of(workspace: Workspace, suites: Sequence[str], most: int) -> list[Run]:
     """As `list_runs`, with at most this many of each suite."""
     place = pl.int_range(pl.len()).over("suite")
-    return _decoded(_newest_first(workspace, suite=suites).filter(place < most))
+    return _decoded(_newest_first(workspace, suite=suites).filter(WHOLE).filter(place < most))
 
 
 def runs_made_from(workspace: Workspace, source: Run) -> list[Run]:
@@ -116,7 +125,9 @@ def _decoded(rows: pl.LazyFrame) -> list[Run]:
 
 
 def find_run(workspace: Workspace, run_id: str) -> Run:
-    """By its ID, or by any start of the ID that only one run has."""
+    """By its ID, or by any start of the ID that only one run has. `latest` is a candidate."""
+    if run_id == LATEST and (newest := list_runs(workspace, 1)):
+        return list_runs(workspace, trial_id=newest[0].trial_id)[-1]
     if exact := list_runs(workspace, id=run_id):
         return exact[0]
     ids = RUNS.scan(workspace).select(pl.col("id").unique().sort()).collect().to_series()
@@ -136,4 +147,6 @@ def find_trial(workspace: Workspace, reference: str) -> list[Run]:
 
 def find_runs(workspace: Workspace, reference: str) -> list[Run]:
     """All the runs of a trial by its ID, or one by its own."""
+    if reference == LATEST:
+        return find_trial(workspace, reference)
     return list_runs(workspace, trial_id=reference) or [find_run(workspace, reference)]

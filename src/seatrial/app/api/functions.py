@@ -43,6 +43,11 @@ class RunOptions(LimitOptions, total=False):
 
     models: Sequence[str]
     targets: Sequence[str]
+    case: Sequence[str]
+    where: Sequence[str]
+    sample: int
+    failed: bool
+    broke: bool
     baseline: Location | Evaluation
     margin: float
     accept: Sequence[str]

@@ -11,7 +11,7 @@ from rich.console import Console
 from seatrial.analysis.sql import query
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
-from seatrial.core.run import BY_ASSISTANT
+from seatrial.core.run import BY_ASSISTANT, LATEST
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Hidden, Operation, Positional
@@ -72,7 +72,7 @@ class Written(Struct, frozen=True):
 
 
 def find_outcome(workspace: Workspace, reference: str | None) -> Outcome:
-    if reference is None:
+    if reference is None or reference == LATEST:
         found = list_outcomes(workspace, 1)
     else:
         ids = [reference, *(run.trial_id for run in list_runs(workspace, id=reference))]

@@ -46,7 +46,7 @@ class ShowRun(Spec):
 def recent_runs(workspace: Workspace, request: ListRuns) -> list[Run]:
     record_deaths(workspace)
     wanted = {"suite": request.suite} if request.suite else {}
-    return list_runs(workspace, request.limit, **wanted)
+    return list_runs(workspace, request.limit, True, **wanted)
 
 
 def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:

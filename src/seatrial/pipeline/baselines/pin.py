@@ -10,7 +10,7 @@ import polars as pl
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.outcome import Comparison, GateCheck, Outcome, Verdict
 from seatrial.core.result import Status
-from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
+from seatrial.core.run import BY_ASSISTANT, LATEST, Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.objections.answers import weakness
@@ -41,7 +41,7 @@ def suite_name(workspace: Workspace, reference: str) -> str:
 
 def runs_named(workspace: Workspace, reference: str | None) -> list[Run]:
     """One run, the runs of a trial, or those of a suite's latest trial. By default, the latest."""
-    if reference is None:
+    if reference is None or reference == LATEST:
         latest = list_runs(workspace, 1)
     elif found := list_runs(workspace, id=reference) or list_runs(workspace, trial_id=reference):
         return found
@@ -85,6 +85,8 @@ def objection(
     """Why the run should not be a baseline, in place of the one that is `replaced`."""
     if run.status is not RunStatus.COMPLETE:
         return f"the run of {run.target} is {run.status.replace('_', ' ')}"
+    if run.partial:
+        return "it has only part of the suite"
     if run.suite.endswith(BY_ASSISTANT):
         return "an assistant ran it, so name a run of your own"
     if not allow_errors and (unknown := unknown_cases(workspace, run)):
@@ -159,6 +161,12 @@ def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) ->
     if wanted == PINNED:
         hint = f"Run the suite, then: seatrial baseline pin {shlex.quote(suite.name)}"
         return _for_each_target(pinned_runs(workspace, suite.name), suite, "is pinned", hint)
+    if wanted == LATEST:  # of this suite, and whole
+        if not (latest := list_runs(workspace, 1, suite=suite.name)):
+            raise PrerequisiteFailed(f"The baseline is missing: {suite.name} has no whole run yet.")
+        runs = list_runs(workspace, trial_id=latest[0].trial_id)
+        namesakes = {run.target: run for run in runs}
+        return {name: namesakes.get(name, runs[-1]) for name in suite.targets}
     if _is_run_id(wanted):
         try:
             return dict.fromkeys(suite.targets, find_run(workspace, wanted))

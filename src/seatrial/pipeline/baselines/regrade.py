@@ -44,7 +44,7 @@ def with_present_baselines(caller: Caller, trial: Trial, runs: Sequence[Run]) ->
             return run
         stored = origin(workspace, find_run(workspace, run.baseline_id or ""))
         # Against another branch's suite, the cases that are left out here are asked later.
-        if run.baseline_gate is None and any(
+        if (run.baseline_gate is None and not run.partial) and any(
             question_changes(stored, run, changed_cases(workspace, stored, run))
         ):
             return replace(run, baseline_id=stored.id)

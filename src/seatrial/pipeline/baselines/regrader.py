@@ -112,6 +112,7 @@ class Regrader:
         key = [self.caller.budget_id, source.id, content, grading, wanted.judge_models]
         trial_id = self.like.trial_id[:7] + fingerprint(key)[:6]
         made = [run for run in runs_made_from(workspace, source) if run.regraded]
+        made = sorted((r for r in made if r.partial <= self.like.partial), key=lambda r: r.partial)
         for run in (source, *made):
             is_sound = run is source or all(c.errors <= source.errors for c in run.criteria)
             is_alike = not any(grader_changes(run, wanted, run.graders | wanted.graders))
@@ -134,6 +135,7 @@ class Regrader:
             baseline_gate=None,
             source_id=source.id,
             made_from=source.id,
+            partial=source.partial or self.like.partial,
             answers_from=source.answers_from or source.id,
             regraded=True,
             reused=sum(r.repeat < source.repeats and r.row_key not in ask for r in results),

@@ -22,6 +22,9 @@ from seatrial.store.runs import find_run, list_runs
 from seatrial.suites.gate import Gate
 
 Side = tuple[Run | None, Run]  # a baseline, if any, and the candidate
+HOW_TO_COMPARE = (
+    "To compare your next change, run it with --baseline latest, or --baseline git:main."
+)
 
 
 def tied_with_best(workspace: Workspace, runs: Sequence[Run], gate: Gate) -> tuple[str, ...]:
@@ -97,10 +100,14 @@ def _conclude(
     accepted = tuple(missed for judged in candidate_verdicts for missed in judged.accepted)
     if names := list(dict.fromkeys(missed.condition for missed in accepted)):
         reason += f" Accepted: {', '.join(names)}."
+    is_measurement = verdict is Verdict.DONT_SHIP and _only_measures(candidate_verdicts, gate)
+    partial = any(run.partial for run in runs)
     outcome = Outcome(
+        partial=partial,
+        measurement=is_measurement,
         verdict=verdict,
         summary=f"{verdict.label}: {reason}",
-        next_step=next_step,
+        next_step=f"{next_step}. {HOW_TO_COMPARE}" if is_measurement else next_step,
         id=outcome_id,
         suite=runs[-1].suite,
         runs=runs,
@@ -108,13 +115,28 @@ def _conclude(
         checks=tuple(check for judged in candidate_verdicts for check in judged.checks),
         withheld=tuple(missed for judged in candidate_verdicts for missed in judged.withheld),
         accepted=accepted,
-        tied_with_best=tied_with_best(workspace, runs, gate) if is_field else (),
+        tied_with_best=tied_with_best(workspace, runs, gate) if is_field and not partial else (),
         cheapest=winner.candidate.target if winner else None,
         calls_saved=sum(run.unanswered * run.repeats for run in runs if _saved_calls(run)),
         created_at=datetime.now(UTC),
     )
+    if partial:  # the notes, and the judges' standing, qualify a verdict
+        return outcome
     notes = dict.fromkeys([*collection_notes(workspace, runs), *notes_on(outcome)])
     return with_judges(workspace, replace(outcome, notes=tuple(notes)), gate)
+
+
+def _only_measures(candidate_verdicts: Sequence[CandidateVerdict], gate: Gate) -> bool:
+    """Whether all that failed is the rule that stands in for a missing baseline."""
+    parts = [d for judged in candidate_verdicts for d in judged.decisions]
+    return (
+        gate.min_pass_rate is None
+        and all(judged.candidate.live and judged.candidate.passed for judged in candidate_verdicts)
+        and all(
+            isinstance(d, GateCheck) and (d.gate == "min_pass_rate" or d.verdict is Verdict.SHIP)
+            for d in parts
+        )
+    )
 
 
 def _deciding(candidate_verdicts: Sequence[CandidateVerdict]) -> tuple[Verdict, str, str]:

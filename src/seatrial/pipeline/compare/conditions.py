@@ -29,6 +29,7 @@ class Condition(NamedTuple):
 
 CONDITIONS = (
     Condition("unfinished", integrity.unfinished, Voids.EVERYTHING),
+    Condition("partial", integrity.partial, Voids.EVERYTHING),
     Condition("incompatible", integrity.incompatible, Voids.COMPARISON),
     Condition("same_answers", integrity.same_answers, Voids.COMPARISON),
     Condition("nothing_measured", integrity.nothing_measured, Voids.COMPARISON),

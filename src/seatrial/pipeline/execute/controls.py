@@ -39,7 +39,7 @@ def drop_suspect_grades(worker: Worker, run: Run) -> None:
     decided = {ControlStatus.PASSED, ControlStatus.FAILED}
     latest = {c.version: c for c in records if c.status in decided and c.trial != run.trial_id}
     failed = {v: c.created_at for v, c in latest.items() if c.status is ControlStatus.FAILED}
-    for earlier in list_runs(workspace, suite=run.suite) if failed else ():
+    for earlier in list_runs(workspace, with_partial=True, suite=run.suite) if failed else ():
         for judge in earlier.judges if earlier.trial_id != run.trial_id else ():
             if judge.version in failed and earlier.started_at <= failed[judge.version]:
                 statement = "DELETE FROM grades WHERE run_id = ? AND step = ?"

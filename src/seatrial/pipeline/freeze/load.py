@@ -19,12 +19,14 @@ from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.from_rows import Imported
 from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.freeze.part import chosen_cases
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_suite
 from seatrial.store.places import relocated
 from seatrial.store.runs import find_runs
 from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import check_collections, read_collections
+from seatrial.suites.gate import Gate
 from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite, default_judge
 from seatrial.suites.validate import check_suite
@@ -45,6 +47,7 @@ class Loaded:
     source: str  # where the suite can be read again
     regraded: dict[str, Run]  # by target: the runs whose answers are graded again
     left_out: int  # cases that those runs were never asked
+    partial: bool = False
 
 
 def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) -> Loaded:
@@ -82,8 +85,15 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
     file = Path(reference).expanduser()
     source = str(file.resolve()) if file.is_file() else reference
     left_out = len(imported.cases) - len(cases)
+    partial = bool(request.part or (first and first.partial))
+    if request.part:  # only now, as the suite's checks are about all of its cases
+        cases, saved = chosen_cases(workspace, request, suite, cases), None
+        assignment = Assignment(suite, cases, bind_context)
+    if partial:  # with no verdict to reach, no gate may ask for further calls
+        gate = Gate(metrics=suite.gate.metrics, critical=False, judge_controls=False)
+        suite = suite.replace(gate=gate, settings=suite.settings.replace(early_stop=False))
     return Loaded(
-        suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out
+        suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out, partial
     )
 
 
@@ -142,10 +152,13 @@ def _with_dependencies(component: P, folder: Path) -> P:
 
 def _as_requested(suite: Suite, request: RunRequest) -> Suite:
     targets = suite.targets
+    chosen: dict[str, Target] = {}
     for name in request.targets:
-        if name not in targets:
+        variants = {key: each for key, each in targets.items() if key.startswith(f"{name}/")}
+        if not (name in targets or variants):
             raise BadInput(f"The suite has no target {quoted(name)}.{did_you_mean(name, targets)}")
-    targets = {name: targets[name] for name in request.targets} or targets
+        chosen |= {name: targets[name]} if name in targets else variants
+    targets = chosen or targets
     if request.models:
         target = next((target for target in targets.values() if target.takes_model), None)
         if target is None:
@@ -153,7 +166,7 @@ def _as_requested(suite: Suite, request: RunRequest) -> Suite:
                 "--models needs a chat target, an http target that uses {{ model }}, "
                 "or a python target with a `model` parameter."
             )
-        if len(request.targets) > 1:
+        if len(chosen) > 1:
             targets = {
                 f"{name}/{model}" if model else name: each.with_model(model) if model else each
                 for name, each in targets.items()

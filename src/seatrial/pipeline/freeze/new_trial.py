@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.clients.component import refuse_unpriced
-from seatrial.core.errors import Undecided
+from seatrial.core.errors import BadInput, Undecided
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus, new_id
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
@@ -22,6 +22,7 @@ from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes
 from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.load import Loaded
+from seatrial.pipeline.freeze.part import earlier_answers
 from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.request import RunRequest
@@ -45,7 +46,8 @@ def new_trial(
     if called:
         prepare_collections(loaded.bind_context, loaded.suite, trial_id)
 
-    dataset = loaded.saved or freeze_cases(workspace, f"{loaded.suite.name}.cases", loaded.cases)
+    frozen_as = f"{loaded.suite.name}{'.part' * loaded.partial}.cases"
+    dataset = loaded.saved or freeze_cases(workspace, frozen_as, loaded.cases)
     suite = loaded.suite.frozen(dataset.name, dataset.revision)
     suite = suite.replace(gate=no_looser(suite.gate, list(gates.values()))) if gates else suite
     definition = suite.spec() | {
@@ -84,13 +86,14 @@ def new_trial(
             baseline_id=stored.id if stored else within,
             regraded=regraded is not None,
             accepted=request.accept,
+            partial=loaded.partial,
             by_question=True,
             left_out=loaded.left_out,
             retried=request.retry_errors is not None,
             started_at=started_at,
         )
         runs.append(_reusing(workspace, run, sources.get(name)))
-        if stored and not regraded and name not in gates:
+        if stored and not (regraded or loaded.partial) and name not in gates:
             changes = question_changes(stored, run, changed_cases(workspace, stored, run))
             if why := "; ".join(changes):
                 log.warning(f"This run cannot be compared with {stored.id}: {why}.")
@@ -101,10 +104,11 @@ def new_trial(
         if run.target in gates
     ):  # a look asks only this suite's question
         runs = [replace(run, early_stop=False) for run in runs]
-    if advice := too_small(loaded.suite, dataset.cases, count_candidates(runs)):
-        log.warning(advice)
-    for advice in about_baselines(workspace, suite, dataset.cases, baselines, request.accept):
-        log.warning(advice)
+    if not loaded.partial:
+        if advice := too_small(loaded.suite, dataset.cases, count_candidates(runs)):
+            log.warning(advice)
+        for advice in about_baselines(workspace, suite, dataset.cases, baselines, request.accept):
+            log.warning(advice)
     return _opened(Trial(workspace, suite, dataset, loaded.assignment, runs), request)
 
 
@@ -123,13 +127,17 @@ def _baselines(
             r.target: origin(workspace, find_run(workspace, r.baseline_id or "")) for r in kept
         }
         bound = {run.target for run in kept if run.baseline_gate is not None}
+    if request.part and request.baseline is None:
+        baselines = baselines or earlier_answers(workspace, request, loaded.suite)
     for run in baselines.values():
+        if run.partial and not loaded.partial:
+            raise BadInput(f"{run.id} has only part of its suite, so it is no baseline.")
         if run.status is not RunStatus.COMPLETE:
             raise Undecided(
                 f"The run {run.id} is {run.status.replace('_', ' ')}, so it is no baseline. "
                 f"Nothing was run. Finish it with: seatrial resume {run.id}"
             )
-    bound &= loaded.suite.targets.keys()
+    bound &= set() if loaded.partial else loaded.suite.targets.keys()
     return baselines, {name: gate_of(workspace, baselines[name], request.margin) for name in bound}
 
 

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.result import Result, Status
-from seatrial.core.run import Run, RunStatus
+from seatrial.core.run import LATEST, Run, RunStatus
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import GIVEN, LABELS
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.liveness import record_deaths
-from seatrial.pipeline.request import LATEST, RunRequest
+from seatrial.pipeline.request import RunRequest
 from seatrial.store.results import load_results
 from seatrial.store.runs import find_trial, list_runs
 from seatrial.suites.suite import Suite

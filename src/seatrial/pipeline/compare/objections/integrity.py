@@ -8,6 +8,7 @@ from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.text import counted
 from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.pipeline.trial import stored_suite
+from seatrial.reports.outcome_text import tally
 from seatrial.suites.suite import Suite
 
 # Gates that an error, and only an error, leaves undecided.
@@ -39,6 +40,15 @@ def what_is_left(run: Run) -> Objection:
     elif run.status is RunStatus.CAPPED:
         next_step += ", and a higher --max-calls or --max-cost"
     return Objection(f"the run of {run.target} {state}, with {left} to go{why}.", next_step)
+
+
+def partial(evidence: Evidence) -> Iterator[Objection]:
+    """Cases that were picked, perhaps because they failed, say nothing of the others."""
+    for run in (evidence.candidate, evidence.baseline):
+        if run and run.partial:
+            reason = f"on part of the suite, {run.target} has {tally(run)}."
+            yield Objection(reason, "That is no verdict. For one, run the whole suite.")
+            return
 
 
 def incompatible(evidence: Evidence) -> Iterator[Objection]:
