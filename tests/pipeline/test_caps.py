@@ -42,6 +42,7 @@ def test_a_cap_that_is_not_known_must_be_given_again(project, model, suite):
     project.ok("resume", trial, "--max-calls", 5, code=6)
     lose_ledger(project)
     shutil.rmtree(project.workspace.root / "tables/caps")  # 0.1.0 kept none
+    (project.workspace.root / "known-tables/caps").unlink()
     assert "--max-calls" in project.ok("resume", trial, code=3)["error"]
     project.ok("resume", trial, "--max-calls", 8, code=6)
     assert len(model.seen) == 8

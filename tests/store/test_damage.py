@@ -6,8 +6,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
+from seatrial.pipeline.publish import publish
 from seatrial.store.ledger.ledger import Ledger
+from seatrial.store.outcomes import list_outcomes
+from support.baselines import YES, cases
 from support.project import paired_rows, recorded
 
 
@@ -38,6 +42,19 @@ def test_a_table_that_is_gone_is_named(project, outcome):
     shutil.rmtree(project.workspace.root / "tables/suites")
     ran = project.cli("compare", *(run["id"] for run in outcome["runs"]))
     assert (ran.code, "tables/suites is missing" in ran.err) == (3, True)
+
+
+def test_deleted_pins_are_not_taken_for_none(project):
+    project.run(cases(), recorded("out"), YES)
+    project.ok("baseline", "pin")
+    shutil.rmtree(project.workspace.root / "known-tables")  # as 0.1.0 left it
+    project.run(cases(wrong=30), recorded("out"), YES)
+    shutil.rmtree(project.workspace.root / "tables/baselines")
+    for command in (["nightly", "suite.yaml"], ["baseline", "show"]):
+        error = project.ok(*command, code=3)["error"]
+        assert "tables/baselines is missing" in error
+    os.unlink(error.rpartition("delete ")[2].removesuffix("."))
+    assert project.ok("baseline", "show") == []
 
 
 def test_a_damaged_ledger_is_named_and_its_mend_works(project, outcome):
@@ -71,9 +88,22 @@ def test_a_read_only_workspace_is_read_and_not_touched(project, outcome, monkeyp
     assert project.sql("select * from labels") == []
     for command in (["wait", runs[0]], ["result", runs[0]], ["compare", *runs]):
         assert project.ok(*command)["verdict"] == "ship"
+    project.ok("compare", *runs, "--html", "mine.html")
+    assert not list(project.folder.glob("cache/**/*.html"))
     for command in (["report", outcome["id"]], ["dashboard"]):
         assert project.ok(*command)["report"].startswith(str(project.folder / "cache"))
     assert files() == before
+    monkeypatch.setattr(os, "access", access)
+    key = project.sql("select row_key from results")[0]["row_key"]
+    project.ok("privacy", "delete", "--case", key, "--yes")
+    assert not list(project.folder.glob("cache/**/*.html"))
+
+
+def test_publishing_twice_at_once_leaves_no_file_that_deletion_must_wait_for(project, outcome):
+    (stored,) = list_outcomes(project.workspace)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(publish, [project.workspace] * 4, [replace(stored, id="again")] * 4))
+    assert len(list(project.workspace.root.glob("tables/outcomes/*.parquet"))) == 2
 
 
 def test_lock_files_go_with_their_locks_and_old_ones_are_pruned(project):

@@ -55,10 +55,13 @@ class Workspace:
         return not self.storage and self.root.is_dir() and not os.access(self.root, os.W_OK)
 
     @property
+    def stand_in(self) -> "Workspace":
+        """For what reading it has to write while it is read-only."""
+        return Workspace(user_cache() / "read-only" / fingerprint(self.home))
+
+    @property
     def writable(self) -> "Workspace":
-        """Itself, or a stand-in for what reading a read-only workspace has to write."""
-        stand_in = user_cache() / "read-only" / fingerprint(self.home)
-        return Workspace(stand_in) if self.is_read_only else self
+        return self.stand_in if self.is_read_only else self
 
     def folder(self, name: str) -> Path:
         """A folder to write in. The workspace is made on first use: private, and out of git."""

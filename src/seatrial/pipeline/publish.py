@@ -12,15 +12,20 @@ from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.compare.compatibility import changed_cases
 from seatrial.reports.html.outcome import report_path, write_report
 from seatrial.store.baselines import pinned_runs
+from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.outcomes import save_outcome
 
+PUBLISH_WAIT_S = 30
 T = TypeVar("T", Outcome, Comparison, GateCheck, Missed)
 
 
 def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
     advised = with_baseline_advice(workspace, outcome)
+    if workspace.is_read_only:  # a report would be a copy that deletion may not reach
+        return advised
     published = replace(advised, report=str(report_path(workspace, outcome.id)))
-    if not workspace.is_read_only:
+    # In turn with any process that waited: a write that loses a race leaves its file behind.
+    with Ledger(workspace) as ledger, ledger.lock(f"publish-{outcome.id}", PUBLISH_WAIT_S):
         save_outcome(workspace, published)  # first, since a report can be written again from it
     write_report(workspace, published)
     return published

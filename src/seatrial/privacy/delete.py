@@ -191,6 +191,7 @@ def _remove_pages(
     files += [report_path(workspace, outcome.id) for outcome in outcomes]
     files += [reports / "index.html"] * bool(outcomes)
     files += reports.glob("monitor-*.html") if samples else ()
+    files += workspace.stand_in.root.glob("reports/*.html")
     pages = [
         calibration.report
         for calibration in CALIBRATIONS.load(workspace)

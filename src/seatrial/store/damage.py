@@ -1,7 +1,7 @@
 """Telling a damaged workspace from a bug, once something has failed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seatrial.core.errors import PrerequisiteFailed, SeatrialError
@@ -14,6 +14,15 @@ MEND = (
     "`seatrial datasets export` and `seatrial baseline export` save what can still be read."
 )
 RESTS_ON = (("runs", "suites"), ("results", "runs"), ("baselines", "runs"))
+KNOWN_TABLES = "known-tables"
+
+
+def note_tables(workspace: Workspace, written: str) -> None:
+    """So that one which is deleted does not read as empty. An earlier release noted none."""
+    if not (workspace.storage or (workspace.root / KNOWN_TABLES / written).exists()):
+        with suppress(OSError):  # the write that follows will say why
+            for first in workspace.root.glob(f"tables/*/_delta_log/{0:020}.json"):
+                (workspace.folder(KNOWN_TABLES) / first.parents[1].name).touch()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """An append-only Delta table in the workspace, of plain rows or of structs."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt, to_json
 from seatrial.core.workspace import Workspace
-from seatrial.store.damage import MEND
+from seatrial.store.damage import KNOWN_TABLES, MEND, note_tables
 
 FORMAT_VERSION = 1
 TIMESTAMP = pl.Datetime("us", "UTC")
@@ -53,6 +54,8 @@ class Table:
                 "Set SEATRIAL_HOME to a folder whose path has none of [ ] |, and move there any "
                 "workspace that you have."
             )
+        note = workspace.root / KNOWN_TABLES / self.name
+        was_made = os.access(note, os.F_OK)  # asked first: a note is written after its table
         try:
             table = DeltaTable(self.location(workspace))
         except TableNotFoundError:
@@ -60,6 +63,11 @@ class Table:
             # In this order, since another process may be making the table just now.
             if any(folder.glob("*.parquet")) and not any(folder.glob("_delta_log/*.json")):
                 raise PrerequisiteFailed(f"{folder} has lost its _delta_log. {MEND}") from None
+            if was_made:
+                raise PrerequisiteFailed(
+                    f"The workspace {workspace.home} is damaged: tables/{self.name} is missing. "
+                    f"Restore it from a backup. To go on without its rows, delete {note}."
+                ) from None
             return None
         except (OSError, DeltaError) as error:
             cause = excerpt(redact(str(error)), 400)
@@ -122,6 +130,7 @@ class Table:
     def open_to_write(self, workspace: Workspace) -> DeltaTable:
         """With any column that it has gained since an earlier release made it."""
         table = self.open_or_create(workspace)
+        note_tables(workspace, self.name)
         if self.schema.keys() - {field.name for field in table.schema().fields}:
             with suppress(DeltaError, OSError):  # another process did it, or the write will say
                 write_deltalake(table, self.frame([]), mode="append", schema_mode="merge")

@@ -43,13 +43,17 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
 
 
 def stored_report(workspace: Workspace, outcome: Outcome) -> Path:
-    """Written again if it is gone."""
+    """Written again if it is gone, or is kept where a deletion may have missed it."""
     path = report_path(workspace, outcome.id)
-    return path if path.is_file() else write_report(workspace, outcome)
+    is_current = path.is_file() and not workspace.is_read_only
+    return path if is_current else write_report(workspace, outcome)
 
 
 def copy_report(workspace: Workspace, outcome: Outcome, file: BinaryIO) -> None:
-    file.write(stored_report(workspace, outcome).read_bytes())
+    was_there = report_path(workspace, outcome.id).is_file()
+    file.write((path := stored_report(workspace, outcome)).read_bytes())
+    if workspace.is_read_only and not was_there:
+        path.unlink()
 
 
 def _verdict(outcome: Outcome) -> Markup:
