@@ -17,10 +17,12 @@ from support.serving import serving
 from support.stored import files_holding
 
 _seeded = random.Random(16)
-KEY, NAMED, PG, IN_URL, CASE = (f"canary{_seeded.getrandbits(48):012x}" for _ in range(5))
+KEY, NAMED, PG, IN_URL, HEADER, CASE = (f"canary{_seeded.getrandbits(48):012x}" for _ in range(6))
+SECRETS = (KEY, NAMED, PG, IN_URL, HEADER)
 ENVIRONMENT = {
     "SHOP_AUTHTOKEN": f"{KEY}/+ é",
     "SHOP_ACCESS": f"made up {NAMED}",  # a secret only because the suite names it
+    "SHOP_GATEWAY": HEADER,
     "PGPASSWORD": PG,
     "DATABASE_URL": f"postgresql://shop:{IN_URL}%40@127.0.0.1:1/shop",
 }
@@ -59,6 +61,7 @@ def targets_of_every_type(serve, embedder):
     echoing, refusing = serve(echo_of), serve(lambda seen: failure(400, echo_of(seen)))
     using_tools = serve(in_steps(calling(("look", {"text": PG}))))
     http = {"type": "http", "body": {"q": "{{ input }}", "token": "{{ env.SHOP_AUTHTOKEN }}"}}
+    sent = {"api_key_env": "SHOP_ACCESS", "headers": {"X-Gateway": "{{ env.SHOP_GATEWAY }}"}}
     query = "/?p={{ env.SHOP_ACCESS }}"
     return {
         **recorded("out"),
@@ -67,7 +70,8 @@ def targets_of_every_type(serve, embedder):
         "crash": {"type": "python", "function": "bot.py:crash"},
         "http": http | {"url": echoing.url + query},
         "refused": http | {"url": refusing.url + query},
-        "chat": {"type": "chat", **echoing.chat(api_key_env="SHOP_ACCESS")},
+        "chat": {"type": "chat", **echoing.chat(**sent)},
+        "refused_chat": {"type": "chat", **refusing.chat(**sent)},
         "agent": {"type": "agent", **using_tools.chat(), "tools": [LOOK]},
         "retrieval": {"type": "retrieval", "collections": "docs", "embedding": embedder.chat()},
     }
@@ -99,7 +103,7 @@ def test_no_file_holds_a_canary(project, serve, database, embedder, secrets):
     def run(*args, codes=(5, 6), **suite):
         ran = project.process("run", project.suite(**suite), *args)
         assert ran.code in codes, ran.err
-        assert not any(canary in ran.out for canary in (KEY, NAMED, PG, IN_URL))
+        assert not any(canary in ran.out for canary in SECRETS)
 
     project.write("bot.py", BOT)
     (project.folder / "out").mkdir()
@@ -144,7 +148,7 @@ def test_no_file_holds_a_canary(project, serve, database, embedder, secrets):
         assert served.api.finish(saving)["name"] == "Saved"
         wait_until(served.api.is_idle, 120, every=0.5)
         assert served.interrupt() == 0
-    assert {canary: holding(canary) for canary in (KEY, NAMED, PG, IN_URL) if holding(canary)} == {}
+    assert {canary: holding(canary) for canary in SECRETS if holding(canary)} == {}
     assert {"tables/results", "prefect.db", "markdown"} <= holding(CASE)
 
     deleted = project.process("privacy", "delete", "--case", "k0", "--yes", "--json")

@@ -29,7 +29,7 @@ def test_an_echoed_secret_reaches_nothing(project, serve, prefect_api, refused):
     }
     suite = project.suite(questions(8), {"app": app}, [{"type": "equals", "text": "x"}])
     ran = project.process("run", suite, "--env-file", "keys.env", "--json")
-    assert (ran.code, "you sent [redacted]" in ran.out) == (5 if refused == 1 else 3, True)
+    assert (ran.code, "you sent [redacted]" in ran.out) == (6 if refused == 1 else 3, True)
     assert "secret-value" not in ran.out + ran.err
     for folder in (project.workspace.root, prefect_api.home):
         assert files_holding(folder, "secret-value") == set()

@@ -106,3 +106,19 @@ def test_a_damaged_baseline_file_is_refused(project):
     for text in (whole[:500], "[]", json.dumps(short)):
         project.write("b.json", text.encode())
         assert against(project, cases(), "b.json").code == 2
+
+
+def test_a_key_that_an_earlier_release_stored_is_not_exported(project, serve, monkeypatch):
+    key = "made-up-Key-0042"
+    service = serve(lambda seen: "yes " + seen.path * ('"q00"' in json.dumps(seen.body)))
+    target = {"type": "http", "url": f"{service.url}/?api_key={key}", "body": {"q": "{{ input }}"}}
+    target["body"]["password"] = key[::-1]
+    with monkeypatch.context() as then:
+        then.setattr("seatrial.pipeline.freeze.load.refuse_written_secrets", lambda *_: None)
+        run = project.run(cases(), {"out": target}, YES).run["id"]
+    assert any(key in row["output"] for row in project.sql("select output from results"))
+    project.ok("baseline", "export", "out.json", "--run", run)
+    exported = Path("out.json").read_text()
+    assert (key in exported, key[::-1] in exported) == (False, False)
+    shutil.rmtree(project.workspace.root)
+    assert against(project, cases(), "out.json").code == 0

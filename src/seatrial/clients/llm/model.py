@@ -20,6 +20,7 @@ from seatrial.clients.retry import ErrorReply
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
 from seatrial.core.errors import CallFailed, PrerequisiteFailed
 from seatrial.core.spec.base import Json, Spec, Text, mistake_at
+from seatrial.core.util.credentials import secrets_in
 from seatrial.core.util.json import without
 from seatrial.core.util.redaction import remember_environment, secret
 from seatrial.core.util.text import did_you_mean, quoted
@@ -59,13 +60,13 @@ def valid_address(url: str) -> str:
     if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
         raise ValueError("should be an address that starts with http:// or https://.")
     if parts.password:
-        raise ValueError("a password in an address would be stored. Use an environment variable.")
+        raise ValueError("should hold no password. Send it in a header, as {{ env.NAME }}.")
     return url
 
 
 def _variable_name(name: str) -> str:
     # The value is not quoted back: it may be the key itself.
-    if not (name.isascii() and name.isidentifier()):
+    if not (name.isascii() and name.isidentifier()) or any(secrets_in(name)):
         raise ValueError("should be the name of an environment variable, not the key itself.")
     return name
 

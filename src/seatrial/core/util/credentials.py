@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import getitem
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
@@ -34,9 +36,13 @@ _PAIR = re.compile(
     r"""(?<![\w-])([\w-]+)(?:\s*=|["']\s*:)\s*"""
     r"""(?:"([^"]*)"|'([^']*)'|(?:(?:Bearer|Basic)(?: |%20))?([^\s;&,"']+))"""
 )
+_HEADER = re.compile(
+    r"(?i)(?<![\w-])(authorization|\w+-[\w-]+): ?(?:Bearer |Basic )?([\w.~+/=-]{8,})"
+)
 _KNOWN_SHAPE = re.compile(
     r"\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
-    r"|xox[abp]-[\w-]{20,}|AIza[\w-]{30,}|hf_\w{30,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)"
+    r"|xox[abp]-[\w-]{20,}|AIza[\w-]{30,}|hf_\w{30,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+"
+    r"|gsk_\w{30,}|xai-\w{30,}|(?<=[?&]code=)[\w%/+=-]{40,})"  # the last is an Azure function's
 )
 _LONGEST_USER_NAME = 23
 # The keys of a spec whose values go out in a request or on a command line.
@@ -67,6 +73,9 @@ def secrets_in(text: str) -> Iterator[tuple[str, str]]:
     for name, *spellings in _PAIR.findall(text):
         if (value := "".join(spellings)) and (is_secret_name(name) or name.lower() == "pwd"):
             yield from ((name, v) for v in {value, unquote(value), unquote_plus(value)})
+    for name, value in _HEADER.findall(text):
+        if is_secret_name(name) and not is_word(value):
+            yield name, value
     yield from (("key", key) for key in _KNOWN_SHAPE.findall(text))
 
 
@@ -88,20 +97,29 @@ def refuse_written_secrets(spec: Any, where: Callable[..., str] | None = None) -
             f"{name} would be stored as written. Put it in an environment variable, and name that "
             "with {{ env.MY_KEY }}, or with api_key_env for a model.",
         )
-        for place, name in _written_secrets(spec, (), is_sent=False)
+        for place, name in dict.fromkeys(found[:2] for found in _written_secrets(spec, ()))
     ]
     if problems:
         raise BadInput.listing(problems)
 
 
+def take_written_secrets(spec: Any, stand_in: str) -> list[str]:
+    """Replaces them in a spec that an earlier release stored, and returns them."""
+    found = sorted(_written_secrets(spec, ()), key=lambda each: -len(each[2]))
+    for (*path, key), _, secret in found:
+        holder = reduce(getitem, path, spec)
+        holder[key] = str(holder[key]).replace(secret, stand_in)
+    return [secret for *_, secret in found]
+
+
 def _written_secrets(
-    value: Any, place: tuple[Any, ...], *, is_sent: bool
-) -> Iterator[tuple[tuple[Any, ...], str]]:
+    value: Any, place: tuple[Any, ...], *, is_sent: bool = False
+) -> Iterator[tuple[tuple[Any, ...], str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
             is_keyword = not is_sent and place[-1:] != ("targets",)
             if is_sent and type(item) in {str, int} and is_written_secret(str(key), str(item)):
-                yield (*place, key), key
+                yield (*place, key), key, str(item)
             elif not (is_keyword and key in _DATA):
                 sent = is_sent or (is_keyword and key in _SENT)
                 yield from _written_secrets(item, (*place, key), is_sent=sent)
@@ -111,5 +129,4 @@ def _written_secrets(
             joined = f"{value[index - 1]}={item}" if is_option and str(item)[:1] != "-" else item
             yield from _written_secrets(joined, (*place, index), is_sent=is_sent)
     elif is_sent and isinstance(value, str):
-        found = (name for name, text in secrets_in(value) if is_written_secret(name, text))
-        yield from ((place, name) for name in dict.fromkeys(found))
+        yield from ((place, *found) for found in secrets_in(value) if is_written_secret(*found))

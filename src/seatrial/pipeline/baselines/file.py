@@ -14,7 +14,9 @@ from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.result import Result
 from seatrial.core.run import Run
+from seatrial.core.util.credentials import take_written_secrets
 from seatrial.core.util.files import read_text, replacing
+from seatrial.core.util.redaction import REDACTED, redacted_json, remember
 from seatrial.core.util.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of, freeze_cases
@@ -40,17 +42,20 @@ class BaselineFile(Struct, frozen=True):
 
 
 def export_baseline(workspace: Workspace, runs: Sequence[Run], path: Path) -> None:
-    packed = [
-        PackedRun(
-            run,
-            load_suite_definition(workspace, run.suite_fingerprint),
-            cases_of(workspace, run),
-            list(load_results(workspace, [run.id])),
-        )
-        for run in runs
-    ]
+    packed = [_packed(workspace, run) for run in runs]
     with replacing(path) as file:
         file.write(to_json(BaselineFile(1, "baseline", packed)) + b"\n")
+
+
+def _packed(workspace: Workspace, run: Run) -> PackedRun:
+    suite = load_suite_definition(workspace, run.suite_fingerprint)
+    results = list(load_results(workspace, [run.id]))
+    if secrets := take_written_secrets(suite, REDACTED):  # 0.1 stored them, and their echoes
+        for secret in secrets:
+            remember(secret)
+        hidden = redacted_json([run, results])
+        run, results = msgspec.json.decode(hidden, type=tuple[Run, list[Result]])
+    return PackedRun(run, suite, cases_of(workspace, run), results)
 
 
 def import_baseline(workspace: Workspace, path: Path) -> list[Run]:
