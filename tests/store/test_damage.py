@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -53,7 +54,7 @@ def test_deleted_pins_are_not_taken_for_none(project):
     for command in (["nightly", "suite.yaml"], ["baseline", "show"]):
         error = project.ok(*command, code=3)["error"]
         assert "tables/baselines is missing" in error
-    os.unlink(error.rpartition("delete ")[2].removesuffix("."))
+    Path(error.rpartition("delete ")[2].removesuffix(".")).unlink()
     assert project.ok("baseline", "show") == []
 
 
