@@ -32,7 +32,11 @@ def read_suite(data):
     evaluators = data.get("evaluators")
     if isinstance(evaluators, list):
         data = data | {"evaluators": [each for each in evaluators if not is_ref(each)]}
-    document = resolved(Workspace.current(), YamlFile.of(data, "the example"))
+    for name in strings_under(data, "file"):  # the reader's own prompts
+        if name.endswith(".md"):
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text("A prompt.")
+    document = resolved(Workspace.current(), YamlFile.of(data, "the example"), Path())
     suite = document.parse(Suite, AROUND_A_FRAGMENT | document.data)
     if suite.cases.rows:
         imported = suite.cases.read(document, Path(), suite.output_columns)

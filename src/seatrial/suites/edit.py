@@ -111,7 +111,9 @@ def change_cases(
 
 
 def _parsed(workspace: Workspace, saved: Saved) -> tuple[Suite, YamlFile]:
-    document = resolved(workspace, YamlFile.of(saved.spec, f"suite {saved.ref}"))
+    document = resolved(
+        workspace, YamlFile.of(saved.spec, f"suite {saved.ref}"), Path(saved.folder)
+    )
     return document.parse(Suite, document.data), document
 
 

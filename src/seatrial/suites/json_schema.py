@@ -75,9 +75,24 @@ def suite_schema() -> dict[str, Any]:
         typed = {"properties": {"type": {"enum": list(found)}}, "required": ["type"]}
         definitions[base] = {"type": "object", **typed, "allOf": branches}
     definitions["PythonTool"]["required"].remove("name")  # by default, its function's
+    for model in (*kinds["Evaluator"].values(), *kinds["Target"].values()):
+        name = references[model, "validation"]["$ref"].rpartition("/")[2]
+        _allow_expansion(definitions[name], is_target=model in kinds["Target"].values())
     suite = definitions.pop("Suite")
     _allow_short_forms(suite)
     return {"$schema": DIALECT, **suite, "title": "Seatrial suite", "$defs": definitions}
+
+
+def _allow_expansion(component: dict[str, Any], *, is_target: bool) -> None:
+    from seatrial.suites.expand import PROMPT_KEYS
+
+    keys = component["properties"]
+    file = {"type": "object", "properties": {"file": _TEXT}, "required": ["file"]}
+    keys |= {key: {"anyOf": [keys[key], file]} for key in PROMPT_KEYS if key in keys}
+    if is_target:  # a matrix may give any key that is required
+        keys["matrix"] = {"type": "object", "additionalProperties": {"type": "array"}}
+        required = {"required": component.pop("required")}
+        component |= {"if": {"required": ["matrix"]}, "else": required}
 
 
 def _allow_short_forms(suite: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean
 from seatrial.core.workspace import Workspace
 from seatrial.store.library import latest_version, load_spec, saved_names, split_ref
+from seatrial.suites.expand import with_prompts, written_out
 
 PREFIX = "<suite in memory "
 
@@ -48,7 +49,7 @@ def held_suite(reference: str) -> tuple[YamlFile, Path] | None:
 def read_suite(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
     """A suite file, a manifest or a saved suite, and the folder that its paths are relative to."""
     document, folder = _written(workspace, reference)
-    return resolved(workspace, document), folder
+    return resolved(workspace, document, folder), folder
 
 
 def _written(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
@@ -78,14 +79,16 @@ def _written(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
     raise BadInput(f"There is no suite file {reference}, and no saved suite of that name.{hint}")
 
 
-def resolved(workspace: Workspace, document: YamlFile) -> YamlFile:
-    """The suite with saved evaluators written out, and a strict suite's defaults filled in."""
+def resolved(workspace: Workspace, document: YamlFile, folder: Path) -> YamlFile:
+    """With saved evaluators, prompts' files, matrices and a strict suite's defaults written out."""
     if not isinstance(document.data, dict):
         return document
     suite = document.within()
     suite.data = dict(document.data)
     if not suite.data.get("targets") and is_strict(suite.data):
         suite.data |= {key: suite.data.get(key) or value for key, value in STRICT.items()}
+    if isinstance(targets := suite.data.get("targets"), dict):
+        suite.data["targets"] = written_out(targets, folder, suite)
     evaluators, problems = [], []
     for index, entry in enumerate(as_list(suite.data.get("evaluators") or [])):
         try:
@@ -94,7 +97,9 @@ def resolved(workspace: Workspace, document: YamlFile) -> YamlFile:
             problems.append(Problem(suite.where("evaluators", index), str(error)))
     if problems:
         raise BadInput.listing(problems)
-    suite.data["evaluators"] = evaluators
+    suite.data["evaluators"] = [
+        with_prompts(each, folder, suite, "evaluators", i) for i, each in enumerate(evaluators)
+    ]
     return suite
 
 

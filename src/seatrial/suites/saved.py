@@ -20,6 +20,7 @@ from seatrial.datasets.manifests import manifest_in
 from seatrial.datasets.revisions import find_revision
 from seatrial.evaluators.registry import assertion_problems
 from seatrial.store.library import Kind, Saved, latest_version, names_files, save_spec, split_ref
+from seatrial.suites.expand import with_prompts
 from seatrial.suites.read import resolved
 from seatrial.suites.suite import Suite
 
@@ -64,7 +65,8 @@ def save_checked(
 ) -> Stored:
     if kind == "suites":
         parsed: Spec = _checked_suite(workspace, document, folder)
-    else:
+    else:  # a version holds its prompt's text, so that it cannot change
+        document.data = with_prompts(document.data, folder, document)
         parsed = _checked_component(kind, document, folder)
     spec = _as_meant(document.data, as_text(parsed.spec()))
     name = spec["name"] = as_text(as_typed(document.data["name"]))
@@ -91,7 +93,7 @@ def _checked_component(kind: Kind, document: YamlFile, folder: Path) -> Spec:
 
 
 def _checked_suite(workspace: Workspace, document: YamlFile, folder: Path) -> Suite:
-    whole = resolved(workspace, document)
+    whole = resolved(workspace, document, folder)
     suite = whole.parse(Suite, whole.data)
     if suite.schedule and any(channel.webhook for channel in suite.schedule.notify):
         raise BadInput(

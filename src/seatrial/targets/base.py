@@ -19,6 +19,7 @@ from seatrial.core.util.json import without
 class Target(Component):
     version: Text | None = Field(None, description="Change it whenever the target's answers may.")
     depends_on: Texts = Field((), description="Files, folders or globs that decide its answers.")
+    axes: dict[str, str] = Field({}, description="Set by a `matrix`: its value on each axis.")
     max_call_cost: float | None = Field(
         None,
         ge=0,
@@ -40,7 +41,7 @@ class Target(Component):
     def fingerprint(self) -> str:
         identity = self.identity()
         if isinstance(identity, dict):
-            identity = without(identity, "depends_on", "max_call_cost")
+            identity = without(identity, "depends_on", "max_call_cost", "axes")
         if not (self.version or self.depends_on):
             return fingerprint(identity)
         return fingerprint([identity, self.version, list(map(files_fingerprint, self.depends_on))])

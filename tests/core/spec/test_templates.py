@@ -48,4 +48,4 @@ def test_the_name_of_a_file_is_not_sent_in_place_of_a_prompt(project):
         ({"type": "echo"}, {"type": "judge", **model, "rubric": "file://a.md"}),
     ]:
         ran = project.run([{"input": "q", "expected": "a"}], {"t": target}, [evaluator])
-        assert (ran.code, "Write the file's text here" in ran.err) == (2, True)
+        assert (ran.code, "Write {file: PATH}" in ran.err) == (2, True)

@@ -121,7 +121,7 @@ def valid_template(source: str) -> str:
 def not_a_file(text: str) -> str:
     """Other tools read such a file. Sent as it is, its name would stand in for the prompt."""
     if text.lstrip().startswith("file://") and "\n" not in text.strip():
-        raise ValueError(f"{quoted(text)} would be sent as it is. Write the file's text here.")
+        raise ValueError(f"{quoted(text)} would be sent as it is. Write {{file: PATH}}.")
     return text
 
 

@@ -79,9 +79,12 @@ class YamlFile:
         line = node.start_mark.line if node else 0
         for part in place:
             if isinstance(node, yaml.MappingNode):
-                for key, value in node.value:
-                    if key.value == part:
-                        node, line = value, key.start_mark.line
+                # NAME/VARIANT is written under NAME.
+                names = (str(part).partition("/")[0], part)
+                for key, value in [
+                    pair for n in names for pair in node.value if pair[0].value == n
+                ]:
+                    node, line = value, key.start_mark.line
             elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
                 node = node.value[part] if part < len(node.value) else node
                 line = node.start_mark.line
