@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from seatrial.clients.llm.model import Model
 from seatrial.clients.user_code.modules import sources_version
+from seatrial.clients.user_code.runtime import Runtime
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, NoJudge
 from seatrial.core.settings import Settings
@@ -31,6 +32,7 @@ class BindContext:
     folder: Path
     default_judge: Model | None
     collections: dict[str, Any] = field(default_factory=dict)
+    runtime: Runtime = field(default_factory=Runtime)
 
     @property
     def judge(self) -> Model:

@@ -1,0 +1,33 @@
+"""Where a target's own code runs: in which interpreter, and from which checkout."""
+
+import os
+from pathlib import Path
+from shutil import which
+
+from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.spec.base import Spec
+
+
+class OtherCheckout(PrerequisiteFailed):
+    """A module would come from another version of the project than the target's."""
+
+
+class Runtime(Spec):
+    """By default: a worker in Seatrial's interpreter, and the project around the function."""
+
+    python: str | None = None
+    root: str | None = None  # the project's top folder
+    instead_of: str | None = None  # the user's own checkout, if `root` is of another commit
+    in_process: bool = False  # with no worker, so that the caller's patches hold
+
+    def program(self, name: str, folder: Path) -> str:
+        """A path from `folder`, or a name on PATH. Links stay: a virtual environment is one."""
+        if not os.path.dirname(name):
+            places = [name, str(folder / name)]
+        else:
+            places = [os.path.abspath(folder / Path(name).expanduser())]
+            if self.root and self.instead_of:  # a commit holds no virtual environment
+                places.append(places[0].replace(self.root, self.instead_of, 1))
+        if found := next(filter(None, map(which, places)), None):
+            return os.path.abspath(found)
+        raise PrerequisiteFailed(f'The program "{places[0]}" was not found, or cannot be run.')
