@@ -18,16 +18,17 @@ class Runtime(Spec):
     python: str | None = None
     root: str | None = None  # the project's top folder
     instead_of: str | None = None  # the user's own checkout, if `root` is of another commit
+    folder: str | None = None  # the suite's, whose project is that of a MODULE:NAME
     in_process: bool = False  # with no worker, so that the caller's patches hold
 
     def program(self, name: str, folder: Path) -> str:
         """A path from `folder`, or a name on PATH. Links stay: a virtual environment is one."""
-        if not os.path.dirname(name):
+        if Path(name).name == name:
             places = [name, str(folder / name)]
         else:
-            places = [os.path.abspath(folder / Path(name).expanduser())]
+            places = [os.path.normpath(folder / Path(name).expanduser())]
             if self.root and self.instead_of:  # a commit holds no virtual environment
                 places.append(places[0].replace(self.root, self.instead_of, 1))
         if found := next(filter(None, map(which, places)), None):
-            return os.path.abspath(found)
+            return str(Path(found).absolute())
         raise PrerequisiteFailed(f'The program "{places[0]}" was not found, or cannot be run.')
