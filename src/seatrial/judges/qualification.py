@@ -5,8 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
+from heapq import merge
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from seatrial.clients.component import BindContext
@@ -37,23 +41,29 @@ from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import default_judge
 
 VALID_DAYS = 90
+Record = TypeVar("Record", Calibration, Activation)
 
 
 class Qualifications:
     """All that the workspace knows of its judges, each table read once and only if needed."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, carried: dict[str, Any] | None = None) -> None:
+        """`carried` is what a suite's file of qualifications adds."""
+        self.workspace, self._carried = workspace, carried or {}
+
+    def _with_carried(self, key: str, kind: type[Record], stored: list[Record]) -> list[Record]:
+        carried = (msgspec.convert(each, kind) for each in self._carried.get(key, ()))
+        return list(merge(carried, stored, key=attrgetter("created_at")))
 
     @cached_property
     def calibrations(self) -> list[Calibration]:
         """Less any in which no grade was given, which earlier releases stored as failures."""
-        stored = CALIBRATIONS.load(self.workspace)
+        stored = self._with_carried("calibrations", Calibration, CALIBRATIONS.load(self.workspace))
         return [c for c in stored if c.models or not c.errors or c.errors < c.graded]
 
     @cached_property
     def activations(self) -> list[Activation]:
-        return ACTIVATIONS.load(self.workspace)
+        return self._with_carried("activations", Activation, ACTIVATIONS.load(self.workspace))
 
     @cached_property
     def controls(self) -> list[Controls]:

@@ -69,6 +69,9 @@ class Suite(Spec):
         description="The model of each judge that names none. By default, a fast model of "
         "OpenAI, Anthropic or Gemini, if a target uses that provider.",
     )
+    qualifications: Text | None = Field(
+        None, description="A file from `seatrial judges export`, relative to the suite file."
+    )
     gate: Gate = Field(Gate(), description="What a candidate must do to ship.")
     settings: Settings = Field(Settings(), description="How calls are made.")
     schedule: NightlySchedule | None = Field(
@@ -102,3 +105,8 @@ class Suite(Spec):
         """A schedule is left out: it may hold a webhook's address, and decides no result."""
         cases = {"dataset": f"{dataset}@{revision}"}
         return self.replace(cases=cases, schedule=None)
+
+    def definition(self, folder: str) -> dict[str, Any]:
+        """As a frozen suite is stored. Its judge is in full, unlike FORMER_DEFAULT_JUDGE."""
+        judge = self.judge and self.judge.model_dump(mode="json")
+        return self.spec() | {"judge": judge, "folder": folder}

@@ -28,6 +28,7 @@ from seatrial.judges.labels.record import TakenBack, import_sheet
 from seatrial.judges.labels.sheet import LabelSource
 from seatrial.judges.pairwise import PairwiseRequest, judge_pairs
 from seatrial.judges.qualification import saved_evaluator
+from seatrial.judges.qualification_file import export_qualifications
 from seatrial.judges.tables import Calibration, Ranking
 from seatrial.judges.text import corrected_rate_sentence
 from seatrial.reports.terminal.console import line, table
@@ -65,6 +66,12 @@ class Activate(Deactivate):
 
 class ListJudges(Spec):
     """List each saved judge with its standing."""
+
+
+class ExportJudges(Spec):
+    """Write the saved judges' qualifications to a file, for a suite's `qualifications`."""
+
+    file: Name = Field(description="The JSON file to write.")
 
 
 class ShowCalibration(Spec):
@@ -110,6 +117,13 @@ def list_judges(workspace: Workspace, request: ListJudges) -> list[Qualification
             continue
         if qualifications.is_judge(identity):
             found.append(qualifications.of(identity))
+    return found
+
+
+def export_judges(workspace: Workspace, request: ExportJudges) -> list[Qualification]:
+    if not (found := [q for q in list_judges(workspace, ListJudges()) if q.version]):
+        raise BadInput("No judge is saved. Save one with: seatrial evaluators push FILE")
+    export_qualifications(workspace, {q.version for q in found}, Path(request.file).expanduser())
     return found
 
 
@@ -248,6 +262,7 @@ OPERATIONS = [
     Operation("judges activate", Activate, activate, show_qualification),
     Operation("judges deactivate", Deactivate, deactivate, show_qualification),
     Operation("judges list", ListJudges, list_judges, show_judges),
+    Operation("judges export", ExportJudges, export_judges, show_judges),
     Operation("judges show", ShowCalibration, stored_calibration, show_calibration),
     Operation("judges pairwise", PairwiseRequest, pairwise, show_pairwise),
     Operation("labels sample", SampleLabels, sample, show_drawn),
