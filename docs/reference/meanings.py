@@ -30,6 +30,8 @@ VARIABLES = {
     "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
     "PREFECT_PROFILES_PATH": "The file of profiles, if it is not in Prefect's folder.",
     "PREFECT_HOME": "Prefect's folder. Without it, `seatrial serve` keeps that in the workspace.",
+    "GITHUB_HEAD_REF": "The branch that a run records when HEAD is detached, on GitHub Actions.",
+    "CI_COMMIT_REF_NAME": "The same, on GitLab.",
     "XDG_CACHE_HOME": "In place of `~/.cache`: for PostgreSQL, and an S3 workspace's local files.",
 }
 EXIT_CODES = {

@@ -61,6 +61,18 @@ class BaselineSuite(Struct, frozen=True, kw_only=True):
     problem: str = ""  # why those could not be run
 
 
+class GitBaseline(Struct, frozen=True, kw_only=True):
+    """What a run adds whose target is a commit's."""
+
+    key: str | None  # under which its answers are kept; None if the commit does not decide them
+    kept: tuple[str, ...] = ()  # the runs whose answers it takes, in order
+    kept_since: datetime | None = None
+    judge_models: tuple[str, ...] = ()  # whose kept judgments stand
+    shared: str = ""  # what it has in common with its candidate, and should not
+    suite: dict[str, Any]  # the run's fields, were it on the commit's own cases and evaluators
+    problem: str = ""  # why those cannot be run
+
+
 class FrozenRun(Struct, frozen=True, kw_only=True):
     """All that is settled before a run's first result."""
 
@@ -100,6 +112,11 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     reference_checks: tuple[str, ...] = ()  # those whose pass shows that the words were right
     by_question: bool = False  # whether its order keeps cases that ask the same thing together
     judges: tuple[EvaluatorVersion, ...] = ()
+    qualifications: dict[str, Any] | None = None  # from a file, beside those of the workspace
+    commit: str | None = None
+    branch: str | None = None
+    dirty: bool | None = None  # whether tracked files differed from the commit
+    git: GitBaseline | None = None
     started_at: datetime
 
 

@@ -23,8 +23,10 @@ class RunRequest(Limits):
     failed: bool = Field(False, description="Try only what did not pass in the last whole run.")
     broke: bool = Field(False, description="Try only what broke in the last whole run.")
     baseline: str | None = Field(
-        None, description="A run ID, an exported baseline file, or `pinned`."
+        None, description="`git:REF`, a run ID, an exported baseline file, or `pinned`."
     )
+    baseline_python: str | None = Field(None, description="The interpreter of a git baseline.")
+    fresh_baseline: bool = Field(False, description="Ask a git baseline again; use nothing kept.")
     margin: Margin | None = Field(None, description="Overrides gate.margin.")
     accept: Accepted = Field((), description="Set aside this condition of Ship.")
     repeats: Repeats | None = Field(None, description="Overrides settings.repeats.")
@@ -41,6 +43,11 @@ class RunRequest(Limits):
     resume: Annotated[str | None, Hidden] = Field(None, description="A run to finish.")
     regrade: Annotated[str | None, Hidden] = Field(None, description="A run to grade again.")
     by_assistant: Annotated[bool, Hidden] = False
+
+    @property
+    def git_ref(self) -> str | None:
+        kind, colon, ref = (self.baseline or "").partition(":")
+        return ref if colon and kind == "git" else None
 
     @property
     def part(self) -> dict[str, object]:

@@ -20,6 +20,7 @@ from seatrial.datasets.edit import drop_erased
 from seatrial.datasets.revisions import CASES, FROZEN_SUFFIX, erased_keys, find_revision
 from seatrial.judges.tables import CALIBRATIONS, PAIRWISE, SHEETS
 from seatrial.monitors.tables import SAMPLES
+from seatrial.pipeline.baselines.git.repository import remove_checkouts
 from seatrial.pipeline.liveness import CANCELLED
 from seatrial.privacy import rewrite
 from seatrial.privacy.rewrite import DELETED, Keys, among
@@ -118,6 +119,8 @@ def delete_payloads(
     errors = quotations(workspace, by_run)
     deletion.notes += [] if deletion.is_empty else elsewhere(deletion.outcomes, errors)
     rewrite.erase_quotations(workspace, errors, by_run, deletion.outcomes)
+    if not deletion.is_empty:
+        remove_checkouts(workspace)  # each holds its commit's case files
     _remove_pages(workspace, runs, outcomes, cases, samples)
     rewrite.erase_samples(workspace, samples)
     _erase_from_suites(workspace, inline, in_suites)

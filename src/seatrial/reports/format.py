@@ -1,11 +1,12 @@
 """How figures are written, the same in every report."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from seatrial.core.cost import UNKNOWN, dollars
 from seatrial.core.qualification import Interval
 from seatrial.core.run import Run
+from seatrial.core.util.text import counted
 
 SCORECARD_COLUMNS = ("target", "passed", "errors", "rate (95%)", "cost", "p50", "p95")
 
@@ -21,6 +22,13 @@ def percent(fraction: float | None) -> str:
     if fraction in {0, 1}:
         return f"{fraction:.0%}"
     return f"{min(max(fraction, 0.001), 0.999):.1%}"
+
+
+def age(time: timedelta) -> str:
+    total = max(int(time.total_seconds()), 0)
+    units = {"day": 86400, "hour": 3600, "minute": 60}
+    unit = next((unit for unit, size in units.items() if total >= size), "second")
+    return counted(total // units.get(unit, 1), unit)
 
 
 def seconds(value: float | None) -> str:

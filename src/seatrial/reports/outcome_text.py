@@ -26,12 +26,22 @@ def names_of(comparison: Comparison) -> tuple[str, str]:
 
 
 def run_names(outcome: Outcome) -> dict[str, str]:
-    """By run ID."""
-    targets = [run.target for run in outcome.runs]
-    return {
-        run.id: run.target if targets.count(run.target) == 1 else f"{run.target} ({run.id})"
+    """By run ID. Sides that come from different commits, or branches, are named by them."""
+    by_version = len({version_of(run) for run in outcome.runs}) > 1
+    names = [
+        f"{run.target} ({version_of(run)})" if by_version and run.commit else run.target
         for run in outcome.runs
+    ]
+    return {
+        run.id: name if names.count(name) == 1 else f"{run.target} ({run.id})"
+        for run, name in zip(outcome.runs, names, strict=True)
     }
+
+
+def version_of(run: Run) -> str:
+    """Such as "main 1a2b3c4, dirty". A git baseline has its ref in its name."""
+    branch = f"{run.branch} " if run.branch and not run.git else ""
+    return f"{branch}{run.commit[:7]}{', dirty' * bool(run.dirty)}" if run.commit else ""
 
 
 def details(comparison: Comparison) -> Iterator[str]:

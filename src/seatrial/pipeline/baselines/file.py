@@ -101,6 +101,7 @@ def _stored(workspace: Workspace, packed: PackedRun) -> Run:
         made_from=None,
         baseline_gate=None,
         baseline_suite=None,
+        git=None,
     )
     with suppress(Overtaken):  # an import that was interrupted, or one beside this, stored them
         RESULTS.append_step(workspace, map(result_row, packed.results), f"import:{run.id}", 1)

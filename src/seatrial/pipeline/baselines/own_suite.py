@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from pydantic import ValidationError
 
@@ -24,7 +25,7 @@ from seatrial.pipeline.baselines.regrader import Regrader
 from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
 from seatrial.pipeline.trial import Trial, stored_gate, stored_suite
 from seatrial.store.places import moved
-from seatrial.store.runs import find_run, load_suite_definition
+from seatrial.store.runs import find_run, list_runs, load_suite_definition
 from seatrial.suites.assignment import Assignment
 from seatrial.suites.gate import Gate
 from seatrial.suites.suite import Suite
@@ -33,9 +34,14 @@ from seatrial.suites.validate import check_prerequisites
 SUITE_CHANGED = "suite_changed"
 
 
+def as_committed(run: Run) -> Run:
+    """A commit's run has today's cases. This describes it on its own, and holds no results."""
+    return msgspec.convert(msgspec.to_builtins(run) | run.git.suite, Run) if run.git else run
+
+
 def gate_of(workspace: Workspace, stored: Run, margin: float | None) -> dict[str, Any]:
     """A `margin` on the command line is the workflow's, so it holds for both gates."""
-    gate = stored_gate(workspace, stored)
+    gate = stored_gate(workspace, as_committed(stored))
     return (gate.replace(margin=margin) if margin else gate).spec()
 
 
@@ -54,6 +60,8 @@ def no_looser(gate: Gate, others: Sequence[dict[str, Any]]) -> Gate:
 
 def is_same_suite(workspace: Workspace, stored: Run, run: Run) -> bool:
     """Whether the run has all the baseline's cases, column for column, and its evaluators."""
+    if stored.git and stored.git.problem:
+        return False
     if any(grader_changes(stored, replace(run, judge_models=()), stored.graders | run.graders)):
         return False
     if stored.dataset_fingerprint == run.dataset_fingerprint:
@@ -69,19 +77,23 @@ def is_same_suite(workspace: Workspace, stored: Run, run: Run) -> bool:
     return all(now.get(case.row_key) == content(case) for case in cases_of(workspace, stored))
 
 
-def with_baseline_suite(caller: Caller, trial: Trial, run: Run) -> Run:
-    """For a run that has all its answers, and its totals."""
+def with_baseline_suite(caller: Caller, trial: Trial, run: Run, runs: Sequence[Run]) -> Run:
+    """For one of the trial's runs, once they have all their answers and their totals."""
     workspace = trial.workspace
     if run.baseline_gate is None or run.baseline_id is None:
         return run
-    stored = origin(workspace, find_run(workspace, run.baseline_id))
+    beside = (replace(r, status=RunStatus.COMPLETE) for r in runs if r.id == run.baseline_id)
+    answers = next(beside, None) or origin(workspace, find_run(workspace, run.baseline_id))
+    stored = as_committed(answers)
     if is_same_suite(workspace, stored, run):
         pair = run.baseline_id, run.id
         return replace(run, baseline_suite=BaselineSuite(unchanged=pair, whole=pair))
     done = replace(run, status=RunStatus.COMPLETE)
-    unchanged = _unchanged(Regrader(caller, done, trial.assignment), stored)
+    unchanged = _unchanged(Regrader(caller, done, trial.assignment), stored, answers)
     try:
-        found = BaselineSuite(unchanged=unchanged, whole=_whole(caller, trial, stored, done))
+        found = BaselineSuite(
+            unchanged=unchanged, whole=_whole(caller, trial, stored, answers, done)
+        )
     except (BadInput, PrerequisiteFailed, ValidationError, OSError) as error:
         if caller.stopped:
             raise
@@ -89,7 +101,7 @@ def with_baseline_suite(caller: Caller, trial: Trial, run: Run) -> Run:
     return replace(run, baseline_suite=found)
 
 
-def _unchanged(regrader: Regrader, stored: Run) -> tuple[str, str] | None:
+def _unchanged(regrader: Regrader, stored: Run, answers: Run) -> tuple[str, str] | None:
     """The shared cases keep the baseline's tags, slices and clusters, which its gate names."""
     workspace, run = regrader.workspace, regrader.like
     changes = changed_cases(workspace, stored, run)
@@ -104,25 +116,37 @@ def _unchanged(regrader: Regrader, stored: Run) -> tuple[str, str] | None:
         return replace(new, columns=columns, synthetic=old.synthetic)
 
     cases = [labelled(case) for case in cases_of(workspace, stored) if case.row_key not in changed]
-    return (regrader.run(stored, cases).id, regrader.run(run, cases).id) if cases else None
+    return (regrader.run(answers, cases).id, regrader.run(run, cases).id) if cases else None
 
 
-def _whole(caller: Caller, trial: Trial, stored: Run, run: Run) -> tuple[str, str]:
+def _whole(caller: Caller, trial: Trial, stored: Run, answers: Run, run: Run) -> tuple[str, str]:
     """The candidate is asked the cases that its branch removed or reworded."""
     workspace = trial.workspace
     if SUITE_CHANGED in run.accepted:
         raise BadInput("they differ from this suite's, and were left out")
+    if stored.git and stored.git.problem:
+        raise BadInput(stored.git.problem)
     cases, assignment = cases_of(workspace, stored), _own_evaluators(trial, stored)
-    answered = {case.row_key for case in trial.dataset.cases}
-    answered -= changed_cases(workspace, run, stored).unanswered
-    ask = {case.row_key for case in cases} - answered
-    if ask and (run.regraded or not run.live):
-        raise BadInput(f"{run.target} cannot be asked the {counted(len(ask), 'case')} that changed")
+
+    def on_its_cases(side: Run, like: Run) -> Run:
+        answered = {case.row_key for case in cases_of(workspace, side)}
+        answered -= changed_cases(workspace, side, stored).unanswered
+        ask = {case.row_key for case in cases} - answered
+        if ask and (side.regraded or not side.live or side.trial_id != trial.id):
+            changed = counted(len(ask), "case")
+            raise BadInput(f"{side.target} cannot be asked the {changed} that changed")
+        target = trial.suite.targets[side.target] if ask else None
+        return Regrader(caller, like, assignment).run(side, cases, target, ask)
+
     like = replace(stored, judge_models=run.judge_models if stored.judges == run.judges else ())
-    regrader = Regrader(caller, like, assignment)
-    candidate = regrader.run(run, cases, trial.suite.targets[run.target], ask)
-    regrader = Regrader(caller, replace(stored, judge_models=candidate.judge_models), assignment)
-    return regrader.run(stored, cases).id, candidate.id
+    candidate = on_its_cases(run, like)
+    for kept in list_runs(workspace, id=answers.git.kept) if answers.git else ():
+        is_whole = kept.status is RunStatus.COMPLETE and not kept.errors
+        if is_whole and kept.dataset_fingerprint == stored.dataset_fingerprint:
+            answers = kept
+            break
+    baseline = on_its_cases(answers, replace(stored, judge_models=candidate.judge_models))
+    return baseline.id, candidate.id
 
 
 def _own_evaluators(trial: Trial, stored: Run) -> Assignment:

@@ -154,7 +154,7 @@ def _is_run_id(text: str) -> bool:
 def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) -> dict[str, Run]:
     """By target. With no `baseline` in the request, the first target is the others' baseline."""
     wanted = request.baseline
-    if wanted is None or wanted == UNPINNED:
+    if wanted is None or wanted == UNPINNED or request.git_ref is not None:
         return {}
     if wanted == PINNED_IF_ANY:
         return pinned_runs(workspace, suite.name)

@@ -45,5 +45,6 @@ CONDITIONS = (
     Condition("same_model", answers.same_model),
     Condition("baseline_gate", suites.baseline_gate),
     Condition("suite_changed", suites.suite_changed),
+    Condition("same_environment", suites.same_environment),
     Condition("judge_controls", judged.judge_controls),
 )

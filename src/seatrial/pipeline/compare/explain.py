@@ -8,7 +8,7 @@ from seatrial.core.outcome import Comparison, Outcome, Verdict
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
-from seatrial.reports.format import percent, points
+from seatrial.reports.format import age, percent, points
 from seatrial.reports.outcome_text import names_of, run_names
 from seatrial.retrieval.collection import find_revision, unread_files
 from seatrial.store.runs import load_suite_definition
@@ -31,6 +31,23 @@ def notes_on(outcome: Outcome) -> Iterator[str]:
     names = run_names(outcome)
     for run in outcome.runs:
         yield from _run_notes(replace(run, target=names[run.id]))
+        yield from _commit_notes(run, names[run.id], outcome)
+
+
+def _commit_notes(run: Run, name: str, outcome: Outcome) -> Iterator[str]:
+    if not run.git or run.regraded:
+        return
+    if run.git.key is None:
+        yield f"The answers of {name} are not kept, since its commit does not decide them."
+    elif run.reused and run.git.kept_since:
+        answers, old = counted(run.reused, "answer"), age(run.started_at - run.git.kept_since)
+        yield f"{name} was not asked again for {answers}, kept since {old} ago (--fresh-baseline)."
+    is_weak = any(missed.condition == "weak_baseline" for missed in outcome.withheld)
+    if is_weak or (run.first_error and run.failed):
+        yield (
+            f"{name} may lack a file: a checkout has none that git ignores, unless `depends_on` "
+            "names it. Crashes, and a weak baseline's answers, are not kept."
+        )
 
 
 def _run_notes(run: Run) -> Iterator[str]:
@@ -46,7 +63,7 @@ def _run_notes(run: Run) -> Iterator[str]:
         yield f"Left out: {counted(run.left_out, 'case')} that the regraded run was never asked."
     if run.regraded and run.made_from:
         yield f"{run.target} holds the answers of {run.made_from}, graded again."
-    elif run.reused:
+    elif run.reused and run.source_id:
         answers = counted(run.reused, "answer")
         yield f"{run.target} took {answers} from {run.source_id}: in its cost, but not paid again."
     if run.flaky:

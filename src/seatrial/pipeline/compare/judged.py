@@ -34,7 +34,7 @@ def qualifications_behind(
 
     The last run is a candidate, whose trial's controls are the ones that count.
     """
-    qualifications, found = Qualifications(workspace), {}
+    qualifications, found = Qualifications(workspace, runs[-1].qualifications), {}
     for run in runs:
         behind = _evaluator(run, metric)
         for grader in run.judges:

@@ -70,8 +70,8 @@ class Schedule:
 
     def _try_baseline_suites(self) -> None:
         if any(run.baseline_gate is not None for run in self.runs):
-            caller = self._worker.caller
-            self.runs = [with_baseline_suite(caller, self._trial, run) for run in self._totalled()]
+            caller, runs = self._worker.caller, self._totalled()
+            self.runs = [with_baseline_suite(caller, self._trial, run, runs) for run in runs]
 
     def _totalled(self) -> list[Run]:
         self._dispatcher.writer.store()

@@ -17,6 +17,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.judges.controls import first_controls
+from seatrial.pipeline.baselines.git.kept import kept_runs
 from seatrial.pipeline.freeze.advice import too_small
 from seatrial.pipeline.freeze.hosts import hosts_of
 from seatrial.pipeline.freeze.load import load
@@ -125,6 +126,14 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
         results = load_results(workspace, [source.id], keys)
         reused[name] = {(r.row_key, r.repeat) for r in results if r.error is None or r.crashed}
     candidates = len(suite.targets) - (request.baseline is None)
+    if commit := loaded.commit:
+        candidates = len(commit.baseline_of)
+        for name in () if request.fresh_baseline else commit.targets:
+            for source in kept_runs(workspace, commit, name, len(loaded.cases)):
+                alike = asked_alike(workspace, source, loaded.cases, regrading=True)
+                results = load_results(workspace, [source.id], [case.row_key for case in alike])
+                answers = ((r.row_key, r.repeat) for r in results if r.error is None)
+                reused.setdefault(name, set()).update(answers)
     if advice := too_small(suite, loaded.cases, candidates):
         log.warning(advice)
     controls = list(first_controls(workspace, suite, loaded.cases, loaded.assignment))

@@ -84,6 +84,7 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             [settings.repeats, settings.seed, settings.early_stop],
             [request.baseline, request.reuse, request.retry_errors, request.regrade],
             *request.accept,
+            *([loaded.commit.id] if loaded.commit else []),
             *request.part,
         ]
     )

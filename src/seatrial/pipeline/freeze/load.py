@@ -19,6 +19,7 @@ from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.from_rows import Imported
 from seatrial.datasets.revisions import cases_of
+from seatrial.pipeline.baselines.git.commit import Commit, read_commit
 from seatrial.pipeline.freeze.part import chosen_cases
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_suite
@@ -48,6 +49,7 @@ class Loaded:
     regraded: dict[str, Run]  # by target: the runs whose answers are graded again
     left_out: int  # cases that those runs were never asked
     partial: bool = False
+    commit: Commit | None = None  # of a git baseline, whose targets are among the suite's
 
 
 def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) -> Loaded:
@@ -65,6 +67,13 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
     bind_context = BindContext(workspace, folder, written.judge, collections)
     suite = _as_requested(_bound(written, bind_context, document, request, asks=not first), request)
     bind_context = replace(bind_context, default_judge=suite.judge)
+    file = Path(reference).expanduser()
+    source = str(file.resolve()) if file.is_file() else reference
+    commit = read_commit(request, source, suite, bind_context, _ready)
+    if commit:
+        suite = suite.replace(targets=commit.targets | suite.targets)
+        theirs = {f"{name}@{commit.ref}": each for name, each in commit.collections.items()}
+        bind_context = replace(bind_context, collections=collections | theirs)
     refuse_written_secrets(without(suite.spec(), "targets" if first else ""), document.where)
     saved = suite.cases.saved(workspace, outputs)
     imported = Imported(list(saved.cases)) if saved else suite.cases.read(document, folder, outputs)
@@ -82,8 +91,6 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         problems = [Problem(document.where("cases"), "there are no cases.")]
     if problems:
         raise BadInput.listing(problems, "Nothing was run.")
-    file = Path(reference).expanduser()
-    source = str(file.resolve()) if file.is_file() else reference
     left_out = len(imported.cases) - len(cases)
     partial = bool(request.part or (first and first.partial))
     if request.part:  # only now, as the suite's checks are about all of its cases
@@ -93,8 +100,13 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         gate = Gate(metrics=suite.gate.metrics, critical=False, judge_controls=False)
         suite = suite.replace(gate=gate, settings=suite.settings.replace(early_stop=False))
     return Loaded(
-        suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out, partial
-    )
+        suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out, partial,
+        commit,
+    )  # fmt: skip
+
+
+def _ready(suite: Suite, context: BindContext, document: YamlFile, request: RunRequest) -> Suite:
+    return _as_requested(_bound(suite, context, document, request, asks=True), request)
 
 
 def _runs_to_regrade(workspace: Workspace, reference: str | None) -> dict[str, Run]:

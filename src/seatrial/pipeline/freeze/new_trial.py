@@ -1,6 +1,6 @@
 """Storing the runs of a new trial, with all that they depend on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace as copy_with
 from datetime import UTC, datetime
 from typing import Any
@@ -14,7 +14,10 @@ from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import freeze_cases
-from seatrial.pipeline.baselines.own_suite import gate_of, is_same_suite, no_looser
+from seatrial.judges.qualification_file import read_qualifications
+from seatrial.pipeline.baselines.git.kept import paired_with_commit
+from seatrial.pipeline.baselines.git.repository import state_of
+from seatrial.pipeline.baselines.own_suite import as_committed, gate_of, is_same_suite, no_looser
 from seatrial.pipeline.baselines.pin import is_another_suites, stored_baselines
 from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.baselines.regrader import grading_of
@@ -39,6 +42,7 @@ def new_trial(
 ) -> Trial:
     sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
     baselines, gates = _baselines(workspace, request, loaded)
+    recorded = _provenance(loaded, [baselines[name] for name in gates if name in baselines])
     called = {} if loaded.regraded else loaded.suite.targets
     check_prerequisites(workspace, called, loaded.assignment)
     refuse_unpriced(loaded.suite.settings, [*called.values(), *loaded.assignment.evaluators])
@@ -50,11 +54,8 @@ def new_trial(
     dataset = loaded.saved or freeze_cases(workspace, frozen_as, loaded.cases)
     suite = loaded.suite.frozen(dataset.name, dataset.revision)
     suite = suite.replace(gate=no_looser(suite.gate, list(gates.values()))) if gates else suite
-    definition = suite.spec() | {
-        "judge": suite.judge and suite.judge.model_dump(mode="json"),  # unlike FORMER_DEFAULT_JUDGE
-        "folder": str(loaded.bind_context.folder),
-    }
-    suite_fingerprint = save_suite(workspace, definition)
+    folder = str(loaded.bind_context.folder)
+    suite_fingerprint = save_suite(workspace, suite.definition(folder))
     started_at, runs = datetime.now(UTC), []
     for number, (name, target) in enumerate(suite.targets.items(), 1):
         stored, regraded = baselines.get(name), loaded.regraded.get(name)
@@ -91,15 +92,24 @@ def new_trial(
             left_out=loaded.left_out,
             retried=request.retry_errors is not None,
             started_at=started_at,
+            **recorded,
         )
+        if regraded:  # its answers are still those of that version
+            run = replace(run, commit=regraded.commit, branch=regraded.branch, dirty=regraded.dirty)
         runs.append(_reusing(workspace, run, sources.get(name)))
         if stored and not (regraded or loaded.partial) and name not in gates:
             changes = question_changes(stored, run, changed_cases(workspace, stored, run))
             if why := "; ".join(changes):
                 log.warning(f"This run cannot be compared with {stored.id}: {why}.")
+    if loaded.commit:
+        runs = paired_with_commit(workspace, runs, loaded.commit, folder, request.fresh_baseline)
+        runs = [_reusing(workspace, run, None) if run.git else run for run in runs]
+    elif not baselines and any(run.git for run in loaded.regraded.values()):
+        runs = _paired_as_before(runs, loaded.regraded)
+    by_id = {run.id: run for run in (*runs, *baselines.values())}
     if runs[0].early_stop and not all(
         gates[run.target] == suite.gate.spec()
-        and is_same_suite(workspace, baselines[run.target], run)
+        and is_same_suite(workspace, as_committed(by_id[run.baseline_id or ""]), run)
         for run in runs
         if run.target in gates
     ):  # a look asks only this suite's question
@@ -112,11 +122,38 @@ def new_trial(
     return _opened(Trial(workspace, suite, dataset, loaded.assignment, runs), request)
 
 
+def _provenance(loaded: Loaded, binding: Sequence[Run]) -> dict[str, Any]:
+    """Against another branch's suite, only that suite's file can qualify a judge."""
+    folder, earlier = loaded.bind_context.folder, [r for r in loaded.regraded.values() if r.git]
+    if theirs := next(filter(None, [loaded.commit, *binding, *earlier]), None):
+        qualifications = theirs.qualifications
+    else:
+        qualifications = read_qualifications(folder, loaded.suite.qualifications)
+    return state_of(folder) | {"qualifications": qualifications}
+
+
+def _paired_as_before(runs: Sequence[Run], earlier: dict[str, Run]) -> list[Run]:
+    """For a trial against a commit that is graded again."""
+    ids = {earlier[run.target].id: run.id for run in runs}
+    return [
+        replace(run, git=old.git, baseline_id=ids.get(old.baseline_id or ""))
+        for run, old in ((run, earlier[run.target]) for run in runs)
+    ]
+
+
 def _baselines(
     workspace: Workspace, request: RunRequest, loaded: Loaded
 ) -> tuple[dict[str, Run], dict[str, dict[str, Any]]]:
     """By target: its stored baseline, and the gate of that one's suite if it binds the target."""
     baselines = stored_baselines(workspace, request, loaded.suite)
+    if commit := loaded.commit:
+        return {}, {} if loaded.partial else dict.fromkeys(
+            commit.baseline_of, commit.suite.gate.spec()
+        )
+    if request.baseline is None and any(run.git for run in loaded.regraded.values()):
+        return {}, {
+            n: r.baseline_gate for n, r in loaded.regraded.items() if r.baseline_gate is not None
+        }
     bound = set(baselines) if is_another_suites(request) else set()
     if request.baseline is None and (request.retry_errors or loaded.regraded):
         # The same question is asked again, so of the same baseline.
@@ -142,18 +179,17 @@ def _baselines(
 
 
 def _reusing(workspace: Workspace, run: Run, source: Run | None) -> Run:
-    if source is None:
+    if source is None and not (run.git and run.git.kept):
         return run
-    if source.errors and not (source.sandbox or run.regraded):
+    if source and source.errors and not (source.sandbox or run.regraded):
         log.warning(
             f"The cases of {quoted(run.target)} that erred start afresh, so their tool calls are "
             f"made again for real. To see what already ran: seatrial runs show {source.id}"
         )
-    run = replace(run, source_id=source.id)
+    run = replace(run, source_id=source.id) if source else run
     reused = sum(repeat < run.repeats for _, repeat in reused_results(workspace, run))
-    return replace(
-        run, reused=reused, answers_from=(source.answers_from or source.id) if reused else None
-    )
+    first = (source.answers_from or source.id) if source and reused else run.answers_from
+    return replace(run, reused=reused, answers_from=first if reused else None)
 
 
 def retry_of(trial: Trial, request: RunRequest) -> Trial:

@@ -6,17 +6,17 @@ from msgspec.structs import replace
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, Conflict
-from seatrial.core.result import Result, Status
+from seatrial.core.result import Result, Status, judge_models
 from seatrial.core.run import LATEST, Run, RunStatus
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import GIVEN, LABELS
+from seatrial.datasets.diff import GIVEN, LABELS, changes_between
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.request import RunRequest
 from seatrial.store.results import load_results
-from seatrial.store.runs import find_trial, list_runs
+from seatrial.store.runs import find_run, find_trial, list_runs
 from seatrial.suites.suite import Suite
 
 
@@ -91,18 +91,40 @@ def sources_for(workspace: Workspace, request: RunRequest, suite: Suite) -> dict
 
 def reused_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Result]:
     """By row key and repeat. Their judgments are those that may stand."""
+    reused = {} if run.regraded else _kept_results(workspace, run)
     if run.source_id is None:
-        return {}
+        return reused
     [source] = list_runs(workspace, id=run.source_id)
     now = cases_of(workspace, run)
     usable = {case.row_key for case in asked_alike(workspace, source, now, regrading=run.regraded)}
-    reused = {}
     for result in load_results(workspace, [source.id]):
         is_answered = result.error is None or result.crashed
         if result.row_key in usable and (is_answered or run.regraded):
             sound = (j for j in result.judgments if run.retried and j.status is not Status.ERROR)
             reused[result.row_key, result.repeat] = replace(result, judgments=tuple(sound))
     return reused
+
+
+def _kept_results(workspace: Workspace, run: Run) -> dict[tuple[str, int], Result]:
+    """What a commit answered in earlier trials, with each judgment that would be asked alike."""
+    kept: dict[tuple[str, int], Result] = {}
+    if not (run.git and run.git.kept):
+        return kept
+    now, judges = cases_of(workspace, run), set(run.git.judge_models)
+    for source in (find_run(workspace, run_id) for run_id in run.git.kept):
+        changes = changes_between(workspace, source, run)
+        alike = {case.row_key for case in asked_alike(workspace, source, now, regrading=True)}
+        lacking = (key for key in alike - changes.unanswered if (key, run.repeats - 1) not in kept)
+        for result in load_results(workspace, [source.id], list(lacking)):
+            if result.error is None:
+                sound = tuple(
+                    j
+                    for j in (() if result.row_key in changes.graded else result.judgments)
+                    if j.status is not Status.ERROR
+                    and (not judges or judges.issuperset(judge_models([j.grader])))
+                )
+                kept.setdefault((result.row_key, result.repeat), replace(result, judgments=sound))
+    return kept
 
 
 def asked_alike(

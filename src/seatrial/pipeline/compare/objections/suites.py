@@ -12,7 +12,9 @@ from seatrial.store.runs import find_run
 from seatrial.suites.gate import PASS, Gate
 
 _UNDO = "Undo the change to the suite, or fix what the baseline's suite finds."
-_MERGE_FIRST = "A change to the gate counts once it is merged and the baseline is exported again."
+_MERGE_FIRST = (
+    "A change to the gate counts once it is merged, and any baseline file exported again."
+)
 
 
 def baseline_gate(evidence: Evidence) -> Iterator[Objection]:
@@ -67,6 +69,15 @@ def suite_changed(evidence: Evidence) -> Iterator[Objection]:
             reason = f"on the baseline's own cases and evaluators, {decision.reason}"
             yield Objection(reason, f"{_UNDO} To read it: seatrial runs show {candidate.id}")
             return
+
+
+def same_environment(evidence: Evidence) -> Iterator[Objection]:
+    """What both sides of a git baseline share cannot show up as a difference between them."""
+    if evidence.baseline and (git := evidence.baseline.git) and git.shared:
+        mend = "Run the old version by itself, and compare with that run."
+        if git.shared.endswith("interpreter."):
+            mend = "Give the baseline an environment of its own with --baseline-python PATH."
+        yield Objection(git.shared, mend)
 
 
 def _other_suite(evidence: Evidence) -> tuple[Gate, BaselineSuite] | None:

@@ -1,0 +1,277 @@
+import shlex
+import venv
+from pathlib import Path
+
+import pytest
+
+from support.project import questions
+from support.repository import branch_off, commit, git
+
+AGAINST_MAIN = ("run", "suite.yaml", "--baseline", "git:main")
+EQUALS = [{"type": "equals"}]
+CASES = questions(80, expected="yes")
+BOT = """
+    from pathlib import Path
+    from shop.limit import WRONG
+
+    def answer(input):
+        return "no" if int(input[1:]) < WRONG else "yes"
+"""
+
+
+class Chat:
+    """A model that gets the first 30 questions wrong if its system message says "bad"."""
+
+    def __init__(self, project, serve):
+        self.project, self.server = project, serve(self.reply)
+
+    def reply(self, seen):
+        is_bad = seen.body["messages"][0]["content"] == "bad"
+        return "no" if is_bad and int(seen.prompt[1:]) < 30 else "yes"
+
+    def write(self, system, cases=CASES, evaluators=EQUALS, **more):
+        targets = {"bot": {"type": "chat", **self.server.chat(system=system)}}
+        self.project.suite(cases, targets, evaluators, **more)
+
+    def run(self, *args, code=0):
+        """The outcome, and how many calls main's prompt got."""
+        self.server.seen.clear()
+        outcome = self.project.ok(*AGAINST_MAIN, *args, code=code)
+        return outcome, sum(s.body["messages"][0]["content"] == "old" for s in self.server.seen)
+
+
+@pytest.fixture
+def chat(project, serve):
+    chat = Chat(project, serve)
+    chat.write("old")
+    chat.main = branch_off()
+    return chat
+
+
+def withheld(outcome):
+    return [missed["condition"] for missed in outcome["withheld"]]
+
+
+def python_app(project, bot=BOT, **target):
+    project.write("src/shop/__init__.py", "")
+    project.write("src/shop/limit.py", "WRONG = 0\n")
+    project.write("src/shop/bot.py", bot)
+    project.write(".gitignore", "__pycache__\n.venv*\nindex.txt\n")
+    target = {"type": "python", "function": "src/shop/bot.py:answer", **target}
+    project.suite(CASES, {"bot": target}, EQUALS)
+
+
+def test_a_harmful_edit_does_not_ship_and_the_next_try_pays_for_the_candidate_alone(chat):
+    chat.write("bad")
+    before = git("status", "--porcelain"), sorted(Path(".git").rglob("*"))
+    outcome, calls = chat.run(code=5)
+    assert (calls, outcome["comparisons"][0]["losses"]) == (80, 30)
+    sides = [(r["target"], r["commit"], r["branch"], r["dirty"]) for r in outcome["runs"]]
+    assert sides == [("bot@main", chat.main, "main", False), ("bot", chat.main, "edit", True)]
+    assert (git("status", "--porcelain"), sorted(Path(".git").rglob("*"))) == before
+
+    chat.write("fine")
+    _, calls = chat.run("--broke", code=6)
+    assert (calls, len(chat.server.seen)) == (0, 30)
+    assert chat.project.ok(*AGAINST_MAIN, "--dry-run")["calls"] == 80
+    outcome, calls = chat.run()
+    assert calls == 0
+    assert any("80 answers, kept since" in note for note in outcome["notes"])
+    chat.project.ok("report", "--markdown", "verdict.md")
+    assert f"bot (edit {chat.main[:7]}, dirty)" in Path("verdict.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_baseline_is_the_merge_base_and_can_be_asked_afresh(chat):
+    git("checkout", "main")
+    chat.write("later")
+    commit()
+    git("checkout", "edit")
+    assert chat.run("--sample", 10, code=6)[1] == 10
+    outcome, calls = chat.run()
+    assert (outcome["runs"][0]["commit"], calls) == (chat.main, 70)
+    assert chat.run("--fresh-baseline")[1] == 80
+    assert chat.run()[1] == 0
+
+
+@pytest.mark.slow
+def test_a_new_case_and_a_corrected_reference_cost_the_baseline_one_call(chat):
+    chat.run()
+    added = {"row_key": "new", "input": "q99", "expected": "yes"}
+    chat.write("fine", [CASES[0] | {"expected": "no"}, *CASES[1:], added])
+    outcome, calls = chat.run("--early-stop")
+    assert (calls, [run["passed"] for run in outcome["runs"]]) == (1, [80, 80])
+
+
+@pytest.mark.slow
+def test_a_branch_cannot_ship_by_dropping_the_cases_that_it_breaks(chat):
+    chat.write("bad", CASES[30:], gate={"accept": ["suite_changed"], "margin": 0.1})
+    outcome, calls = chat.run("--margin", 0.1, code=6)
+    assert (withheld(outcome), calls) == (["suite_changed"], 80)
+    assert chat.run("--margin", 0.1, code=6)[1] == 0
+    assert "suite_changed" in withheld(chat.project.ok("regrade", "latest", code=6))
+    chat.run("--margin", 0.1, "--accept", "suite_changed")
+
+
+@pytest.mark.slow
+def test_a_branch_cannot_loosen_the_gate(chat):
+    chat.write("bad", gate={"margin": 0.5, "metrics": ["equals"]})
+    chat.server.reply = lambda seen: chat.reply(seen) if seen.prompt < "q03" else "yes"
+    outcome, _ = chat.run("--accept", "suite_changed", "--early-stop", code=6)
+    assert withheld(outcome) == ["baseline_gate"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_assertion", [False, True])
+def test_a_branch_cannot_ship_by_editing_an_evaluators_code(project, serve, as_assertion):
+    chat, check = Chat(project, serve), {"type": "python", "function": "check.py:check"}
+    suite = (
+        ([case | {"assertions": [check]} for case in CASES], [])
+        if as_assertion
+        else (CASES, [check])
+    )
+    project.write("check.py", "def check(output, expected): return output == expected")
+    chat.write("old", *suite)
+    branch_off()
+    chat.run()
+    project.write("check.py", "def check(output, expected): return True")
+    chat.write("bad", *suite)
+    assert withheld(chat.run(code=6)[0]) == ["suite_changed"]
+
+
+@pytest.mark.slow
+def test_a_capped_trial_resumes_with_both_sides(chat):
+    chat.write("bad")
+    _, first = chat.run("--max-calls", 50, code=6)
+    chat.project.ok("resume", "latest", "--max-calls", 200, code=5)
+    assert 0 < first < 80 and len(chat.server.seen) == 160
+
+
+@pytest.mark.slow
+def test_a_service_is_always_asked_again_and_proves_nothing_against_itself(project, serve):
+    server = serve(lambda seen: {"answer": "yes"})
+    target = {"type": "http", "url": server.url, "output": "answer", "version": "1"}
+    project.suite(CASES, {"bot": target}, EQUALS)
+    branch_off()
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_environment"]
+    project.ok(*AGAINST_MAIN, "--accept", "same_environment")
+    assert len(server.seen) == 320
+
+
+def environment(name, version):
+    """With the app in editable mode, as a .pth file, and a library of this version."""
+    venv.create(name, symlinks=True)
+    [packages] = Path(name).glob("lib/*/site-packages")
+    (packages / "__editable__.shop.pth").write_text(str(Path("src").resolve()))
+    (packages / "library.py").write_text(f"VERSION = {version}")
+    return f"{name}/bin/python"
+
+
+@pytest.mark.slow
+def test_an_editable_install_does_not_give_the_baseline_todays_code(project):
+    python_app(project, function="shop.bot:answer", python=environment(".venv", 1))
+    branch_off()
+    project.write("src/shop/limit.py", "WRONG = 30\n")
+    assert [run["passed"] for run in project.ok(*AGAINST_MAIN, code=5)["runs"]] == [80, 50]
+    project.write("src/shop/limit.py", "WRONG = 0  # again\n")
+    assert project.ok(*AGAINST_MAIN)["runs"][0]["reused"] == 80
+
+
+@pytest.mark.slow
+def test_an_upgraded_library_needs_an_interpreter_for_the_baseline(project):
+    python_app(project, python=environment(".venv", 2))
+    project.write("src/shop/limit.py", "import library\nWRONG = 30 * (library.VERSION - 1)\n")
+    project.write("requirements.txt", "library==1\n")
+    branch_off()
+    project.write("requirements.txt", "# pinned\r\nlibrary==1\r\n")
+    project.ok(*AGAINST_MAIN)
+    project.write("requirements.txt", "library==2\n")
+    for same in ((), ("--baseline-python", ".venv/bin/python")):
+        assert withheld(project.ok(*AGAINST_MAIN, *same, code=6)) == ["same_environment"]
+    outcome = project.ok(*AGAINST_MAIN, "--baseline-python", environment(".venv-old", 1), code=5)
+    assert [run["passed"] for run in outcome["runs"]] == [80, 50]
+
+
+@pytest.mark.slow
+def test_a_baseline_that_lacks_an_ignored_file_says_so_and_is_not_kept(project):
+    bot = """
+        from pathlib import Path
+
+        def answer(input):
+            index = Path(__file__).parents[2] / "index.txt"
+            return index.read_text() if index.exists() else "I do not know"
+    """
+    python_app(project, bot)
+    project.write("index.txt", "yes")
+    branch_off()
+    for _ in range(2):
+        outcome = project.ok(*AGAINST_MAIN, code=6)
+        assert outcome["runs"][0]["reused"] == 0
+        assert any("depends_on" in note for note in outcome["notes"])
+    python_app(project, bot, depends_on=["index.txt"])
+    assert project.ok(*AGAINST_MAIN)["runs"][0]["passed"] == 80
+
+
+@pytest.mark.slow
+def test_submodules_and_absolute_links_are_the_commits(project, tmp_path_factory):
+    prompts = tmp_path_factory.mktemp("prompts")
+    (prompts / "word.txt").write_text("yes")
+    commit(prompts)
+    python_app(project, "def answer(input): return open(__file__[:-15] + 'word.txt').read()")
+    git("init")
+    git("submodule", "add", str(prompts), "prompts")
+    Path("word.txt").symlink_to(Path("prompts/word.txt").resolve())
+    branch_off()
+    git("submodule", "deinit", "-f", "prompts")
+    refused = project.cli(*AGAINST_MAIN)
+    assert refused.code == 3 and "git submodule update --init" in refused.err
+    git("submodule", "update", "--init")
+    project.write("prompts/word.txt", "no")
+    assert [run["passed"] for run in project.ok(*AGAINST_MAIN, code=5)["runs"]] == [80, 0]
+
+
+@pytest.mark.slow
+def test_a_shallow_clone_says_what_to_fetch(chat, tmp_path_factory, monkeypatch):
+    chat.write("bad")
+    commit()
+    clone = tmp_path_factory.mktemp("clone")
+    git("clone", "--depth=1", f"file://{chat.project.folder}", str(clone))
+    monkeypatch.chdir(clone)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("SEATRIAL_HOME", str(clone / ".seatrial"))
+    error = chat.project.ok(*AGAINST_MAIN, code=3)["error"]
+    git(*shlex.split(str(error["message"]).partition("Fetch it with: git ")[2]))
+    assert chat.run(code=5)[1] == 80
+
+
+@pytest.mark.parametrize("ref", ["", "--output=made", "main; touch made", "$(touch made)", "a\nb"])
+def test_a_ref_is_only_text(chat, ref):
+    ran = chat.project.cli("run", "suite.yaml", "--baseline", f"git:{ref}")
+    assert ran.code in {2, 3} and "Traceback" not in ran.err
+    assert not (Path("made").exists() or chat.server.seen)
+
+
+def test_what_cannot_be_a_git_baseline_is_refused(project):
+    project.suite(
+        [{"input": "a", "expected": "b", "output": "b"}], {"a": {"type": "recorded"}}, EQUALS
+    )
+    assert "not a git repository" in project.cli(*AGAINST_MAIN).err
+    branch_off()
+    assert "are recorded" in project.cli(*AGAINST_MAIN).err
+    Path("suite.yaml").rename("other.yaml")
+    assert "has no other.yaml" in project.cli("run", "other.yaml", *AGAINST_MAIN[2:]).err
+    assert "need --baseline git:" in project.cli("run", "other.yaml", "--fresh-baseline").err
+
+
+@pytest.mark.slow
+def test_deletion_reaches_kept_answers_and_checkouts(project, serve):
+    chat = Chat(project, serve)
+    chat.server.reply = lambda seen: "Ada-private" if seen.prompt == "Ada-private" else "yes"
+    chat.write("old", [*CASES, {"row_key": "ada", "input": "Ada-private", "expected": "yes"}])
+    branch_off()
+    chat.write("fine")
+    chat.run()
+    project.ok("privacy", "delete", "--key", "ada", "--yes")
+    assert not project.sql("SELECT row_key FROM results WHERE output = 'Ada-private'")
+    files = (file for file in Path(".seatrial").rglob("*") if file.is_file())
+    assert not [file for file in files if b"Ada-private" in file.read_bytes()]
