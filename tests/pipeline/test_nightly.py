@@ -122,3 +122,33 @@ def test_the_command_starts_no_server_and_tells_its_webhook(project, serve):
         assert project.process("nightly", "suite.yaml").code == code
     assert [seen.body["verdict"] for seen in hook.seen] == ["dont_ship"]
     assert not (project.folder / ".prefect/prefect.db").exists()
+
+
+SERVE_STARTS = """
+    import asyncio
+    from seatrial.app.serve.deployments import Deployer
+    from seatrial.core.workspace import Workspace
+    from seatrial.suites.catalogue import Catalogue
+
+    class Unregistered(Deployer):
+        async def _register(self, entry, suites):
+            return entry["name"]
+
+    for start in range(2):
+        asyncio.run(Unregistered(Catalogue(Workspace.current()), print).refresh())
+"""
+
+
+@pytest.mark.slow
+def test_a_suite_that_is_broken_when_serve_starts_is_told_once(project, serve):
+    hook = serve(lambda seen: "ok")
+    for name, cron, rest in (
+        ("unparsed", "0 3 * * *", "targets: {a: ["),
+        ("never", "0 25 * * *", "targets: {a: {type: echo}}"),
+        ("sound", "0 3 * * *", "targets: {a: {type: echo}}"),
+    ):
+        schedule = f"schedule:\n  cron: {cron}\n\n  notify:\n  - {hook.url}"
+        project.write(f"{name}.yaml", f"name: {name}\ncases: c.csv\n{rest}\n{schedule}")
+    project.python(SERVE_STARTS)
+    told = sorted((seen.body["suite"], seen.body["verdict"]) for seen in hook.seen)
+    assert told == [("never", "need_more_data"), ("unparsed", "need_more_data")]

@@ -44,7 +44,9 @@ def _numbered(kinds: Iterable[str]) -> Iterator[str]:
 
 
 def version_at(evaluator: Evaluator, revision: int) -> str:
+    """With `when` as it was before its rule was revised."""
     revised = {"revision": revision} if revision > 1 else {}
+    revised |= {"when": evaluator.spec()["when"]} if evaluator.when else {}
     return fingerprint(without(evaluator.identity(), "revision") | revised)
 
 
@@ -56,9 +58,7 @@ def _is_or_succeeds(
         return version == evaluator.fingerprint
     if not (evaluator.code or (may_read_files and not evaluator.live)):
         return True
-    return any(
-        version_at(evaluator, earlier) == version for earlier in range(1, evaluator.revision)
-    )
+    return any(version_at(evaluator, each + 1) == version for each in range(evaluator.revision))
 
 
 class Assignment:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import as_typed
 from seatrial.core.spec.schedule import NightlySchedule
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.store.library import list_specs, saved_names, split_ref
@@ -18,6 +20,7 @@ from seatrial.suites.read import read_suite
 
 DEEPEST_FOLDER = 3
 SKIPPED_FOLDERS = {"node_modules", "site-packages", "venv", "__pycache__"}
+_NAME_OR_SCHEDULE = re.compile(r"^(?:name|schedule):.*\n(?:[ #].*\n|\n)*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,20 @@ class Listed:
 
 def read_schedule(workspace: Workspace, reference: str) -> tuple[str, NightlySchedule | None]:
     """The suite's name, and its schedule."""
-    document, _ = read_suite(workspace, reference)
+    return _schedule_in(read_suite(workspace, reference)[0])
+
+
+def salvaged_schedule(reference: str) -> tuple[str, NightlySchedule] | None:
+    """The same of a broken file, if those two keys can be read by themselves."""
+    with suppress(BadInput, OSError):
+        text = Path(reference).expanduser().read_text("utf-8-sig", "replace")
+        kept = "".join(_NAME_OR_SCHEDULE.findall(f"{text}\n"))
+        name, schedule = _schedule_in(YamlFile(kept, reference))
+        return (name, schedule) if schedule else None
+    return None
+
+
+def _schedule_in(document: YamlFile) -> tuple[str, NightlySchedule | None]:
     if not isinstance(document.data, dict) or document.data.get("name") is None:
         raise BadInput(f"{document.name}: a suite has the keys name, cases and targets.")
     name, written = str(as_typed(document.data["name"])), document.data.get("schedule")
@@ -42,6 +58,7 @@ class Catalogue:
 
     workspace: Workspace
     named: Sequence[str] = ()
+    unlisted: set[str] = field(default_factory=set)  # broken ever since they were first seen
     _versions: dict[str, int | None] = field(default_factory=dict)
     _listed: dict[str, Listed] = field(default_factory=dict)
 
@@ -63,6 +80,8 @@ class Catalogue:
                     self._listed[reference] = Listed(reference, *schedule)
             except (BadInput, OSError) as error:
                 problems.append(str(error))
+                self.unlisted.add(reference)
+        self.unlisted -= self._listed.keys()
         found = [self._listed[reference] for reference in references if reference in self._listed]
         return found, problems
 

@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+from seatrial.clients.component import Component
+from seatrial.core.util.json import without
+from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.text import Contains
 from support.baselines import YES, cases
 from support.judges import material, sound, sums
@@ -158,6 +161,28 @@ def test_a_revised_check_grades_the_baseline_again(project, monkeypatch, as_asse
     for pair in ((older, ran.run["id"]), (ran.run["id"], old)):
         both = project.cli("compare", *pair, "--json")
         assert (both.code, [run["passed"] for run in both.json["runs"]]) == (0, [60, 60])
+
+
+def test_an_unfinished_run_resumes_under_a_revised_selector(project, serve, monkeypatch):
+    def first_identity(self):
+        return without(Component.identity(self), "name")
+
+    project.write("check.py", "def ok(output): return True\n")
+    suite = (
+        questions(6, topic="a"),
+        serve(lambda seen: "yes").targets(),
+        [{"type": "python", "function": "check.py:ok", "when": {"topic": "a"}}],
+    )
+    args = ["--idempotency-key", "k", "--concurrency", 1, "--max-calls"]
+    with monkeypatch.context() as released:
+        released.setattr(Evaluator, "identity", first_identity)
+        capped = project.run(*suite, args=[*args, 2]).run
+    project.write("check.py", "def ok(output): return 1\n")
+    assert project.cli("resume", capped["id"], "--max-calls", 6).code == 4
+    project.write("check.py", "def ok(output): return True\n")
+    done = project.run(*suite, args=[*args, 6])
+    assert (done.run["id"], done.counts) == (capped["id"], (6, 0, 0))
+    assert done.run["graders"] != capped["graders"]
 
 
 def test_an_unfinished_run_resumes_under_a_revised_check(project, serve, monkeypatch):

@@ -24,13 +24,19 @@ from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.flows.deployments import OUR_SCHEDULES, project_file
 from seatrial.monitors.tables import list_monitors
-from seatrial.pipeline.baselines.recipients import remember
+from seatrial.pipeline.baselines.recipients import last_known, remember
+from seatrial.pipeline.nightly import COULD_NOT_RUN, notify
 from seatrial.suites.catalogue import Catalogue, Listed, scheduled
+from seatrial.tasks.support.notify import deliver
 
 POLL_S = 1
 REFRESH_S = 5
 SUITES_SUGGESTED = 12
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+CANNOT_START = COULD_NOT_RUN | {
+    "summary": "Need more data: the suite has a mistake, so its nights cannot be scheduled.",
+    "next_step": "The output of `seatrial serve` names it.",
+}
 
 
 class Deployer:
@@ -47,6 +53,7 @@ class Deployer:
 
     async def refresh(self) -> None:
         suites, problems = await asyncio.to_thread(self._catalogue.refresh)
+        broken = sorted(self._catalogue.unlisted) if problems else []
         monitoring = bool(await asyncio.to_thread(list_monitors, self._catalogue.workspace))
         if (suites, monitoring) != self._registered:
             for suite in scheduled(suites):  # in case its file breaks before its first night
@@ -54,6 +61,7 @@ class Deployer:
                 await asyncio.to_thread(remember, *known)
             project, unfollowable = project_file(suites)
             problems += unfollowable
+            broken += (s.reference for s in suites if unfollowable and project_file([s])[1])
             for entry in project["deployments"]:
                 if entry["name"] == "monitors" and not monitoring:
                     entry["schedules"] = []
@@ -63,6 +71,17 @@ class Deployer:
             self._registered = suites, monitoring
         for problem in problems:
             self._say(f"Skipped: {problem}")
+        for problem in await asyncio.to_thread(self._tell_of_broken, broken):
+            self._say(problem)
+
+    def _tell_of_broken(self, references: list[str]) -> list[str]:
+        """No night of theirs will start, and silence must not look like a pass."""
+        workspace, problems = self._catalogue.workspace, []
+        for reference in references:
+            recipients = last_known(workspace, reference)
+            news = CANNOT_START | {"suite": recipients.suite}
+            problems.append(notify(workspace, recipients, news, deliver))
+        return list(filter(None, problems))
 
     async def _register(self, entry: dict[str, Any], suites: Sequence[Listed]) -> str:
         schedules = [_schedule(each) for each in entry.get("schedules", [])]

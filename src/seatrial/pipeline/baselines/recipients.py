@@ -14,6 +14,7 @@ from seatrial.core.spec.schedule import Channel, NightlySchedule
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.store.table import LOG_VERSION, TIMESTAMP, Table, in_order
+from seatrial.suites.catalogue import salvaged_schedule
 
 RECIPIENTS = Table(
     "recipients",
@@ -51,7 +52,9 @@ def last_known(workspace: Workspace, reference: str) -> Recipients:
             for channel in (Channel(webhook=text) for text in (url, url.rstrip(",]}"))):
                 written[channel.label] = channel
     channels = (written.get(c) if isinstance(c, str) else Channel(**c) for c in stored)
-    return Recipients(name, tuple(filter(None, channels)))
+    if not (known := tuple(filter(None, channels))) and (left := salvaged_schedule(reference)):
+        return Recipients(left[0], left[1].notify)
+    return Recipients(name, known)
 
 
 def _key(workspace: Workspace, reference: str) -> str:
