@@ -83,11 +83,12 @@ _REWRITES = [  # LaTeX, Markdown and symbols, into the one notation that _QUANTI
         (rf"(?<![\d^])\\[dtc]?frac\{{({_SIMPLE})\}}\{{([\d.,]+)\}}", r"\1/\2"),
         (r"\\[dtc]?frac", "÷"),  # of anything else: an operator that no quantity spans
         (r"(?<=[a-zA-Z]{2})\^-?[1-4]\b|(?<=[ /\d][ms])\^-?[1-4]\b", ""),  # a unit's power
-        (r"(?<=\S) ?\[\^?\d+\](?=[.,\[]|$)", ""),  # a citation
+        (r"(?<=\S) ?\[\^?\d+\](?=[.,\[]|$)|【[\d:]+†[^【】]*】", ""),  # a citation
+        (rf"(?<=[\d}}])\$(?= {_SCALE})", ""),
         (r"  +", " "),
     ]
 ]
-_NEEDS_REWRITING = re.compile(r"[^ -)+-Z\]a-z\n]|  |sqrt")
+_NEEDS_REWRITING = re.compile(r"[^ -)+-Z\]a-z\n]|  |sqrt|\d\$ ")
 
 _UNITS = r"(?:[%°$]|[ ]?[a-zA-Z]+){0,2}"
 _VARIABLE = r"(?<![a-zA-Z'<])[abcknxyz](?![a-zA-Z])"
@@ -111,10 +112,11 @@ _TIED_BEFORE = re.compile(
 )
 _TIED_AFTER = re.compile(
     rf"""
-      [$)}}]*[ ]?(?:[\^√π±÷]|\\[a-zA-Z]|\*[ ]?[\w(]) | \.\\ | [.,:]\d | \(
+      [$)}}]*[ ]?(?:[\^√π±÷]|\\[a-zA-Z]|\*[ ]?[\w(]) | \.\\ | [.,:]\d | \( | \+(?!\S)
     | (?:[abceinrxyz]|ab|xy|xyz|abc)(?![a-zA-Z])
     | [)}}]*[ ]?[-+/—][ ]?(?:[-$]?[\d(√π\\]|{_VARIABLE})
-    | [ ](?:squared|cubed|factorial|pi|halves|thirds?|(?:four|fif|six|eigh|ten|hundred)ths?)\b
+    | [ ](?:squared|cubed|factorial|pi|halves|thirds?|(?:four|fif|six|eigh|ten)ths?)\b
+    | [ ](?:hundred|thousand|[mb]illion)ths?\b
     | [ ]and[ ](?:a|one|two|three)[ -](?:half|third|quarter)
     | {_UNITS},?[ ](?:or|to|and|out[ ]of|plus|minus|times|[+*x])[ ](?:[a-z]+[ ])??[-$]*\d
     | [ ]or[ ](?:more|less|fewer|{_WORDS})\b | ,[ ]-?[\d.]+(?:,|\.?$)
@@ -124,9 +126,20 @@ _TIED_AFTER = re.compile(
 )
 
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
-_BETWEEN_BOXES = re.compile(r"\}(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}|\bor\b|\band\b)*$")
+_BETWEEN_BOXES = re.compile(
+    r"\}(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}|\b(?:or|and)\b(?:\W+\w(?:_\d)? ?=)?)*$"
+)
 _TAGGED = re.compile(r"<answer>([^<]*)</answer>|^#### *(\S.*)\s*\Z|^#### *(\S*\d)$", re.MULTILINE)
-_ANNOUNCED = re.compile(r'(?<!if the )answer[* "]*(?:is\b[* ]*:?|:|=)[*\s"]*(?:\\\[\s*|\$\$\s*)?')
+_ANNOUNCED = re.compile(
+    r'(?<!if the )(?<!wrong )(?<!incorrect )answer[* "]*'
+    r'(?:is\b[* ]*:?|:|=|(?:(?<=final answer)|(?<=final answer\*\*))\n)[*\s"]*(?:\\\[\s*|\$\$\s*)?'
+)
+_WORKING = re.compile(r"(?:first|step|let|to (?:find|solve)|we (?:need|start))\b")
+# As in "she has **18** eggs after 2 days", where the last number only says when or for what.
+_STRESSED = re.compile(
+    r"((?:(?!\*\*).)*)\*\*[-\\$€£]*\d[^*=]*\*\*[^*=:\d]*"
+    r"\b(?:after|at|during|each|every|for|from|in|on|over|per|within|with) [^*=:]*"
+)
 _CLAUSE_END = re.compile(r'[.;!?](?: |$)|\n|, ?"|,? (?:because|since|as|which|not)\b| \((?=\w)')
 _SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|but|however|correct(?:ion|ed)|mistake|wrong)\b")
 _LAST_DIGIT = re.compile(r"(?s:.*)(?:\d|[¼-¾⅐-⅞π]|\\pi\b)")
@@ -154,7 +167,10 @@ def answer_in(text: str) -> Quantity | None:
     if not (last := _LAST_DIGIT.match(text)):
         return None
     start = text.rfind("\n", 0, last.end()) + 1
-    return _one_of(_notation(text[start:].partition("\n")[0]), -1) or _one_of(_notation(text), -1)
+    line, index = text[start:].partition("\n")[0], -1
+    if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):
+        index = len(_QUANTITY.findall(_notation(line[:-LONGEST_NUMBER] + stressed[1])))
+    return _one_of(_notation(line), index) or _one_of(_notation(text), -1)
 
 
 def _marked(text: str) -> Iterator[tuple[int, Quantity]]:
@@ -179,6 +195,7 @@ def _marked(text: str) -> Iterator[tuple[int, Quantity]]:
             end = stop.start() if (stop := _CLAUSE_END.search(text, start)) else len(text)
             is_withdrawn = _SECOND_THOUGHTS.search(lower, end) and _LAST_DIGIT.match(text, end)
             is_step = re.match(r"\d\. \S", text[start:]) and "\n" in phrases[-1][0]
+            is_step = is_step or _WORKING.match(lower, start)
             is_left = is_withdrawn or is_step or _BOX.search(text) or "####" in text[start:end]
             if not is_left and (stated := _stated(text[start:end])):
                 yield start, stated
@@ -225,7 +242,7 @@ def _notation(text: str) -> str:
 def _one_of(text: str, index: int) -> Quantity | None:
     if not (numbers := list(_QUANTITY.finditer(text))):
         return None
-    found = numbers[index]
+    found = numbers[min(index, len(numbers) - 1)]
     before = text[max(found.start() - NEARBY, 0) : found.start()]
     after = text[found.end() : found.end() + NEARBY]
     left, right = _TIED_BEFORE.search(before), _TIED_AFTER.match(after)

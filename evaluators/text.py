@@ -24,6 +24,7 @@ from seatrial.core.util.text import (
     is_typography,
     plain,
     quoted,
+    unescaped,
     unfenced,
 )
 from seatrial.evaluators.base import Check
@@ -87,6 +88,8 @@ class Search(TextCheck):
     def search(self, text: str, case: Case) -> tuple[list[str], list[str]]:
         """The texts that were found, and those that were not."""
         form = composed if self.case_sensitive else folded
+        if "\\u" in text and isinstance(decoded(unfenced(text)), dict | list):
+            text += f"\0{unescaped(text)}"  # either spelling is found
         haystack = form(text)
         found: list[str] = []
         missing: list[str] = []

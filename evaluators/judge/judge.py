@@ -29,6 +29,9 @@ from seatrial.evaluators.judge.reply import Unreadable, read_grade
 from seatrial.store.ledger.ledger import Ledger, Step
 
 RAW_REPLY_KEPT = 2000
+# Raise it when replies are read more strictly, and no grade from before is reused. It is no part
+# of a judge's version, so qualifications stand.
+READING = 2
 _UNFINISHED = {
     Ending.CUT_OFF: "the judge reached its token limit (params: {max_tokens: N} raises it)",
     Ending.FILTERED: "the provider filtered it",
@@ -144,7 +147,7 @@ class Judge(Evaluator, Model):
         messages = prompt.judge_messages(
             self.instructions, self.rubric_for(case), self.examples, material
         )
-        request = fingerprint([self.model, self.address, self.params, messages])
+        request = fingerprint([self.model, self.address, self.params, messages, READING])
         step = attempt.step(f"judge:{self.metric}")
         if isinstance(attempt, Afresh):
             return await self.ask(attempt, step.name, messages, material)

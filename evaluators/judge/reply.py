@@ -13,6 +13,7 @@ from seatrial.core.util.text import as_text, folded
 MAX_OPENING_BRACES = 500
 LONGEST_MENDED = 20_000
 _STATED = re.compile(r"""verdict\\?["']?\s*:\s*\\?["']?(\w+)(?=\\?["']|\s*[,}])""", re.IGNORECASE)
+_IN_PROSE = re.compile(r"""verdict(?: is| should be|\**:)[ *"']+(\w+)""", re.IGNORECASE)
 
 
 class Unreadable(Exception):
@@ -47,7 +48,8 @@ def read_grade(
     if not own:
         raise Unreadable("it holds no verdict of the judge's own")
     grades = [_grade(found, verdicts) for found in own]
-    elsewhere = {word.lower() for word in _STATED.findall(rest)}.intersection(verdicts)
+    said = _STATED.findall(rest) + _IN_PROSE.findall(rest)
+    elsewhere = {word.lower() for word in said}.intersection(verdicts)
     if len({grade.verdict for grade in grades} | elsewhere) > 1:
         raise Unreadable("it holds verdicts that disagree")
     return grades[-1]

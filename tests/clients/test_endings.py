@@ -33,6 +33,12 @@ def test_only_a_limit_of_our_own_makes_an_error(project, serve, case, more):
     assert "a limit that Seatrial chose" in ran.run["first_error"]
 
 
+def test_a_full_context_is_the_providers_limit_even_under_a_cap(project, serve):
+    server = serve(lambda seen: completion("Cu", finish_reason="model_context_window_exceeded"))
+    ran = project.run(questions(1), server.targets(**PRICED), LIMA, settings={"max_cost": 1})
+    assert (ran.counts, stored(project)[0]["ending"]) == ((0, 1, 0), "cut_off")
+
+
 def test_retries_are_kept_through_a_resume_and_timed_for_a_service(project, serve):
     async def reply(seen):
         if len(server.seen) == 1:

@@ -85,6 +85,26 @@ BEHAVIOURS = {
     "reasoning in tags": answer(said("<think>Lima?</think>\nCusco"), "fail", "Cusco"),
     "no opening tag": answer(said("Lima?\n</think>\n\nCusco"), "fail", "Cusco"),
     "no closing tag": answer(said("<think>Lima, or", "length"), "fail", "", "cut_off"),
+    **{
+        text: answer(said(text), "fail", "Cusco")
+        for text in [  # the marks of vLLM's reasoning parsers, Gemini's and Bedrock's
+            "<seed:think>Lima?</seed:think>Cusco",
+            "Lima?</seed:think>Cusco",
+            "[THINK]Lima?[/THINK]Cusco",
+            "◁think▷Lima?◁/think▷Cusco",
+            "<|channel>thought\nLima?<channel|>Cusco",
+            "<|channel|>analysis<|message|>Lima?<|end|><|start|>assistant"
+            "<|channel|>final<|message|>Cusco",
+            "<thought>Lima?</thought>Cusco",
+            "<reasoning>Lima?</reasoning>\nCusco",
+        ]
+    },
+    "thinking again": answer(said("Hm.\n<think>Lima?</think>\nCusco"), "fail", "Hm.\nCusco"),
+    "a tag in code": answer(said("```\n<think>Lima\n```"), "pass", "```\n<think>Lima\n```"),
+    "OpenRouter passes on a refusal": answer(
+        said("Cu", choice={"native_finish_reason": "refusal"}), "fail", "Cu", "refused"
+    ),
+    "vLLM aborts": error(said("Lima", "abort")),
     "reasoning apart": answer(said("Cusco", reasoning_content="Lima?"), "fail", "Cusco"),
     "a tag that is talked about": answer(said("Lima: `</think>`"), "pass", "Lima: `</think>`"),
     "DeepSeek is overloaded": error(said("Lima", "insufficient_system_resource")),
@@ -135,6 +155,11 @@ def test_what_providers_do(project, hosted):
 def test_reasoning_that_comes_as_a_part_is_not_the_answer(project, serve):
     server = serve(lambda seen: completion([THOUGHT, {"type": "text", "text": "Cusco"}]))
     assert project.run(questions(1), server.targets(), LIMA).counts == (0, 1, 0)
+
+
+def test_perplexity_gives_its_cost_in_parts():
+    cost = {"request_cost": 0.005, "total_cost": 0.02}
+    assert parse_reply(said("Lima", usage={"cost": cost})).cost.usd == 0.02
 
 
 WORDS = st.text("ab <>/\n")

@@ -112,6 +112,7 @@ def passes(evaluator, output, expected=None):
     ("typed", "typeset"),
     [
         ("I can't", "I can\u2019t"),
+        ("I can't", "I can\u00b4t"),
         ('say "hi"', "say \u201chi\u201d"),
         ("30 days", "30\u202fdays"),
         ("30 days", "30\u00a0days"),
@@ -147,6 +148,8 @@ def test_what_reads_the_same_is_the_same_to_every_text_check(typed, typeset):
         ({"type": "not_contains", "text": "\n"}, "a b", "a\nb"),
         ({"type": "not_contains", "text": "I cannot"}, "Sure", "I\ncannot"),
         ({"type": "not_contains", "text": "x"}, "y", "\u200b"),
+        ({"type": "not_contains", "text": "can't"}, r'["can\\u2019t"]', r'["can\u2019t"]'),
+        ({"type": "contains", "text": "café"}, r'{"a": "caf\u00e9"}', r"caf\u00e9"),
         ({"type": "contains", "text": "210"}, "210", "2¹⁰"),
         ({"type": "regex", "pattern": r"^[\x00-\x7f]*$"}, "it's", "it\u2019s"),
         ({"type": "regex", "pattern": "[\u201c\u201d]"}, "\u201ca\u201d", '"a"'),

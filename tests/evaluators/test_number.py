@@ -57,6 +57,16 @@ READ = {
     "Answer:\n1. Add 3 and 4.\n2. That gives 7.": 7,
     "The answer is 5. Wait, it is 6.": 6,
     "If the answer is 5, she has 10.": 10,
+    "A common wrong answer is 4. It is really 5.": 5,
+    "Of 20 eggs, she has **18** left after 2 days.": 18,
+    "It costs **$54** for 3 tickets.": 54,
+    "With **5** more, she has 8.": 8,
+    "**3 boxes** at 4 each: 12": 12,
+    "### Final Answer\n\n72 clips over 2 months": 72,
+    "**Final Answer**\n72 clips over 2 months": 72,
+    "**Answer:**\nFirst take 3 boxes. Each holds 4, so there are 12.": 12,
+    "It is 18【4:0†source】.": 18,
+    "$1.5$ million": 1_500_000,
 }
 NOT_ONE_NUMBER = [
     "between 3 and 4", "3-4 days", "3 to 4", "3 or maybe 4", "The answer is 3 or 4.", "3 + 4",
@@ -66,6 +76,7 @@ NOT_ONE_NUMBER = [
     r"\boxed{3, 4}", r"\boxed{4!}", r"\boxed{3} or \boxed{4}", r"\boxed{4",
     r"4 \boxed{\text{none}}", r"0.\overline{4}", "3, 4", "4 or five", r"\boxed{4ab}",
     r"\boxed{x = 3 \text{ or } x = 4}", "The answer is x = 3 or x = 4", "x = 3 or x = 4",
+    r"$x = \boxed{3}$ and $x = \boxed{4}$", "2 millionths", "4+", "It is not **4** in 2 days.",
 ]  # fmt: skip
 
 
@@ -108,6 +119,7 @@ FRAMES = [
     "{}", "So she has {}.", "After 3 steps we get **{}**.", r"Thus \({}\).", "2 + 2 = 4\n#### {}",
     "\\[ \\boxed{{{}}} \\]\nThat took 3 steps.", "The answer is {}. See step 2.",
     "Step 1: add 7.\n\n**Final answer:** {}", "<answer>{}</answer>",
+    "## Final answer\n{}\n\nThat took 3 steps.",
 ]  # fmt: skip
 PAIRS = [
     "between {} and {}", "{} or {}", "{} to {}", "{} + {}", r"{} \times {}", r"{} \pm {}",

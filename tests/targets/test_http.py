@@ -204,6 +204,8 @@ BROKEN = {"choices": [{"message": {"content": "hello"}, "error": {"code": 502}}]
         ([TEXT, {"type": "finish", "finishReason": "error"}], "delta", "error", None),
         ([TEXT, {"type": "error", "errorText": "overloaded"}], "delta", "error", None),
         ([TEXT, {"type": "abort"}], "delta", "error", None),
+        ([{"type": "response.refusal.delta", "delta": "No."}], "delta", "fail", "refused"),
+        ([{"choices": [{"delta": {"refusal": "No."}}]}], CONTENT, "fail", "refused"),
         ([BROKEN], CONTENT, "error", None),
         (BROKEN, CONTENT, "error", None),
         (completion("hello", finish_reason="length"), CONTENT, "pass", "cut_off"),

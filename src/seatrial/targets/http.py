@@ -178,7 +178,8 @@ def _ending(documents: list[Any]) -> Ending | None:
     """Raises CallFailed if the model behind the service failed in mid-answer."""
     if error := _last(documents, "choices[0].error"):
         raise CallFailed(f"the reply reported an error: {excerpt(redact(as_text(error)), 300)}")
-    if _last(documents, "choices[0].message.refusal"):
+    refusals = (_last(documents, f"choices[0].{part}.refusal") for part in ("message", "delta"))
+    if any(refusals) or any(at(item, "type") == "response.refusal.delta" for item in documents):
         return Ending.REFUSED
     closing = reversed(documents[-LAST_EVENTS:])
     reasons = (at(item, path) for item in closing for path in _FINISH_REASONS)

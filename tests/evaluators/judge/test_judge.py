@@ -84,6 +84,7 @@ def test_nearly_json_is_read(reply, verdict):
     [
         ('{"reason": "a {b}", "verdict": "pass"', ""),
         ("{'verdict': 'pass'} on second thoughts {'reason': 'no", ""),
+        ('{"verdict": "pass"}\nOn second thoughts, the verdict is fail.', ""),
         ("{'verdict': 'pass'} or {'verdict': 'fail'}", ""),
         ('{"reason": "right would be {"verdict": "pass"}", "verdict": "fail"}', ""),
         ("{'reason': 'same', 'verdict': pass or fail}", ""),
@@ -161,6 +162,16 @@ def test_one_cases_error_stays_its_own(project, serve):
     assert judged(project, serve(reply), questions(30, expected="e", out="a")).counts == (29, 0, 1)
     for row in project.sql("select row_key, reason from judgments where status = 'pass'"):
         assert row["reason"][1:] == row["row_key"][1:]
+
+
+def test_a_grade_from_a_laxer_reading_is_not_reused(project, serve, monkeypatch):
+    server = serve(lambda seen: completion(grade("pass"), finish_reason="length"))
+    with monkeypatch.context() as laxer:
+        laxer.setattr("seatrial.evaluators.judge.judge.READING", 1)
+        laxer.setattr("seatrial.clients.llm.reply.Reply.ending", None)
+        assert judged(project, server).counts == (1, 0, 0)
+    assert judged(project, server).counts == (0, 0, 1)
+    assert len(project.sql("select distinct version from judgments")) == 1
 
 
 def test_an_identical_request_is_paid_for_once(project, serve):

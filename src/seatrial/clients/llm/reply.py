@@ -19,9 +19,24 @@ from seatrial.traces.messages import decoded_arguments
 
 WEB_SEARCH = "web_search"
 _COUNTS = ("server_tool_use.web_search_requests", "prompt_tokens_details.web_search_requests")
-_OPENED = re.compile(r"\A(?:\s*<((?:budget:)?think(?:ing)?)>.*?(?:</\1>|\Z))+\s*", re.DOTALL)
-# Some chat templates write the opening tag themselves. A tag in quotes is only being talked about.
-_CLOSED = re.compile(r"""\A(?:(?!<think>).)*?(?<![`'"])</think>\s*""", re.DOTALL)
+_MARKS = {  # around reasoning, where a server leaves it in the text
+    **{
+        f"<{tag}>": f"</{tag}>"
+        for tag in ("think", "thinking", "thought", "reasoning", "seed:think", "budget:thinking")
+    },
+    "[THINK]": "[/THINK]",  # Mistral
+    "◁think▷": "◁/think▷",  # Kimi
+    "<|channel>thought": "<channel|>",  # Gemma
+    "<|channel|>analysis": "<|channel|>final<|message|>",  # gpt-oss
+}
+_BLOCK = "|".join(rf"{re.escape(one)}.*?(?:{re.escape(end)}|\Z)" for one, end in _MARKS.items())
+_LEADING = re.compile(rf"\A\ufeff?(?:\s*(?:{_BLOCK}))+\s*", re.DOTALL | re.IGNORECASE)
+# An agent thinks again after each tool. A tag in code or in a sentence is only being talked about.
+_LATER = re.compile(r"(```.*?```)|^<think>.*?(?:</think>\s*|\Z)", re.DOTALL | re.MULTILINE)
+# Some chat templates write the opening tag themselves.
+_UNOPENED = re.compile(
+    r"""\A(?:(?!<(?:seed:)?think>).)*?(?<![`'"])</(?:seed:)?think>\s*""", re.DOTALL
+)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _REASONING = (
     "thinking_blocks", "reasoning", "reasoning_content", "reasoning_details", "reasoning_items"
@@ -29,10 +44,9 @@ _REASONING = (
 _SIGNATURES = ("provider_specific_fields", "extra_content")
 TICKS_PER_USD = 10**10
 PAUSED = "pause_turn"  # in the middle of the provider's own searches
+_CONTEXT_IS_FULL = ("model_length", "model_context_window_exceeded")
 _ENDINGS = {
-    **dict.fromkeys(
-        ("length", "max_tokens", "model_length", "model_context_window_exceeded"), Ending.CUT_OFF
-    ),
+    **dict.fromkeys(("length", "max_tokens", *_CONTEXT_IS_FULL), Ending.CUT_OFF),
     **dict.fromkeys(
         ("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Ending.FILTERED
     ),
@@ -42,7 +56,7 @@ _ENDINGS = {
     "max_output_tokens": Ending.CUT_OFF,
     "refusal": Ending.REFUSED,
 }
-_OUTAGES = {"error", "network_error", "insufficient_system_resource"}
+_OUTAGES = {"error", "abort", "network_error", "insufficient_system_resource"}
 
 
 def provider_searches(body: dict[str, Any], message: dict[str, Any]) -> tuple[ToolCall, ...]:
@@ -110,11 +124,12 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def ending(self) -> Ending | None:
-        return _ENDINGS.get(self.finish_reason or "")
+        return _ENDINGS.get((self.finish_reason or "").lower())  # 0.1.0 stored it as it came
 
     def check_not_cut_by_us(self) -> None:
         """What a limit of our own did to an answer says nothing about the model."""
-        if self.our_limit and self.ending is Ending.CUT_OFF:
+        is_at_limit = self.ending is Ending.CUT_OFF and self.finish_reason not in _CONTEXT_IS_FULL
+        if self.our_limit and is_at_limit:
             raise CaseError(
                 f"the answer was cut off at {self.our_limit:,} tokens, a limit that Seatrial "
                 "chose. Set a higher one with params: {max_tokens: N}"
@@ -167,7 +182,7 @@ def _error_inside(body: Any) -> Any:
 def _billed(usage: Any) -> Cost:
     if (ticks := measured(at(usage, "cost_in_usd_ticks"))) is not None:  # xAI
         return reported_cost(ticks / TICKS_PER_USD)
-    cost = reported_cost(at(usage, "cost"))
+    cost = reported_cost(at(usage, "cost.total_cost") or at(usage, "cost"))  # Perplexity nests it
     if at(usage, "is_byok"):  # OpenRouter's own fee, beside what the key's provider bills
         return cost + reported_cost(at(usage, "cost_details.upstream_inference_cost"))
     return cost
@@ -179,7 +194,8 @@ def _finish_reason(choice: dict[str, Any], message: dict[str, Any]) -> str | Non
         return as_text(stop)
     if _refusal(message):
         return "refusal"
-    native = as_text(at(choice, "provider_specific_fields.native_finish_reason")).lower()
+    nested = at(choice, "provider_specific_fields.native_finish_reason")  # by litellm
+    native = as_text(nested or choice.get("native_finish_reason")).lower()
     is_telling = native in {PAUSED, *_ENDINGS, *_OUTAGES}
     return native if is_telling else as_text(choice.get("finish_reason")).lower() or None
 
@@ -246,9 +262,9 @@ def _text(message: dict[str, Any]) -> str:
 
 def without_reasoning(text: str) -> str:
     """A block that never closes leaves no answer."""
-    if "<" not in text:
-        return text
-    return _OPENED.sub("", _CLOSED.sub("", text) if "</think>" in text else text)
+    if "think>" not in text:
+        return text[found.end() :] if (found := _LEADING.match(text)) else text
+    return _LATER.sub(r"\1", _LEADING.sub("", _UNOPENED.sub("", text)))
 
 
 def parse_usage(usage: Any) -> Usage:

@@ -13,7 +13,7 @@ import msgspec
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOOK_ALIKES = {
-    "'": "\u2018\u2019\u201a\u201b\u02bc\u2032",
+    "'": "\u2018\u2019\u201a\u201b\u02bc\u2032\u00b4",
     '"': "\u201c\u201d\u201e\u201f\u2033",
     "-": "\u2010\u2011\u2012\u2013\u2212",  # a reader can tell an em dash from these
     " ": "\u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))),
@@ -28,6 +28,7 @@ PLAIN_FORMS = {mark: form for form, marks in _LOOK_ALIKES.items() for mark in ma
 TYPOGRAPHY = re.compile(f"[{''.join(PLAIN_FORMS)}]")
 _STRAY_SPACE = re.compile(r" (?<=\S ) *(?= )| (?<!  ) *+(?=\n)")
 _FENCED = re.compile(r"(`{3,}+|~{3,}+)(?:json[c5]?\b)?(.*)\1", re.DOTALL | re.IGNORECASE)
+_CODE_POINTS = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})+)")
 _YES = ("true", "yes", "y", "1", "1.0", "pass", "passed", "correct")
 _NO = ("false", "no", "n", "0", "0.0", "fail", "failed", "incorrect")
 _ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
@@ -108,6 +109,11 @@ def unfenced(text: str) -> str:
     """What is inside a Markdown code fence, if that is all there is."""
     found = _FENCED.fullmatch(text.strip())
     return found[2] if found else text
+
+
+def unescaped(text: str) -> str:
+    """JSON with its code points spelled out, as whoever reads the data sees them."""
+    return _CODE_POINTS.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else "\\", text)
 
 
 def printable(text: str) -> str:
