@@ -155,13 +155,14 @@ def test_reasoning_is_not_graded(project, targets):
     said = [
         "<think>Lima?</think>Cusco",
         "Lima?</think>Cusco",
+        "[THINK]Lima?[/THINK]Cusco",
         "<think>Lima",
         "<think>x</think>Lima",
     ]
     cases = [{"row_key": f"k{n}", "input": text, "said": text} for n, text in enumerate(said)]
     found = results(project, project.run(cases, targets, [{"type": "contains", "text": "Lima"}]))
     assert [(result.status, result.trace.output) for result in found] == [
-        ("fail", "Cusco"), ("fail", "Cusco"), ("fail", ""), ("pass", "Lima"),
+        *[("fail", "Cusco")] * 3, ("fail", ""), ("pass", "Lima"),
     ]  # fmt: skip
 
 

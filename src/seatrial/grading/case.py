@@ -112,10 +112,11 @@ def _answer_alone(trace: Trace) -> Trace:
     def said(output: Any) -> Any:
         return without_reasoning(output) if isinstance(output, str) else output
 
-    if not (isinstance(trace.output, str) and "think" in trace.output):
+    if not isinstance(trace.output, str):
         return trace
     if not trace.turns:
-        return replace(trace, output=said(trace.output))
+        output = without_reasoning(trace.output)
+        return trace if output is trace.output else replace(trace, output=output)
     turns = tuple(replace(turn, output=said(turn.output)) for turn in trace.turns)
     is_joined = trace.output == all_answers(trace.turns)
     return replace(
