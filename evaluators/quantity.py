@@ -195,8 +195,8 @@ def _marked(text: str) -> Iterator[tuple[int, Quantity]]:
             end = stop.start() if (stop := _CLAUSE_END.search(text, start)) else len(text)
             is_withdrawn = _SECOND_THOUGHTS.search(lower, end) and _LAST_DIGIT.match(text, end)
             is_step = re.match(r"\d\. \S", text[start:]) and "\n" in phrases[-1][0]
-            is_step = is_step or _WORKING.match(lower, start)
-            is_left = is_withdrawn or is_step or _BOX.search(text) or "####" in text[start:end]
+            is_working = is_step or _WORKING.match(lower, start)
+            is_left = is_withdrawn or is_working or _BOX.search(text) or "####" in text[start:end]
             if not is_left and (stated := _stated(text[start:end])):
                 yield start, stated
 
