@@ -33,12 +33,6 @@ class Estimate:
     high: float
     n: int
 
-    def is_above(self, delta: float, z: float) -> bool:
-        return self.low > delta
-
-    def is_below(self, delta: float, z: float) -> bool:
-        return self.high < delta
-
 
 def corrected_mean(strata: Sequence[Stratum], z_lower: float, z_upper: float) -> Estimate:
     """Strata count by their size, which undoes a draw that was richer in some of them."""
@@ -49,8 +43,11 @@ def corrected_mean(strata: Sequence[Stratum], z_lower: float, z_upper: float) ->
     value = float(weights @ values)
     between = float(weights @ (values - value) ** 2) / total  # the sizes are a sample too
 
+    # A stratum with no labels may be wrong all one way, so its range adds in full.
+    unseen = sum(stratum.size for stratum in strata if not len(stratum.labels)) / total
+
     def reach(distances: Floats, z: float) -> float:
-        return math.sqrt(float(((weights * distances) ** 2).sum()) + z * z * between)
+        return unseen + math.sqrt(float(((weights * distances) ** 2).sum()) + z * z * between)
 
     return Estimate(value, value - reach(below, z_lower), value + reach(above, z_upper), total)
 
@@ -58,7 +55,7 @@ def corrected_mean(strata: Sequence[Stratum], z_lower: float, z_upper: float) ->
 def _within(stratum: Stratum, z_lower: float, z_upper: float) -> tuple[float, float, float]:
     """The estimate, and the distance to each limit."""
     if not len(stratum.labels):
-        return 0.0, 1.0, 1.0
+        return 0.0, 0.0, 0.0
     weight = _reliance(stratum)
     residuals = stratum.labels - weight * stratum.judged
     scale = max(1.0, float(np.abs(residuals).max()))

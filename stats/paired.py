@@ -4,7 +4,8 @@ On pass/fail data it is Tango's (1998) interval. docs/statistics.md gives the fo
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ class Differences:
 
     values: Floats
     counts: Floats
+    _tilts: dict[float, float] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, differences: ArrayLike) -> "Differences":
@@ -44,11 +46,16 @@ class Differences:
         gap = self.mean - delta
         if abs(gap) < _TOLERANCE:
             return float((self.values - delta) ** 2 @ self.counts) / self.n
-        side = math.copysign(1.0, gap)
-        room = 1 + side * delta
-        if room <= 0:
-            return 0.0
-        return abs(gap) / _multiplier(side * (self.values - delta), self.counts, 1 / room)
+        return gap / self._tilt(delta)
+
+    def _tilt(self, delta: float) -> float:
+        """That distribution weighs each value by 1 / (1 + tilt * (value - delta))."""
+        if delta not in self._tilts:
+            side = math.copysign(1.0, self.mean - delta)
+            room, residuals = 1 + side * delta, side * (self.values - delta)
+            size = _multiplier(residuals, self.counts, 1 / room) if room > 0 else math.inf
+            self._tilts[delta] = side * size
+        return self._tilts[delta]
 
     def z(self, delta: float) -> float:
         """How many standard errors the observed mean lies above `delta`."""
@@ -58,22 +65,27 @@ class Differences:
         variance = self.variance_at(delta)
         return gap * math.sqrt(self.n / variance) if variance else math.copysign(math.inf, gap)
 
-    def is_above(self, delta: float, z: float) -> bool:
-        return self.z(delta) > z
+    def root(self, delta: float) -> float:
+        """The signed root of the likelihood ratio, which a few huge gains sway less than Z."""
+        gap = self.mean - delta
+        if abs(gap) < _TOLERANCE or math.isinf(tilt := self._tilt(delta)):
+            return self.z(delta)
+        ratio = float(np.log1p(tilt * (self.values - delta)) @ self.counts)
+        return math.copysign(math.sqrt(2 * max(ratio, 0.0)), gap)
 
-    def is_below(self, delta: float, z: float) -> bool:
-        return self.z(delta) < -z
+    def z_or_root(self, delta: float) -> float:
+        return min(self.z(delta), self.root(delta))
 
     def interval(self, z_lower: float, z_upper: float | None = None) -> tuple[float, float]:
-        return self._limit(-1.0, z_lower), self._limit(1.0, z_upper or z_lower)
+        return self.limit(-1.0, z_lower, self.z), self.limit(1.0, z_upper or z_lower, self.z)
 
-    def _limit(self, end: float, z: float) -> float:
+    def limit(self, end: float, z: float, statistic: Callable[[float], float]) -> float:
         """Secant steps from the mean towards -1 or 1, inside a bracket: Z is nearly straight."""
         inside, outside = self.mean, end
         previous, previous_excess = inside, -z
         at = inside + (end - inside) * z / (z + math.sqrt(self.n))
         while abs(outside - inside) > _TOLERANCE:
-            excess = abs(self.z(at)) - z
+            excess = abs(statistic(at)) - z
             if abs(excess) < 1e-10:
                 return at
             inside, outside = (at, outside) if excess < 0 else (inside, at)

@@ -1,11 +1,18 @@
-"""The ratio of two paired means, such as cost or latency, with Fieller's interval."""
+"""The ratio of two paired means, such as cost or latency.
+
+Its interval holds each ratio that the rule for scores does not rule out, and so allows for a
+rare dear answer that the sample missed.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.optimize import brentq
+
+from seatrial.stats.paired import Differences, Floats
+from seatrial.stats.verdict import Rule
 
 
 @dataclass(frozen=True)
@@ -15,19 +22,30 @@ class Ratio:
     high: float  # infinite if the baseline's mean cannot be told from zero
 
 
-def paired_ratio(baseline: ArrayLike, candidate: ArrayLike, alpha: float) -> Ratio:
-    """Holds each r for which a t-test accepts mean(candidate - r * baseline) = 0."""
+def paired_ratio(baseline: ArrayLike, candidate: ArrayLike, rule: Rule, limit: float) -> Ratio:
+    """`limit` is the ratio that matters: the test there decides which side of it a limit lies."""
     x, y = np.asarray(baseline, dtype=float), np.asarray(candidate, dtype=float)
-    mean_x, mean_y, n = float(x.mean()), float(y.mean()), len(x)
-    if mean_x == 0:
-        return Ratio(1.0, 1.0, 1.0) if mean_y == 0 else Ratio(math.inf, math.inf, math.inf)
-    estimate = mean_y / mean_x
-    if n < 2:
-        return Ratio(estimate, 0.0, math.inf)
-    # Solved around the estimate, which keeps a constant ratio free of rounding.
-    (xx, xe), (_, ee) = np.cov(x, y - estimate * x) * stdtrit(n - 1, 1 - alpha) ** 2 / n
-    if (curvature := mean_x**2 - xx) <= 0:
-        return Ratio(estimate, 0.0, math.inf)
-    root = math.sqrt(xe**2 + curvature * ee)
-    low, high = (float(estimate + (side - xe) / curvature) for side in (-root, root))
-    return Ratio(estimate, max(low, 0.0), high)
+    if not x.any():
+        return Ratio(math.inf, math.inf, math.inf) if y.any() else Ratio(1.0, 1.0, 1.0)
+    at_zero = Rule(confidence=rule.confidence, candidates=rule.candidates, must_be_better=True)
+    estimate = float(y.mean() / x.mean())
+    low = 1 / _highest(y, x, at_zero, 1 / limit) if y.any() else 0.0
+    return Ratio(estimate, low, _highest(x, y, at_zero, limit))
+
+
+def _highest(x: Floats, y: Floats, rule: Rule, limit: float) -> float:
+    """A ratio r is searched as the share r / (1 + r), which has an end."""
+
+    def excess(share: float) -> float:
+        allowed, spent = share * x, (1 - share) * y
+        room = Differences.of((allowed - spent) / (max(allowed.max(), spent.max()) or 1.0))
+        return room.z_or_root(0.0) - rule.c_lower(room)
+
+    at_limit = limit / (1 + limit)
+    if excess(at_limit) > 0:
+        share = brentq(excess, 0.0, at_limit, xtol=1e-10)
+    elif excess(1.0) > 0:
+        share = brentq(excess, at_limit, 1.0, xtol=1e-10)
+    else:
+        return math.inf
+    return float(share / (1 - share))

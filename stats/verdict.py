@@ -1,45 +1,29 @@
-"""The rule that turns paired differences into a verdict."""
+"""The rule that turns paired differences into a verdict. docs/statistics.md has the formulas."""
 
+import dataclasses
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
 
 from seatrial.core.outcome import MoreCases, Verdict
+from seatrial.stats.correction import Estimate
 from seatrial.stats.paired import Differences
-from seatrial.stats.rates import z_for
+from seatrial.stats.rates import NORMAL
 
 DEFAULT_MARGIN = 0.05
 FLOOR = 20
-LOOKS = 20
-CURTAILMENT_Z = 3.0
-
-
-def look_sizes(units: int) -> list[int]:
-    """After how many units a run may stop early: each 5%, from the floor on."""
-    sizes = {math.ceil(units * look / LOOKS) for look in range(1, LOOKS)}
-    return sorted(size for size in sizes if FLOOR <= size < units)
-
-
-class Evidence(Protocol):
-    """Any estimate of a difference that has limits."""
-
-    @property
-    def n(self) -> int: ...
-
-    def is_above(self, delta: float, z: float) -> bool: ...
-
-    def is_below(self, delta: float, z: float) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Rule:
+    """For a run that reached its last case."""
+
     margin: float = DEFAULT_MARGIN
     confidence: float = 0.95
     candidates: int = 1
     metrics: int = 1
     must_be_better: bool = False
-    share_done: float = 1.0  # below 1, a verdict must be all but certain to hold for the whole
+    after_looks: bool = False  # interim looks could have shipped it, and spent some of the risk
 
     @property
     def bar(self) -> float:
@@ -51,46 +35,94 @@ class Rule:
         """Don't ship needs the whole interval below this."""
         return self.bar + self.margin
 
-    @cached_property
-    def _doubt(self) -> float:
-        """How far the cases still to come could move Z."""
-        return CURTAILMENT_Z * math.sqrt(1 - self.share_done)
+    @property
+    def ship_risk(self) -> float:
+        return (1 - self.confidence) / 2 / self.candidates
 
-    @cached_property
+    @property
+    def block_risk(self) -> float:
+        return (1 - self.confidence) / 2 / self.metrics
+
+    @property
     def z_lower(self) -> float:
-        return z_for(self.confidence, self.candidates) * math.sqrt(self.share_done) + self._doubt
+        """With `z_upper`, for an `Estimate`, which makes its own limits."""
+        return NORMAL.inv_cdf(1 - self.ship_risk)
 
-    @cached_property
+    @property
     def z_upper(self) -> float:
-        return z_for(self.confidence, self.metrics) * math.sqrt(self.share_done) + self._doubt
+        return NORMAL.inv_cdf(1 - self.block_risk)
+
+    def c_lower(self, differences: Differences) -> float:
+        n, variance, risk = differences.n, differences.variance_at(self.bar), self.ship_risk
+        if self.after_looks:
+            risk *= 1 - 0.55 * n * variance / (n * variance + 2 / self.margin)
+        return self._critical(risk, variance, n)
+
+    def c_upper(self, differences: Differences) -> float:
+        return self._critical(self.block_risk, differences.variance_at(self.target), differences.n)
+
+    def _critical(self, risk: float, variance: float, n: int) -> float:
+        """Counts move in steps, so the normal quantile alone lets too many through."""
+        is_usual = self.confidence >= 0.95 and self.margin < 0.2
+        return NORMAL.inv_cdf(1 - risk) + (0.3 + 0.9 * variance if is_usual else 1.2) / math.sqrt(n)
+
+    def clears_bar(self, worst: Differences) -> bool:
+        return worst.z_or_root(self.bar) > self.c_lower(worst)
+
+    def falls_short(self, best: Differences) -> bool:
+        return best.z(self.target) < -self.c_upper(best) and not self.clears_bar(best)
 
     def interval(self, differences: Differences) -> tuple[float, float]:
-        return differences.interval(self.z_lower, self.z_upper)
+        by_root = differences.root(self.bar) < differences.z(self.bar)
+        statistic = differences.z_or_root if by_root else differences.z
+        low = differences.limit(-1.0, self.c_lower(differences), statistic)
+        return low, differences.limit(1.0, self.c_upper(differences), differences.z)
 
-    def decide(self, worst: Evidence, best: Evidence | None = None) -> Verdict:
+    def decide(
+        self, worst: Differences | Estimate, best: Differences | Estimate | None = None
+    ) -> Verdict:
         """`worst` and `best` fill unknown scores against the candidate, and in its favour."""
         best = best or worst
         if worst.n == 0:
             return Verdict.NEED_MORE_DATA
-        if worst.n >= FLOOR and worst.is_above(self.bar, self.z_lower):
+        if worst.n >= FLOOR and (
+            worst.low > self.bar if isinstance(worst, Estimate) else self.clears_bar(worst)
+        ):
             return Verdict.SHIP
-        cannot_ship = not best.is_above(self.bar, self.z_lower - 2 * self._doubt)
-        if cannot_ship and best.is_below(self.target, self.z_upper):
-            return Verdict.DONT_SHIP
-        return Verdict.NEED_MORE_DATA
+        if isinstance(best, Estimate):
+            is_short = best.low <= self.bar and best.high < self.target
+        else:
+            is_short = self.falls_short(best)
+        return Verdict.DONT_SHIP if is_short else Verdict.NEED_MORE_DATA
 
     def more_cases(self, complete: Differences) -> MoreCases:
-        pace = max(complete.z(self.bar) / self.z_lower, -complete.z(self.target) / self.z_upper)
-        width = self.z_lower * math.sqrt(complete.variance_at(self.bar))
-        width += self.z_upper * math.sqrt(complete.variance_at(self.target))
-
         def beyond(total: float) -> int:
             return max(max(math.ceil(total), FLOOR) - complete.n, 1)
 
-        return MoreCases(beyond(complete.n / pace**2), beyond((width / self.margin) ** 2))
+        if self.clears_bar(complete):  # only the floor is in the way
+            return MoreCases(beyond(0), beyond(0))
+        lower, upper = self.c_lower(complete), self.c_upper(complete)
+        pace = max(complete.z_or_root(self.bar) / lower, -complete.z(self.target) / upper)
+        width = lower * math.sqrt(complete.variance_at(self.bar))
+        width += upper * math.sqrt(complete.variance_at(self.target))
+        trend = beyond(complete.n / pace**2)
+        return MoreCases(trend, max(beyond((width / self.margin) ** 2), trend))
+
+    def ships_a_tie(self, n: int) -> bool:
+        return self.decide(Differences.pass_fail(0, 0, n)) is Verdict.SHIP
 
     def cases_for_a_tie(self) -> int | None:
         """From how many cases identical scores ship."""
-        if self.must_be_better:
-            return None
-        return max(math.floor(self.z_lower**2 * (1 - self.margin) / self.margin) + 1, FLOOR)
+        sizes = range(2**40)
+        return None if self.must_be_better else bisect_left(sizes, True, key=self.ships_a_tie)
+
+    def margin_for_a_tie(self, n: int) -> float:
+        """The least, in thousandths, with which this many identical scores ship."""
+        wider = (dataclasses.replace(self, margin=step / 1000) for step in range(1, 1000))
+        return next((rule.margin for rule in wider if rule.ships_a_tie(n)), 1.0)
+
+
+def look_sizes(units: int) -> list[int]:
+    """After how many units a run may stop early: each 5%, from the floor on."""
+    sizes = {math.ceil(units * look / 20) for look in range(1, 20)}
+    return sorted(size for size in sizes if FLOOR <= size < units)

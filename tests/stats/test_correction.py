@@ -26,3 +26,11 @@ def test_corrected_intervals_cover_the_truth_under_a_lenient_judge(enriched):
         covered += found.low <= 0.7 <= found.high
         estimates.append(found.value)
     assert covered >= 94 and np.mean(estimates) == pytest.approx(0.7, abs=0.015)
+
+
+def test_a_stratum_with_no_labels_adds_its_whole_range():
+    none = np.array([])
+    labelled = Stratum(np.tile([1.0, -1.0], 45), np.zeros(90), none)
+    alone = corrected_mean([labelled], 1.96, 1.96)
+    both = corrected_mean([labelled, Stratum(none, none, np.zeros(10))], 1.96, 1.96)
+    assert both.low == pytest.approx(0.9 * alone.low - 0.1)

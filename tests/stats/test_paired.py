@@ -9,19 +9,20 @@ from seatrial.core.outcome import MoreCases
 from seatrial.stats.paired import Differences
 from seatrial.stats.verdict import Rule
 
+Z = 1.959964
 graded = st.lists(st.integers(-100, 100).map(lambda x: x / 100), min_size=1, max_size=60)
 
 
 @pytest.mark.parametrize(
     ("gains", "losses", "n", "interval", "verdict", "more"),
     [
-        (0, 0, 20, (-16.11, 16.11), "need_more_data", (53, 53)),
-        (0, 0, 50, (-7.13, 7.13), "need_more_data", (23, 23)),
-        (0, 0, 100, (-3.70, 3.70), "ship", None),
-        (3, 5, 100, (-8.68, 4.25), "need_more_data", (294, 429)),
-        (0, 4, 20, (-41.60, -0.66), "dont_ship", None),
+        (0, 0, 20, (-17.18, 17.04), "need_more_data", (59, 59)),
+        (0, 0, 50, (-7.47, 7.42), "need_more_data", (27, 27)),
+        (0, 0, 100, (-3.82, 3.81), "ship", None),
+        (3, 5, 100, (-8.84, 4.40), "need_more_data", (310, 450)),
+        (0, 5, 20, (-48.12, -2.82), "dont_ship", None),
         (20, 45, 2000, (-2.09, -0.47), "ship", None),
-        (15, 13, 164, (-5.33, 7.84), "need_more_data", (17, 921)),
+        (15, 13, 164, (-5.46, 7.97), "need_more_data", (24, 961)),
     ],
 )
 def test_worked_examples(gains, losses, n, interval, verdict, more):
@@ -33,13 +34,13 @@ def test_worked_examples(gains, losses, n, interval, verdict, more):
 
 def test_published_tango_intervals():
     cavo = Differences.pass_fail(6, 16, 161)
-    assert Rule().interval(cavo) == pytest.approx((-0.1240, -0.0054), abs=5e-5)
+    assert cavo.interval(Z) == pytest.approx((-0.1240, -0.0054), abs=5e-5)
     assert cavo.z(0) == pytest.approx(-2.132, abs=5e-4)
     bentur = Differences.pass_fail(1, 7, 21)
-    assert Rule().interval(bentur) == pytest.approx((-0.517, -0.026), abs=5e-4)
+    assert bentur.interval(Z) == pytest.approx((-0.517, -0.026), abs=5e-4)
 
 
-@pytest.mark.parametrize(("margin", "needed"), [(0.02, 189), (0.05, 73), (0.1, 35), (0.2, 20)])
+@pytest.mark.parametrize(("margin", "needed"), [(0.02, 193), (0.05, 76), (0.1, 37), (0.2, 20)])
 def test_identical_scores_ship_from_a_known_size(margin, needed):
     rule = Rule(margin)
     assert rule.decide(Differences.pass_fail(0, 0, needed)) == "ship"
@@ -58,10 +59,10 @@ def test_z_equals_tangos_closed_form(gains, losses, ties, points):
 
 @given(graded)
 def test_swapping_the_sides_mirrors_an_interval_that_has_width(values):
-    low, high = Rule().interval(Differences.of(values))
+    low, high = Differences.of(values).interval(Z)
     assert -1 <= low <= np.mean(values) + 1e-12 and np.mean(values) - 1e-12 <= high <= 1
     assert high - low > 0.01
-    assert Rule().interval(Differences.of(-np.array(values))) == pytest.approx((-high, -low))
+    assert Differences.of(-np.array(values)).interval(Z) == pytest.approx((-high, -low))
 
 
 @given(graded, st.integers(-50, 50))

@@ -1,15 +1,34 @@
+import math
+
 import numpy as np
 import pytest
-from scipy.stats import ttest_1samp
 
-from seatrial.stats.ratios import paired_ratio
+from seatrial.stats.paired import Differences
+from seatrial.stats.ratios import Ratio, paired_ratio
+from seatrial.stats.verdict import Rule
 
 
-def test_fiellers_limits_are_where_the_t_test_turns():
-    random = np.random.default_rng(0)
-    before = random.lognormal(size=50)
-    after = before * 1.2 + random.random(50)
-    ratio = paired_ratio(before, after, 0.025)
-    for limit in (ratio.low, ratio.high):
-        assert ttest_1samp(after - limit * before, 0).pvalue == pytest.approx(0.05)
-    assert ratio.low < ratio.estimate < ratio.high
+def test_the_limits_are_where_the_rule_for_scores_turns():
+    random, rule = np.random.default_rng(0), Rule(must_be_better=True)
+    before = random.lognormal(0, 0.5, 200)
+    after = before * 1.2 + random.random(200)
+    ratio = paired_ratio(before, after, Rule(), 1.1)
+    for limit, side in ((ratio.low, -1), (ratio.high, 1)):
+        room = side * (limit * before - after) / max(limit * before.max(), after.max())
+        differences = Differences.of(room)
+        assert differences.z_or_root(0) == pytest.approx(rule.c_lower(differences))
+    assert 1.1 < ratio.low < ratio.estimate < ratio.high
+
+
+def test_a_rare_dear_answer_that_the_sample_missed_is_allowed_for():
+    # If 2% cost six times as much, the mean is 10% higher, and two samples in three hold none.
+    assert paired_ratio([1] * 20, [1] * 20, Rule(), 1.1).high > 1.1
+    assert paired_ratio([1] * 60, [1] * 60, Rule(), 1.1).high < 1.1
+
+
+def test_costs_of_nothing():
+    free, paid = [0] * 30, [1] * 30
+    assert paired_ratio(free, free, Rule(), 1.1) == Ratio(1, 1, 1)
+    assert paired_ratio(free, paid, Rule(), 1.1).low == math.inf
+    assert paired_ratio(paid, free, Rule(), 1.1).high < 0.01
+    assert paired_ratio([1], [2], Rule(), 1.1) == Ratio(2, 0, math.inf)

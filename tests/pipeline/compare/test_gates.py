@@ -40,7 +40,7 @@ def test_several_candidates_and_metrics_share_the_risk(project):
         (0, 100, {"goal": "better"}, 5),
         (10, 100, {"goal": "better"}, 0),
         (2, 100, {"goal": "better"}, 6),
-        (0, 35, {"margin": 0.1}, 0),
+        (0, 37, {"margin": 0.1}, 0),
         (0, 100, {"confidence": 0.99}, 6),
     ],
 )
@@ -89,7 +89,7 @@ def test_no_new_failures_asks_a_broken_case_again(project, serve, replies, code,
     assert project.cli("compare", *(run["id"] for run in ran.json["runs"])).code == code
 
 
-@pytest.mark.parametrize(("broken", "calls"), [(3, 20 + 3 * 3), (4, 20)])
+@pytest.mark.parametrize(("broken", "calls"), [(3, 20 + 3 * 3), (5, 20)])
 def test_no_new_failures_blocks_cases_that_now_pass_only_sometimes(project, serve, broken, calls):
     asked = Counter()
 
@@ -227,7 +227,7 @@ def test_the_scorecard_names_ties_and_the_cheapest(project):
 
 def test_a_small_suite_is_told_before_it_runs(project):
     assert "can never reach Ship" in project.run(paired_rows(0, 0, 10), BOTH, SCORE).err
-    assert "an equal one needs 73" in project.run(paired_rows(0, 0, 40), BOTH, SCORE).err
+    assert "an equal one needs 76" in project.run(paired_rows(0, 0, 40), BOTH, SCORE).err
     assert project.run(paired_rows(0, 0, 10), BOTH, SCORE, gate={"no_new_failures": True}).err == ""
 
 
@@ -237,7 +237,7 @@ def test_plan_prices_the_cases_that_a_margin_needs(project, serve):
     targets = {name: target | price for name, target in live(server, "old", "new").items()}
     suite = project.suite(questions(100), targets, YES)
     plan = project.cli("plan", suite, "--change", 0, "--json").json
-    assert (plan["cases_for_a_tie"], plan["cases_needed"]) == (73, pytest.approx(339, abs=6))
+    assert (plan["cases_for_a_tie"], plan["cases_needed"]) == (76, pytest.approx(342, abs=6))
     assert plan["cost_needed_usd"] == pytest.approx(plan["cases_needed"] * 0.002)
     assert (round(plan["chances"][0]["ship"], 2), server.seen) == (0.29, [])
     assert "chance of Ship" in project.cli("plan", "--cases", 50).out

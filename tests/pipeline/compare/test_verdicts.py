@@ -10,11 +10,11 @@ def test_the_contracts_example(project):
     wanted = {
         "baseline": "old", "candidate": "new", "metric": "pass", "verdict": "need_more_data",
         "pairs": 100, "gains": 3, "losses": 5, "unknown": 0, "difference": -0.02, "floor": 20,
-        "more_cases": {"trend": 294, "settle": 429}, "flagged_slices": [],
+        "more_cases": {"trend": 310, "settle": 450}, "flagged_slices": [],
         "fixed": ["k0000", "k0001", "k0002"], "cost_change_usd": None, "latency_change_s": None,
     }  # fmt: skip
     assert {key: ran.comparison[key] for key in wanted} == wanted
-    assert ran.comparison["interval"] == pytest.approx([-0.0868, 0.0425], abs=5e-5)
+    assert ran.comparison["interval"] == pytest.approx([-0.0884, 0.0440], abs=5e-5)
     assert (ran.code, ran.counts, ran.run["cost_usd"]) == (6, (88, 12, 0), None)
     again = project.cli("compare", *(run["id"] for run in ran.json["runs"]), "--json")
     assert (again.code, again.comparison) == (6, ran.comparison)
@@ -22,7 +22,7 @@ def test_the_contracts_example(project):
 
 @pytest.mark.parametrize(
     ("gains", "losses", "n", "code"),
-    [(0, 0, 100, 0), (0, 4, 20, 5), (16, 0, 19, 6), (17, 0, 20, 0)],
+    [(0, 0, 100, 0), (0, 5, 20, 5), (16, 0, 19, 6), (17, 0, 20, 0)],
 )
 def test_exit_codes(project, gains, losses, n, code):
     assert project.run(paired_rows(gains, losses, n), BOTH, SCORE).code == code

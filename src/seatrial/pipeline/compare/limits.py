@@ -81,8 +81,7 @@ def increase(
             next_step=retry_errors(candidate.id) if has_errors else fix,
             cases=unknown,
         )
-    alpha = (1 - rule.confidence) / 2 / rule.candidates
-    ratio = paired_ratio(units["before"], units["after"], alpha)
+    ratio = paired_ratio(units["before"], units["after"], rule, 1 + most)
     change, low, high = (round(value - 1, 9) for value in (ratio.estimate, ratio.low, ratio.high))
     verdict, next_step = Verdict.NEED_MORE_DATA, f"More cases would narrow the {what}'s interval."
     if high <= most and len(units) >= FLOOR:

@@ -16,6 +16,7 @@ from seatrial.reports.outcome_text import names_of
 from seatrial.stats.exact import has_collapsed
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import NORMAL, holm, z_for
+from seatrial.stats.sequential import Curtailed
 from seatrial.stats.verdict import FLOOR, Rule
 from seatrial.suites.gate import gated_slices, members
 
@@ -61,7 +62,7 @@ def compare(pair: Pair) -> list[Comparison]:
     gate, look = pair.gate, pair.candidate.stopped_at
     slices = gated_slices(pair.cases, gate) if gate.gated_slices else {}
     plain = gate.rule(pair.candidates, len(slices))
-    plain = dataclasses.replace(plain, share_done=look.share) if look else plain
+    plain = Curtailed(**dataclasses.asdict(plain), share_done=look.share) if look else plain
     changes = what_changed(pair.workspace, pair.baseline, pair.candidate, gate.gated_metrics)
     comparisons = []
     for metric in gate.gated_metrics:

@@ -29,10 +29,10 @@ def too_small(suite: Suite, cases: Sequence[Case], candidates: int) -> str | Non
             f"Add cases ({needed or FLOOR} or more), or use {alone}."
         )
     if needed and units < needed:
-        margin = rule.z_lower**2 / (units + rule.z_lower**2)
+        margin = rule.margin_for_a_tie(units)
         return (
             f"With {size}, only a better candidate can ship: an equal one needs {needed}. "
-            f"Add cases, widen gate.margin past {margin:.3f}, or use {alone}."
+            f"Add cases, widen gate.margin to {margin:.3f}, or use {alone}."
         )
     return None
 
