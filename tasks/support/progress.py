@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
-from urllib.parse import urlsplit
 from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext
 
+from seatrial.clients.reachability import is_remote
 from seatrial.core.progress import Progress, watching
 from seatrial.pipeline.liveness import cancel
 from seatrial.pipeline.trial import Trial
@@ -20,12 +20,11 @@ from seatrial.reports.terminal.console import progress_line
 from seatrial.tasks.support.artifacts import best_effort, slug
 
 EVERY_S = 0.5
-REMOTE_EVERY_S = 5.0  # two requests each time, and Prefect Cloud may allow only 400 a minute
+REMOTE_EVERY_S = 12.0  # two requests each time, and Prefect Cloud may allow only 400 a minute
 
 
 def seconds_between_polls(api_url: str) -> float:
-    is_local = urlsplit(api_url).hostname in {"localhost", "127.0.0.1", "::1"}
-    return EVERY_S if is_local else REMOTE_EVERY_S
+    return REMOTE_EVERY_S if is_remote(api_url) else EVERY_S
 
 
 class Follower:

@@ -1,8 +1,30 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from seatrial.app import launch
+from seatrial.app.serve.deployments import Deployer
+from seatrial.core.workspace import Workspace
 from seatrial.tasks.support.progress import seconds_between_polls
 
+REMOTE, LOCAL = "https://prefect.example/api", "http://127.0.0.1:4200/api"
 
-def test_a_remote_server_gets_at_most_30_requests_a_minute():
-    at_the_start_and_end, each_poll = 3, 2
-    polls = 60 / seconds_between_polls("https://prefect.example/api")
-    assert at_the_start_and_end + polls * each_poll <= 30
-    assert seconds_between_polls("http://127.0.0.1:4200/api") < 1
+
+def test_a_remote_server_gets_at_most_30_requests_a_minute(project, monkeypatch):
+    monkeypatch.setattr(os, "environ", {**os.environ, "PREFECT_API_URL": REMOTE})
+    for check in ("check_reachable", "_check_admitted", "_reread_settings"):
+        monkeypatch.setattr(launch, check, lambda *_: None)
+    assert launch.use_prefect(Workspace.current(), temporary_server=False)
+    logs = 60 / float(os.environ["PREFECT_LOGGING_TO_API_BATCH_INTERVAL"])
+    at_the_start, each_poll = 16, 2  # as counted through a proxy
+    assert at_the_start + logs + each_poll * 60 / seconds_between_polls(REMOTE) <= 30
+    assert seconds_between_polls(LOCAL) < 1
+
+
+@pytest.mark.parametrize(("url", "seconds"), [(REMOTE, 10), (LOCAL, 1)])
+def test_serve_asks_a_remote_server_for_work_less_often(project, url, seconds):
+    catalogue = SimpleNamespace(workspace=Workspace.current())
+    with temporary_settings({PREFECT_API_URL: url}):
+        assert Deployer(catalogue, print).runner.query_seconds == seconds

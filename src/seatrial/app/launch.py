@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import Field
 
-from seatrial.clients.reachability import check_reachable
+from seatrial.clients.reachability import check_reachable, is_remote
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.spec.base import Spec
@@ -31,6 +31,8 @@ PREFECT_DEFAULTS = {
     # The terminal shows the verdict. Prefect's log still reaches its server.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
 }
+# Each shard logs as it ends, and Prefect would send that every two seconds.
+REMOTE_SERVER_DEFAULTS = {"PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "20"}
 TEMPORARY_SERVER_DEFAULTS = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
@@ -91,7 +93,7 @@ def use_prefect(workspace: Workspace, *, temporary_server: bool) -> bool:
     token = ours.token if ours and is_same_server(server, ours.api) else ""
     os.environ["PREFECT_API_URL"] = ours.api if ours and token else server
     _give_token(token)
-    ready_environment()
+    ready_environment(REMOTE_SERVER_DEFAULTS if is_remote(server) else {})
     _check_admitted(server)
     return True
 

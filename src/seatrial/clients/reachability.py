@@ -63,3 +63,7 @@ def check_reachable(url: str) -> None:
         raise PrerequisiteFailed(
             f"Cannot connect to {host}:{port} ({cause}). Is the server running?"
         ) from None
+
+
+def is_remote(url: str | None) -> bool:
+    return urlsplit(url or "").hostname not in {None, "localhost", "127.0.0.1", "::1"}

@@ -17,6 +17,7 @@ from prefect.settings import get_current_settings
 
 from seatrial.app.serve.door import Door
 from seatrial.app.web.server import serving_reports
+from seatrial.clients.reachability import is_remote
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.served import Served
 from seatrial.core.util.fingerprint import fingerprint
@@ -30,6 +31,7 @@ from seatrial.suites.catalogue import Catalogue, Listed, scheduled
 from seatrial.tasks.support.notify import deliver
 
 POLL_S = 1
+REMOTE_POLL_S = 10
 REFRESH_S = 5
 SUITES_SUGGESTED = 12
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -41,7 +43,8 @@ CANNOT_START = COULD_NOT_RUN | {
 
 class Deployer:
     def __init__(self, catalogue: Catalogue, say: Callable[[str], None]) -> None:
-        self.runner = Runner("seatrial", query_seconds=POLL_S, prefetch_seconds=POLL_S)
+        poll_s = REMOTE_POLL_S if is_remote(get_current_settings().api.url) else POLL_S
+        self.runner = Runner("seatrial", query_seconds=poll_s, prefetch_seconds=poll_s)
         self.ids: dict[str, str] = {}
         self._catalogue, self._say = catalogue, say
         self._tag = f"workspace-{fingerprint(catalogue.workspace.home)[:6]}"
