@@ -1,7 +1,7 @@
 """What every evaluator is."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 from pydantic import BeforeValidator, Field
@@ -61,6 +61,10 @@ class Evaluator(Component):
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         """A CaseError, or any other exception, makes the judgment an error."""
         raise CaseError(f"{type(self).__name__} defines no method `evaluate`")
+
+    def fitted_to(self, cases: Sequence[Case]) -> Self:
+        """With whatever it takes from the suite's cases as a whole, as it is frozen."""
+        return self
 
     def part_names(self, case: Case) -> Sequence[str]:
         """Of the `parts` that it gives this case, as far as they are known without an answer."""

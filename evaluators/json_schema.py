@@ -13,7 +13,7 @@ from seatrial.core.spec.base import Json
 from seatrial.core.spec.json_schema import Schema, valid_schema
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.trace import Trace
-from seatrial.core.util.text import quoted, unfenced
+from seatrial.core.util.text import quoted, to_json, unfenced
 from seatrial.evaluators.text import TextCheck
 
 
@@ -43,6 +43,9 @@ class JsonSchema(TextCheck):
     @cached_property
     def _schema(self) -> Schema:
         return Schema(self.shape)
+
+    def as_read(self, value: Any) -> str:
+        return to_json(value).decode()
 
     def extracts_as_written(self, case: Case) -> bool:
         return True

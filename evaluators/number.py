@@ -45,7 +45,7 @@ class Number(TextCheck):
         return self.value is None
 
     def problem_with(self, case: Case) -> str | None:
-        wanted = self._wanted(case)
+        wanted = self._wanted(self.in_focus(case))
         if not wanted or any(one.value is None for one in wanted):
             return f"expected is {quoted(case.expected)}, which is not a number such as 1,234.5."
         return None

@@ -3,11 +3,13 @@
 import json
 from typing import Annotated, Any, ClassVar, Literal
 
+import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.core.case import Case
 from seatrial.core.result import Judgment
 from seatrial.core.spec.base import Json, Text, as_list, as_typed
+from seatrial.core.spec.json_paths import ABSENT, JsonPath, at
 from seatrial.core.spec.patterns import (
     last_match,
     last_match_as_read,
@@ -41,20 +43,52 @@ Needle = Annotated[Text, AfterValidator(_not_empty)]
 Needles = Annotated[tuple[Needle, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
+def json_in(text: str) -> Any:
+    """What an answer says in JSON, bare or in a code fence, or else ABSENT."""
+    try:
+        return msgspec.json.decode(unfenced(text).strip())
+    except (ValueError, RecursionError):
+        return ABSENT
+
+
 class TextCheck(Check):
     extract: Pattern | None = Field(
         None, description="Checks only this pattern's last match, or its first group."
+    )
+    path: JsonPath | None = Field(
+        None, description="Checks only this value of a JSON answer, and of `expected` if it has it."
     )
 
     revision: ClassVar[int] = 2
 
     def grade(self, case: Case, trace: Trace) -> Judgment:
-        if not self.extract:
+        if not (self.extract or self.path):
             return self.check(trace.text, case, trace)
+        text = self.read(case := self.in_focus(case), trace)
+        return text if isinstance(text, Judgment) else self.check(text, case, trace)
+
+    def read(self, case: Case, trace: Trace) -> str | Judgment:
+        """The part of the answer to check, or the failure to find it."""
+        text = trace.text
+        if self.path:
+            if (value := at(data := json_in(text), self.path, ABSENT)) is ABSENT:
+                what = f"not JSON: {quoted(text)}"
+                return self.failed(what if data is ABSENT else f"the answer has no {self.path}")
+            text = self.as_read(value)
+        if not self.extract:
+            return text
         find = last_match if self.extracts_as_written(case) else last_match_as_read
-        if (text := find(self.extract, trace.text)) is None:
-            return self.failed(f"nothing matches {quoted(self.extract)}")
-        return self.check(text, case, trace)
+        found = find(self.extract, text)
+        return self.failed(f"nothing matches {quoted(self.extract)}") if found is None else found
+
+    def as_read(self, value: Any) -> str:
+        return as_text(value)
+
+    def in_focus(self, case: Case) -> Case:
+        """With the value at `path` as its reference, if the reference is a whole object too."""
+        if self.path and isinstance(whole := decoded(case.expected), dict):
+            return msgspec.structs.replace(case, expected=at(whole, self.path, case.expected))
+        return case
 
     def extracts_as_written(self, case: Case) -> bool:
         """True where typography matters: in JSON, a curly quote does not end a string."""
@@ -75,9 +109,10 @@ class Search(TextCheck):
         return self.text is None
 
     def text_read(self, case: Case, trace: Trace) -> Any:
-        return trace.output if self.extract else None  # what was found stays found
+        return trace.output if self.extract or self.path else None  # what was found stays found
 
     def problem_with(self, case: Case) -> str | None:
+        case = self.in_focus(case)
         if self.text is None and not (case.references and all(map(as_text, case.references))):
             return "expected is empty, or holds an empty text, so it checks nothing."
         return None

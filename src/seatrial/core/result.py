@@ -12,6 +12,7 @@ from seatrial.core.trace import Trace
 JUDGED_BY = "judge:"
 PART = "part"  # the `grader` of a part, where it stands as a judgment
 LABEL, ACCURACY, MACRO_F1 = "label", "accuracy", "macro_f1"
+RECALL = "recall."  # and a class: the one part of a label check's judgment
 
 
 class Status(StrEnum):

@@ -28,15 +28,18 @@ PROVIDERS = (
 _WORD = r"[A-Za-z0-9][A-Za-z0-9._+-]*(:[A-Za-z0-9][A-Za-z0-9._-]*)?"
 _MODEL_NAME = re.compile(rf"{_WORD}(/{_WORD}){{0,5}}")
 _NOT_A_NAME = re.compile(r"\.\.|os\.environ|\.py(:|$)", re.IGNORECASE)
-_TEXT = ("text", "case_sensitive", "extract")
+_TEXT = ("text", "case_sensitive", "extract", "path")
 _CALL = ("tool", "arg_contains", "arg_regex", "arguments", "arguments_include")
 _RANK = ("doc", "k", "threshold")
 # By type, its keys beside `type`, `name` and `turn`. A judge always takes the suite's model.
 ASSERTIONS = {
     **dict.fromkeys(("contains", "not_contains", "contains_any", "contains_all", "equals"), _TEXT),
-    "regex": ("pattern", "case_sensitive", "extract"),
-    "number": ("value", "tolerance", "extract"),
-    "json_schema": ("schema", "extract"),
+    "regex": ("pattern", "case_sensitive", "extract", "path"),
+    "number": ("value", "tolerance", "extract", "path"),
+    "json_schema": ("schema", "extract", "path"),
+    "label": ("classes", "extract", "path"),
+    "fields": ("threshold", "tolerance", "ignore", "allow_extra", "ordered", *_TEXT[1:]),
+    "similar": ("method", "threshold", "extract", "path"),  # `embedding` names hosts and files
     **dict.fromkeys(("latency", "cost"), ("max",)),
     **dict.fromkeys(("judge", "grounded"), ("rubric", "reference_free")),
     "calls_tool": ("tool",),

@@ -81,6 +81,12 @@ class ServedEmbedder:
             raise
         return QueryVector(reply.rows(1)[0], reply.cost, reply.latency_s or 0.0)
 
+    async def queries(self, texts: Sequence[str], step: Step) -> Embedded:
+        """In one request, for texts that are compared with each other and not kept."""
+        return await self._pay(
+            self._caller, step, [self._embedding.query_prefix + t for t in texts]
+        )
+
     async def _pay(self, caller: Caller, step: Step, texts: list[str]) -> Embedded:
         size = sum(len(text.encode()) + 2 for text in texts)  # no token is shorter than a byte
         meter = Meter(

@@ -1,0 +1,151 @@
+"""The check that an answer names the right class."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from string import ascii_lowercase
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, field_validator
+
+from seatrial.core.case import Case
+from seatrial.core.result import ACCURACY, MACRO_F1, RECALL, Judgment, Part, Status
+from seatrial.core.spec.base import Texts
+from seatrial.core.trace import Trace
+from seatrial.core.util.text import as_text, did_you_mean, folded, plain, quoted, some
+from seatrial.evaluators.text import TextCheck
+
+MOST_CLASSES = 1000
+_DECORATION = " \t\n*`\"'.!()[]"
+_JOINER = re.compile(r"_|(?<=[^\W\d])-(?=[^\W\d])|[^\S\n]+")
+# What follows "Answer:" or "the label is", to the end of its line or of its JSON value.
+_MARKED = re.compile(
+    r"(?:\b(final )?(?:answer|label|class|category|classification|choice|verdict|intent|sentiment)"
+    r"""[*"' ]*(?::|=|is\b:?)|\\boxed\{)[\s*]*+(.*?)(?=", ?"\w+":|$)""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't)(?: [\w']+){0,4}\W{1,3}$"
+    r"(?<![,.;:!?] )(?<!- )(?<![\n—])",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(r"""[)*"']* (?:is not|isn't|is wrong|is incorrect)\b""")
+_IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around a word
+# "A", "I" and "no" are ordinary words when another word follows.
+_ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but)\b)\w)"
+_LETTER = rf"[B-HJ-Z]|(?<=[a-z,] )A|[AI]{_ORDINARY}|(?<=\()[a-z](?=\))|^[a-z](?=[.)]?$)"
+
+
+def _spaced(text: str) -> str:
+    return _JOINER.sub(" ", plain(text))
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    """The form in which "Card_Lost." is "card lost", and "(B)" is "b"."""
+    spaced = folded(_spaced(text))
+    return spaced.strip(_DECORATION) or spaced.strip()
+
+
+class Label(TextCheck):
+    """Passes when the answer names the class in `expected`, and no other."""
+
+    type: Literal["label"]
+    classes: Texts | None = Field(
+        None, min_length=2, description="By default, every value that `expected` has in the suite."
+    )
+
+    revision: ClassVar[int] = 1
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if classes and len(set(map(_key, classes)) - {""}) < len(classes):
+            raise ValueError("a class is blank, or two differ only in letter case or punctuation.")
+        return classes
+
+    def fitted_to(self, cases: Sequence[Case]) -> Self:
+        if self.classes:
+            return self
+        texts = sorted({self._reference(case) for case in cases if self.is_meant_for(case)})
+        found = {_key(text): text.strip() for text in texts if _key(text)}
+        is_usable = 1 < len(found) <= MOST_CLASSES
+        return self.replace(classes=[found[key] for key in sorted(found)]) if is_usable else self
+
+    @property
+    def reads_expected(self) -> bool:
+        return True
+
+    def problem_with(self, case: Case) -> str | None:
+        if len(self.in_focus(case).references) != 1:
+            return f"expected is {quoted(case.expected)}, and should be one class."
+        if not self.classes:
+            return (
+                "name its `classes`. They are taken from `expected` only for a suite's "
+                f"evaluator, and if there are 2 to {MOST_CLASSES:,}."
+            )
+        if _key(wanted := self._reference(case)) not in self._classes:
+            return f"{quoted(wanted)} is none of the classes.{did_you_mean(wanted, self.classes)}"
+        return None
+
+    def part_names(self, case: Case) -> Sequence[str]:
+        truth = self._classes.get(_key(self._reference(case)))
+        return [RECALL + truth] if truth else []
+
+    def gives(self, part: str, cases: Iterable[Case]) -> bool:
+        return part in {ACCURACY, MACRO_F1} or super().gives(part, cases)
+
+    def check(self, text: str, case: Case, trace: Trace) -> Judgment:
+        """The part is the true class. When it fails, its reason is the class that was named."""
+        truth = self._classes[_key(as_text(case.references[0]))]
+        named, is_denied = self._named(text)
+        if named == [truth] and not is_denied:
+            parts = (Part(RECALL + truth, Status.PASS, 1.0),)
+            return self.judgment(Status.PASS, 1.0, "", parts=parts)
+        other = ""
+        if len(named) > 1:
+            got = f"several classes: {some(named)}"
+        elif is_denied or not named:
+            got = f"no class in {quoted(text)}"
+        else:
+            got = other = named[0]
+        parts = (Part(RECALL + truth, Status.FAIL, 0.0, other),)
+        return self.judgment(Status.FAIL, 0.0, f"expected {truth}, got {got}", parts=parts)
+
+    def _reference(self, case: Case) -> str:
+        return as_text(next(iter(self.in_focus(case).references), None))
+
+    def _named(self, text: str) -> tuple[list[str], bool]:
+        """The classes that the answer names, and whether it denies one."""
+        if len(text) < 40 and (whole := self._classes.get(_key(text))):
+            return [whole], False
+        text = _spaced(text) if self._are_letters else folded(_spaced(text))
+        marked = _MARKED.findall(text)
+        clauses = [clause for is_final, clause in marked if is_final][-1:]
+        clauses = clauses or [clause for _, clause in marked]
+        found = [each for clause in clauses for each in self._pattern.finditer(clause)]
+        found = found or list(self._pattern.finditer(text))
+        names = (self._classes.get(each[0].lower(), each[0]) for each in found)
+        return list(dict.fromkeys(names)), any(map(_is_denied, found))
+
+    @cached_property
+    def _classes(self) -> dict[str, str]:
+        return {_key(name): name for name in self.classes or ()}
+
+    @cached_property
+    def _are_letters(self) -> bool:
+        return self._classes.keys() <= set(ascii_lowercase)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        if self._are_letters:  # any letter, since an option need never be the right one
+            return re.compile(rf"(?<![\w'])(?<!\w\.)(?:{_LETTER})(?![\w']|\.\w)", re.MULTILINE)
+        longest_first = sorted(self._classes, key=len, reverse=True)
+        names = "|".join(re.escape(key) + _ORDINARY * (key == "no") for key in longest_first)
+        return re.compile(rf"(?<!{_IN_WORD})(?<!\d[.,])(?:{names})(?!{_IN_WORD}|[.,]\d)")
+
+
+def _is_denied(found: re.Match[str]) -> bool:
+    text, start = found.string, found.start()
+    before = _DENIED_BEFORE.search(text, max(start - 60, 0), start)
+    return bool(before or _DENIED_AFTER.match(text, found.end()))
