@@ -87,6 +87,7 @@ def test_the_baseline_is_the_merge_base_and_can_be_asked_afresh(chat):
     chat.write("later")
     commit()
     git("checkout", "edit")
+    chat.write("fine")
     assert chat.run("--sample", 10, code=6)[1] == 10
     outcome, calls = chat.run()
     assert (outcome["runs"][0]["commit"], calls) == (chat.main, 70)
@@ -240,7 +241,7 @@ def test_a_shallow_clone_says_what_to_fetch(chat, tmp_path_factory, monkeypatch)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("SEATRIAL_HOME", str(clone / ".seatrial"))
     error = chat.project.ok(*AGAINST_MAIN, code=3)["error"]
-    git(*shlex.split(str(error["message"]).partition("Fetch it with: git ")[2]))
+    git(*shlex.split(error.partition("Fetch it with: git ")[2]))
     assert chat.run(code=5)[1] == 80
 
 
@@ -271,7 +272,7 @@ def test_deletion_reaches_kept_answers_and_checkouts(project, serve):
     branch_off()
     chat.write("fine")
     chat.run()
-    project.ok("privacy", "delete", "--key", "ada", "--yes")
+    project.ok("privacy", "delete", "--case", "ada", "--yes")
     assert not project.sql("SELECT row_key FROM results WHERE output = 'Ada-private'")
     files = (file for file in Path(".seatrial").rglob("*") if file.is_file())
     assert not [file for file in files if b"Ada-private" in file.read_bytes()]
