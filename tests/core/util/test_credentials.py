@@ -57,3 +57,11 @@ def test_secrets_are_found_inside_connection_strings(text, found):
 )
 def test_a_written_secret_is_told_from_an_identifier(name, value, is_secret):
     assert is_written_secret(name, value) is is_secret
+
+
+@pytest.mark.parametrize(
+    ("user", "is_secret"), [("a1b2c3d4e5f6", True), ("deploy_bot2", False), ("k8s-reader", False)]
+)
+def test_a_short_token_in_a_users_place_is_told_from_a_name(user, is_secret):
+    assert bool(list(secrets_in(f"https://{user}@git.example/shop"))) is is_secret
+    assert is_secret_name("SUPABASE_SERVICE_ROLE")

@@ -20,7 +20,7 @@ PLACEHOLDERS = frozenset({
 
 _NAME = re.compile(
     r"(key|token|secret|passw(or)?d|passphrase|.pwd|credentials?|authorization|cookie)s?$"
-    r"|(^|_)(pass|pw|pat|auth|auth_string|bearer|jwt|sig|signature|webhook(_url)?)$"
+    r"|(^|_)(pass|pw|pat|auth|auth_string|bearer|jwt|sig|signature|webhook(_url)?|service_role)$"
     r"|(^|_)(secret|password|token|(api|access|private)_?key)_"
 )
 # Named like a secret, but it says where one is, or is a key or token of another kind.
@@ -65,10 +65,17 @@ def is_word(value: str) -> bool:
     return bool(_WORD.fullmatch(value)) and not _UNSPEAKABLE.search(value)
 
 
+def _is_token(user: str) -> bool:
+    """Unlike deploy_bot2, a token is very long, or mixes digits in among its letters."""
+    return len(user) > _LONGEST_USER_NAME or (
+        len(user) >= SHORTEST_SECRET and len(re.findall(r"\d[A-Za-z]", user)) > 1
+    )
+
+
 def secrets_in(text: str) -> Iterator[tuple[str, str]]:
     """The names and values of those inside an address, a connection string, a form or JSON."""
     for user, password in _USER_INFO.findall(text):
-        if password or len(user) > _LONGEST_USER_NAME:  # a token may stand in the user's place
+        if password or _is_token(user):  # a token may stand in the user's place
             yield from (("password", v) for v in {password or user, unquote(password or user)})
     for name, *spellings in _PAIR.findall(text):
         if (value := "".join(spellings)) and (is_secret_name(name) or name.lower() == "pwd"):
