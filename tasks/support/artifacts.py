@@ -56,7 +56,8 @@ def show_outcome(workspace: Workspace, outcome: Outcome) -> None:
     title, cases = markdown.worst_cases(workspace, outcome)
     with best_effort("the artifacts"):
         if cases or markdown.first_errors(outcome):
-            content = blocks(f"## {title}", link, markdown.first_errors(outcome), *cases)
+            quoting = markdown.causes(outcome), markdown.first_errors(outcome), *cases
+            content = blocks(f"## {title}", link, *quoting)
             _fill(create_markdown_artifact(title, _cases_key(outcome.id), title), content)
         create_markdown_artifact(scorecard, f"{key}-scorecard", escaped(f"Passed: {some(rates)}"))
         create_markdown_artifact(verdict, f"{key}-verdict", escaped(outcome.summary))

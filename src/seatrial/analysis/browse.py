@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from msgspec.structs import replace
 
 from seatrial.core.errors import BadInput
 from seatrial.core.result import Status
@@ -11,6 +12,7 @@ from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_by_key
 from seatrial.reports.terminal.runs import RunDetail
+from seatrial.store.outcomes import list_outcomes
 from seatrial.store.results import RESULTS, load_results
 
 
@@ -26,6 +28,17 @@ def keys_with(workspace: Workspace, run: Run, status: str | None) -> Sequence[st
     rows = rows.filter(status=status) if status else rows
     ordered = rows.sort(pl.col("status") == Status.PASS, "row_key").collect()
     return ordered["row_key"].unique(maintain_order=True).to_list()
+
+
+def broken_cases(workspace: Workspace, run: Run, offset: int, limit: int) -> RunDetail:
+    """As in the run's own verdict, with the largest group's first."""
+    outcomes = list_outcomes(workspace, 1, id=run.trial_id)
+    if not (own := [c for o in outcomes for c in o.comparisons if c.candidate_id == run.id]):
+        raise BadInput(f"{run.id} has no verdict against a baseline. Try: --status fail")
+    worst = max(own, key=lambda comparison: comparison.losses)
+    lists = [*(group.cases for group in worst.failure_groups), *(c.broke for c in own)]
+    keys = list(dict.fromkeys(key for each in lists for key in each))
+    return replace(page_of(workspace, run, keys, offset, limit), comparison=worst)
 
 
 def page_of(

@@ -10,6 +10,7 @@ from seatrial.core.served import report_url
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.compare.compatibility import changed_cases
+from seatrial.reports.causes import with_causes
 from seatrial.reports.html.outcome import report_path, write_report
 from seatrial.store.baselines import pinned_runs
 from seatrial.store.ledger.ledger import Ledger
@@ -20,7 +21,7 @@ T = TypeVar("T", Outcome, Comparison, GateCheck, Missed)
 
 
 def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
-    advised = with_baseline_advice(workspace, outcome)
+    advised = with_causes(workspace, with_baseline_advice(workspace, outcome))
     if workspace.is_read_only:  # a report would be a copy that deletion may not reach
         return advised
     published = replace(advised, report=str(report_path(workspace, outcome.id)))
@@ -45,7 +46,7 @@ def with_baseline_advice(workspace: Workspace, outcome: Outcome) -> Outcome:
             or changed_cases(workspace, runs[c.baseline_id], runs[c.candidate_id]).unanswered
         )
     ]
-    if not behind:
+    if not behind or outcome.partial:
         return outcome
     command = f"seatrial baseline extend {shlex.quote(outcome.suite)}"
     # By the advice that a baseline which is not pinned gets.

@@ -46,9 +46,8 @@ class Erasure:
     within: str | None = None  # a dataset, a suite or a monitor
 
     def covers(self, owner: str) -> bool:
-        return self.within in {None, owner, owner.removesuffix(FROZEN_SUFFIX)} or (
-            owner == f"{self.within}.baseline"
-        )
+        suffixes = ("", FROZEN_SUFFIX, f".part{FROZEN_SUFFIX}", ".baseline")
+        return self.within is None or owner in {self.within + suffix for suffix in suffixes}
 
     def of(self, rows: pl.LazyFrame) -> dict[str, set[str]]:
         """`rows` have an owner, row_key, trace and time. A case is as old as its oldest copy."""

@@ -3,15 +3,18 @@
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
 
+import msgspec
 import polars as pl
 from deltalake import CommitProperties, write_deltalake
 from deltalake.exceptions import DeltaError
 
 from seatrial.core.errors import Conflict
-from seatrial.core.util.text import excerpt, to_json
+from seatrial.core.outcome import Outcome
+from seatrial.core.util.text import as_text, excerpt, to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, forget_loaded
 from seatrial.monitors.tables import SAMPLES
+from seatrial.reports.causes import without_quotations
 from seatrial.store.outcomes import OUTCOMES
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS
@@ -98,10 +101,18 @@ def erase_samples(workspace: Workspace, keys: Keys) -> None:
     rewrite(workspace, SAMPLES, keys, **_blanked(among("monitor", keys), reason="", draft=None))
 
 
+def _unquoted(record: str) -> str:
+    outcome = msgspec.json.decode(record, type=Outcome)
+    blanked = without_quotations(outcome, DELETED)
+    return record if blanked == outcome else as_text(blanked)
+
+
 def erase_quotations(
     workspace: Workspace, texts: Collection[str], runs: Collection[str], outcomes: Collection[str]
 ) -> None:
-    """Error messages, which may quote a case, are copied into runs and verdicts."""
+    """A verdict quotes cases to say why they broke. So may an error, which runs hold too."""
+    blanked = pl.col("record").map_elements(_unquoted, pl.String)
+    rewrite(workspace, OUTCOMES, outcomes, record=blanked)
     if not texts:
         return
     plain = dict.fromkeys(sorted(texts, key=len, reverse=True), DELETED)

@@ -11,6 +11,7 @@ from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, excerpt, printable
 from seatrial.core.workspace import Workspace
+from seatrial.reports import cause_text
 from seatrial.reports.csv import scan_inputs, scan_results
 from seatrial.reports.format import SCORECARD_COLUMNS, mishaps, scorecard_row
 from seatrial.reports.outcome_text import (
@@ -23,7 +24,7 @@ from seatrial.reports.outcome_text import (
 )
 
 CASES_SHOWN = 10
-LONGEST_TEXT = 600
+LONGEST_DIFF = 5000
 MOST_CHARACTERS = 60_000  # a GitHub comment holds 65,536
 SIGNS = {Verdict.SHIP: "✅", Verdict.DONT_SHIP: "❌", Verdict.NEED_MORE_DATA: "⚠️"}
 
@@ -33,9 +34,9 @@ def escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|!&~#$@])", r"\\\1", " ".join(printable(text).split()))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}text\n{printable(text)}\n{fence}"
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -56,7 +57,8 @@ def scorecard(outcome: Outcome) -> str:
     names = run_names(outcome)
     columns = (*SCORECARD_COLUMNS, *["answers"] * any(map(mishaps, outcome.runs)))
     rows = ((*scorecard_row(run, names[run.id]), mishaps(run)) for run in outcome.scorecard)
-    return table(columns, (row[: len(columns)] for row in rows))
+    axes = table(cause_text.AXIS_COLUMNS, cause_text.axis_rows(outcome)) if outcome.axes else ""
+    return blocks(table(columns, (row[: len(columns)] for row in rows)), axes)
 
 
 def criteria(outcome: Outcome) -> str:
@@ -79,6 +81,25 @@ def findings(outcome: Outcome) -> str:
         if isinstance(part, Comparison):
             lines += [f"{'  ' * (len(parts) > 1)}- {escaped(line)}" for line in details(part)]
     return "\n".join([*lines, *(f"- {escaped(note)}" for note in outcome.notes)])
+
+
+def causes(outcome: Outcome) -> str:
+    """Why cases broke, and what changed. It quotes them, so it goes only where they may."""
+    parts = []
+    for comparison in cause_text.to_explain(outcome):
+        lines = []
+        for group in comparison.failure_groups[: cause_text.GROUPS_SHOWN]:
+            lines.append(f"{counted(len(group.cases), 'case')}: {group.title}")
+            if case := group.example:
+                facts = [("such as", case.row_key), *cause_text.facts_of(case)]
+                lines += [f"    {label:7} {excerpt(text, 160)}" for label, text in facts]
+        if lines:
+            text = "\n".join([*lines, cause_text.other_groups(comparison)]).rstrip()
+            parts += [f"**{escaped(cause_text.why_title(comparison))}**", fenced(text)]
+        if comparison.diff:
+            diff = "\n".join(comparison.diff)[:LONGEST_DIFF]
+            parts += [f"**What changed in {escaped(comparison.candidate)}**", fenced(diff, "diff")]
+    return blocks(*parts)
 
 
 def worst_cases(workspace: Workspace, outcome: Outcome) -> tuple[str, list[str]]:
@@ -122,10 +143,7 @@ def _cases(
 
 
 def _shortened(text: str) -> str:
-    """Both ends, since an answer's conclusion is often its last line."""
-    half = LONGEST_TEXT // 2
-    text = text if len(text) <= LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"
-    return text.replace("\r\n", "\n").replace("\n", "\n    ")
+    return cause_text.shortened(text).replace("\r\n", "\n").replace("\n", "\n    ")
 
 
 def first_errors(outcome: Outcome) -> str:
@@ -139,6 +157,7 @@ def outcome_markdown(workspace: Workspace, outcome: Outcome) -> str:
     folded = blocks(f"<details><summary>{title}</summary>", *cases, "</details>") if cases else ""
     ending = f"<sub>{EVIDENCE_ONLY} Seatrial {outcome.id}</sub>\n"
     parts = [
+        causes(outcome),
         scorecard(outcome),
         findings(outcome),
         criteria(outcome),

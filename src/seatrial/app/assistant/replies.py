@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.outcome import Outcome
+from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import storable, to_json
+from seatrial.reports.cause_text import GROUPS_SHOWN, to_explain
 
 MAX_REPLY_BYTES = 30_000
 _LIMITS = ((8000, 200), (2000, 100), (500, 50), (200, 20), (100, 8), (60, 3))  # characters, items
@@ -56,6 +57,9 @@ def verdict_of(outcome: Outcome) -> dict[str, Any]:
         "verdict": outcome.verdict,
         "summary": outcome.summary,
         "next_step": outcome.next_step,
+        "partial": outcome.partial,
+        "why_it_broke": [_causes(each) for each in to_explain(outcome)],
+        **({"axes": outcome.axes} if outcome.axes else {}),
         "withheld": [_some_fields(each, ("condition", "reason")) for each in outcome.withheld],
         "scorecard": [_some_fields(run, _RUN) for run in outcome.runs],
         "comparisons": [_some_fields(each, _COMPARISON) for each in outcome.comparisons],
@@ -66,6 +70,20 @@ def verdict_of(outcome: Outcome) -> dict[str, Any]:
         "notes": outcome.notes,
         "report": outcome.report,
     }
+
+
+def _causes(comparison: Comparison) -> dict[str, Any]:
+    groups = [
+        {
+            "title": group.title,
+            "count": len(group.cases),
+            "cases": clipped(group.cases, 200, KEYS_SHOWN),
+            "example": clipped(msgspec.to_builtins(group.example), 150, 0),
+        }
+        for group in comparison.failure_groups[:GROUPS_SHOWN]
+    ]
+    diff = clipped("\n".join(comparison.diff), 1500, 0)
+    return {"candidate": comparison.candidate, "failure_groups": groups, "diff": diff}
 
 
 def _some_fields(record: Any, names: tuple[str, ...]) -> dict[str, Any]:

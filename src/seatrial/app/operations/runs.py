@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from rich.console import Console
 
-from seatrial.analysis.browse import keys_with, one_case, page_of
+from seatrial.analysis.browse import broken_cases, keys_with, one_case, page_of
 from seatrial.core.cost import dollars
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
@@ -39,6 +39,7 @@ class ShowRun(Spec):
     row_key: Annotated[str | None, Positional] = Field(None, description="One case's key.")
     case: str | None = Field(None, description="The same as ROW_KEY.")
     status: Status | None = Field(None, description="Only results that pass, fail or error.")
+    broke: bool = Field(False, description="Only what broke against the baseline, by group.")
     limit: int = Field(20, ge=1, description="The most cases to show.")
     offset: int = Field(0, ge=0, description="How many cases to skip.")
 
@@ -54,6 +55,8 @@ def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:
     run = find_run(workspace, request.run)
     if (row_key := request.row_key or request.case) is not None:
         return one_case(workspace, run, row_key)
+    if request.broke:
+        return broken_cases(workspace, run, request.offset, request.limit)
     keys = keys_with(workspace, run, request.status)
     return page_of(workspace, run, keys, request.offset, request.limit)
 

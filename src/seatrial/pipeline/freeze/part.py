@@ -8,7 +8,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
-from seatrial.core.run import Run, RunStatus
+from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.spec.selector import holds
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
@@ -65,10 +65,11 @@ def _wanted(conditions: Sequence[str], cases: Sequence[Case]) -> dict[str, list[
     return wanted
 
 
-def _last_time(workspace: Workspace, suite: Suite) -> Outcome:
+def _last_time(workspace: Workspace, request: RunRequest, suite: Suite) -> Outcome:
     """A whole run if there is one, so that the same cases are tried after each edit."""
+    names = [suite.name, suite.name + BY_ASSISTANT * request.by_assistant]
     for with_partial in (False, True):
-        for outcome in list_outcomes(workspace, 1, suite=suite.name, with_partial=with_partial):
+        for outcome in list_outcomes(workspace, 1, with_partial, suite=names):
             return outcome
     raise BadInput(f"The suite {quoted(suite.name)} has no earlier run. Run all of it first.")
 
@@ -76,7 +77,7 @@ def _last_time(workspace: Workspace, suite: Suite) -> Outcome:
 def _from_last_time(workspace: Workspace, request: RunRequest, suite: Suite) -> set[str]:
     if not (request.failed or request.broke):
         return set()
-    last = _last_time(workspace, suite)
+    last = _last_time(workspace, request, suite)
     runs = candidates_of(last)
     ids = [run.id for run in runs if run.target in suite.targets] or [run.id for run in runs]
     broke = (c.broke for c in last.comparisons if request.broke and c.candidate_id in ids)
@@ -96,7 +97,7 @@ def earlier_answers(workspace: Workspace, request: RunRequest, suite: Suite) -> 
     if others:
         return {}
     if request.broke:
-        last = _last_time(workspace, suite)
+        last = _last_time(workspace, request, suite)
         before = {c.baseline_id for c in last.comparisons if c.candidate == target}
         runs = [origin(workspace, run) for run in last.runs if run.id in before]
     else:

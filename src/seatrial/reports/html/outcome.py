@@ -9,11 +9,13 @@ from markupsafe import Markup
 from seatrial.core.outcome import Outcome
 from seatrial.core.util.text import counted, to_json
 from seatrial.core.workspace import Workspace
+from seatrial.reports.cause_text import heading
 from seatrial.reports.html import figures
 from seatrial.reports.html.cases import Embedded, embed_cases
+from seatrial.reports.html.causes import causes, shown_groups
 from seatrial.reports.html.charts import interval_chart
 from seatrial.reports.html.page import badge, banner, join, page, section, tag, write_page
-from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, reason_of, remarks, run_names
+from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, remarks, run_names
 
 FILTERS = ("all", "broke", "fixed", "failed", "errors", "differ")
 
@@ -27,6 +29,7 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
     markup = page(
         outcome.suite,
         _verdict(outcome),
+        causes(outcome),
         figures.scorecard(outcome, names),
         _figures(outcome, names),
         figures.judges(outcome),
@@ -38,7 +41,9 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
     )
     runs = [{"id": run.id, "name": names[run.id]} for run in outcome.runs]
     slices = list(dict.fromkeys(s.column for c in outcome.comparisons for s in c.slices))
-    documents = embedded.documents | {"run-data": to_json({"runs": runs, "slices": slices})}
+    groups = [(group.title, group.cases) for group in shown_groups(outcome)]
+    about = to_json({"runs": runs, "slices": slices, "groups": groups})
+    documents = embedded.documents | {"run-data": about}
     return write_page(report_path(workspace, outcome.id), markup, **documents)
 
 
@@ -72,11 +77,12 @@ def _verdict(outcome: Outcome) -> Markup:
         for part in parts
     )
     notes = [tag("li", remark) for remark in remarks(outcome)]
-    chart = interval_chart(outcome.comparisons)
+    chart = None if outcome.partial else interval_chart(outcome.comparisons)
+    word, sentence = heading(outcome)
     return banner(
-        outcome.verdict,
-        outcome.verdict.label,
-        reason_of(outcome),
+        outcome.verdict if word == outcome.verdict.label else "",
+        word,
+        sentence,
         tag("p.next", outcome.next_step) if outcome.next_step else None,
         tag("div.evidence", chart, tag("div.counts", _counts(outcome))) if chart else None,
         tag("ul.gates", gates) if len(parts) > 1 else None,

@@ -15,8 +15,10 @@ from seatrial.core.cost import dollars, total_usd, weakest
 from seatrial.core.outcome import Comparison, Outcome
 from seatrial.core.progress import Progress, watching
 from seatrial.core.util.text import as_text, counted, excerpt, printable
+from seatrial.reports import cause_text
+from seatrial.reports.cause_text import heading
 from seatrial.reports.format import SCORECARD_COLUMNS, mishaps, scorecard_row
-from seatrial.reports.outcome_text import decisions_of, details, run_names, tally
+from seatrial.reports.outcome_text import candidates_of, decisions_of, details, run_names, tally
 
 COLOURS = {
     "ship": "green", "dont_ship": "red", "need_more_data": "yellow",
@@ -39,15 +41,21 @@ def table(console: Console, columns: Sequence[str], rows: Iterable[Sequence[Any]
 
 
 def show_outcome(console: Console, outcome: Outcome) -> None:
-    line(console, outcome.summary, f"bold {COLOURS[outcome.verdict]}")
+    word, sentence = heading(outcome)
+    colour = COLOURS[outcome.verdict] if word == outcome.verdict.label else ""
+    line(console, f"{word}: {sentence}", f"bold {colour}")
     if outcome.next_step:
         line(console, outcome.next_step)
     line(console)
+    _show_causes(console, outcome)
     names = run_names(outcome)
     rows = ((*scorecard_row(run, names[run.id]), run.id) for run in outcome.scorecard)
     table(console, (*SCORECARD_COLUMNS, "run"), rows)
     line(console)
-    parts = decisions_of(outcome)
+    if outcome.axes:
+        table(console, cause_text.AXIS_COLUMNS, cause_text.axis_rows(outcome))
+        line(console)
+    parts = [] if outcome.partial else decisions_of(outcome)
     for part in parts:
         if len(parts) > 1:
             line(console, f"  {part.verdict.label}: {part.reason}", COLOURS[part.verdict])
@@ -70,6 +78,39 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
         line(console, f"  {note}")
     if outcome.report:
         line(console, f"  Report: {outcome.report}")
+
+
+def _show_causes(console: Console, outcome: Outcome) -> None:
+    for comparison in cause_text.to_explain(outcome):
+        if not outcome.partial or comparison.losses > cause_text.GROUPS_SHOWN:
+            show_groups(console, comparison, cause_text.GROUPS_SHOWN)
+        if comparison.diff:
+            line(console, f"  What changed in {comparison.candidate}", "bold")
+            for text in comparison.diff:
+                line(console, f"    {text}", {"+": "green", "-": "red"}.get(text[0], ""))
+            line(console)
+    candidates = candidates_of(outcome)
+    for case in outcome.tried:
+        whose = f" ({case.target})" * (len(candidates) > 1)
+        change = " -> ".join(filter(None, (case.before_status, case.status)))
+        line(console, f"  {case.row_key}{whose}: {change}", f"bold {COLOURS[case.status]}")
+        for label, text in cause_text.facts_of(case):
+            line(console, f"    {label:7} " + text.replace("\n", "\n" + " " * 12))
+        line(console)
+    if outcome.tried and (more := sum(run.cases for run in candidates) - len(outcome.tried)):
+        line(console, f"  And {more:,} more: seatrial runs show {candidates[-1].id}\n")
+
+
+def show_groups(console: Console, comparison: Comparison, most: int | None = None) -> None:
+    line(console, f"  {cause_text.why_title(comparison)}", "bold")
+    for group in comparison.failure_groups[:most]:
+        line(console, f"  {len(group.cases):5,}  {group.title}", "red")
+        if case := group.example:
+            for label, text in [("such as", case.row_key), *cause_text.facts_of(case)]:
+                line(console, f"         {label:7} {excerpt(text, 100)}")
+    if most and (others := cause_text.other_groups(comparison)):
+        line(console, f"  {others}")
+    line(console)
 
 
 def progress_line(progress: Progress) -> str:

@@ -5,13 +5,14 @@ from rich.console import Console
 
 from seatrial.core.case import Case
 from seatrial.core.cost import dollars
+from seatrial.core.outcome import Comparison
 from seatrial.core.result import Result, flattened
 from seatrial.core.run import Run
 from seatrial.core.trace import ToolCall
 from seatrial.core.util.text import as_text, excerpt
 from seatrial.reports.format import mishaps, percent, rate, seconds
 from seatrial.reports.outcome_text import tally
-from seatrial.reports.terminal.console import COLOURS, line, table
+from seatrial.reports.terminal.console import COLOURS, line, show_groups, table
 
 
 class RunDetail(Struct, frozen=True):
@@ -19,6 +20,7 @@ class RunDetail(Struct, frozen=True):
     results: list[Result]
     matching_cases: int
     case: Case | None = None
+    comparison: Comparison | None = None  # where only what broke was asked for
 
 
 def show_detail(console: Console, detail: RunDetail) -> None:
@@ -30,6 +32,8 @@ def show_detail(console: Console, detail: RunDetail) -> None:
     answers = f" Answers: {mishaps(run)}." if mishaps(run) else ""
     cost = dollars(run.cost_usd, run.cost_basis)
     line(console, f"{tally(run)}. Pass rate {rate(run)}.{answers} Cost {cost}.\n")
+    if detail.comparison and detail.comparison.failure_groups:
+        show_groups(console, detail.comparison)
     criteria = (
         (c.name, f"{c.cases:,} of {run.cases:,}", c.passed, c.failed, c.errors, percent(c.score))
         for c in run.criteria

@@ -37,6 +37,9 @@ class RunEval(Spec):
         [], max_length=10, description="One run for each. The first is the baseline."
     )
     targets: list[str] = Field([], max_length=20, description="Only these, in this order.")
+    case: list[str] = Field([], max_length=200, description="Try only these keys: no verdict.")
+    broke: bool = Field(False, description="Try only what broke in the last whole run.")
+    failed: bool = Field(False, description="Try only what did not pass in it.")
     baseline: RunId | None = Field(None, description='An earlier run\'s ID, or "pinned".')
     repeats: int | None = Field(None, ge=1, le=20, description="Answers for each case.")
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
@@ -66,6 +69,7 @@ def run_eval(context: AssistantContext, request: RunEval) -> dict[str, Any]:
     suite = loaded.suite
     expected = forecast(context.workspace, suite, loaded.cases, loaded.assignment)
     advice = too_small(suite, loaded.cases, len(suite.targets) - (asked.baseline is None))
+    advice = None if loaded.partial else advice
     if request.dry_run:
         return {"forecast": expected, "advice": advice}
     with context.changing:
@@ -94,6 +98,7 @@ def _checked(context: AssistantContext, request: RunEval) -> tuple[RunRequest, L
     if baseline not in {None, PINNED}:  # looked up here, since a request may also name a file
         baseline = find_run(workspace, baseline or "").id
     given = request.model_dump(include={"models", "targets", "repeats", "early_stop"})
+    given |= request.model_dump(include={"case", "broke", "failed"})
     given["by_assistant"] = not context.owns(request.suite)
     asked = RunRequest(suite=allowed.reference, baseline=baseline, **given)
     loaded = load(workspace, asked)

@@ -4,6 +4,7 @@ const PREVIEW = 240;
 const [grid, dialog, search] = ["grid", "detail", "search"].map(byId);
 const filterButtons = document.querySelectorAll("[data-show]");
 const candidates = runs.map((_, run) => run).filter((run) => !isBaseline(run));
+const groups = embedded("run").groups.map(([title, keys]) => ({ title, keys: new Set(keys) }));
 let state = {};
 let matching = [];
 let shown = 0;
@@ -27,6 +28,7 @@ function narrowed() {
   const misses = (row) => judgmentsOf(row).some((j) => j.criterion === state.criterion && j.status !== "pass");
   return cases.filter(
     (item) =>
+      (!state.group || groups[Number(state.group)]?.keys.has(item.key)) &&
       (!state.slice || slicesIn(item).includes(state.slice)) &&
       (!state.criterion || judged(item).some((cell) => cell.rows.some(misses))) &&
       words.every((word) => (item.text ??= searchText(item)).includes(word)),
@@ -128,6 +130,7 @@ function renderMenus() {
     (options.length > 1 || state[name]) && menu(name, [["", any], ...options], state[name] ?? "", (value) => update({ [name]: value }));
   const menus = [
     choice("target", "Any candidate", candidates.map((run) => [run, runs[run].name])),
+    choice("group", "Any cause", groups.map((group, at) => [`${at}`, group.title])),
     choice("criterion", "Any criterion", criteria.map((name) => [name, `Missed ${name}`])),
     choice("slice", "Any slice", slices.map((slice) => [slice, slice])),
   ];

@@ -1,0 +1,215 @@
+"""What an outcome shows beside its figures: why cases broke, what changed, and cases in full."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from seatrial.core.case import Case, column_key
+from seatrial.core.errors import BadInput
+from seatrial.core.outcome import AxisValue, BeforeAfter, Comparison, FailureGroup, Outcome
+from seatrial.core.result import Status
+from seatrial.core.run import Run
+from seatrial.core.spec.selector import values_in
+from seatrial.core.util.credentials import refuse_written_secrets
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import as_text, excerpt, quoted
+from seatrial.core.workspace import Workspace
+from seatrial.datasets.revisions import cases_by_key, cases_of
+from seatrial.reports.cause_text import shortened
+from seatrial.reports.csv import reason
+from seatrial.reports.failure_groups import LONGEST_TEXT, Answered, failure_groups, spread
+from seatrial.reports.outcome_text import candidates_of
+from seatrial.store.results import RESULTS
+from seatrial.store.runs import load_suite_definition
+
+CASES_TRIED = 20
+MOST_DIFF_LINES = 60
+LONGEST_VALUE = 40  # of a column whose value may name a group
+_BREAK = re.compile(r"\n|(?<=[.!?]) +")  # by sentence, as a prompt is often one long line
+_FOLDERS = re.compile(r'(^|")/[^"\n]*/')
+
+Rows = dict[str, dict[str, Any]]
+
+
+def with_causes(workspace: Workspace, outcome: Outcome) -> Outcome:
+    runs = {run.id: run for run in outcome.runs}
+    definition = cache(lambda key: load_suite_definition(workspace, key))
+
+    def spec_of(run: Run) -> dict[str, Any]:
+        return dict(definition(run.suite_fingerprint)["targets"].get(run.target, {}))
+
+    def explained(c: Comparison) -> Comparison:
+        before, after = runs[c.baseline_id], runs[c.candidate_id]
+        diff = list(_diff(spec_of(before), spec_of(after))) if before.live and after.live else []
+        if after.live and not diff and before.target_fingerprint != after.target_fingerprint:
+            diff = ["Its code or its files changed."]
+        if (more := len(diff) - MOST_DIFF_LINES) > 1:
+            diff[MOST_DIFF_LINES:] = [f"... and {more:,} more lines."]
+        groups = _groups(workspace, before, after, c.broke) if c.broke else ()
+        return replace(c, failure_groups=groups, diff=tuple(diff))
+
+    return replace(
+        outcome,
+        comparisons=tuple(map(explained, outcome.comparisons)),
+        tried=tuple(_tried(workspace, outcome)) if outcome.partial else (),
+        axes=tuple(_axes([(run, spec_of(run)) for run in outcome.runs])) if len(runs) > 1 else (),
+    )
+
+
+def without_quotations(outcome: Outcome, title: str) -> Outcome:
+    """Less all that `with_causes` took from cases and answers."""
+    comparisons = (
+        replace(c, failure_groups=tuple(FailureGroup(title, g.cases) for g in c.failure_groups))
+        for c in outcome.comparisons
+    )
+    return replace(outcome, comparisons=tuple(comparisons), tried=())
+
+
+def _answers(workspace: Workspace, run: Run, keys: Sequence[str], first: Status) -> Rows:
+    """By key. Of several repeats, one with the status `first`."""
+    evidence, output = pl.col("evidence").str, pl.col("output").fill_null("")
+    rows = RESULTS.scan(workspace, run_id=run.id).filter(
+        pl.col("row_key").is_in(list(keys)), pl.col("repeat") < run.repeats
+    )
+    member, half = pl.element().struct.field, LONGEST_TEXT // 2
+    failed = pl.concat_list(member("criterion"), member("reason").str.head(200))
+    ends = pl.format("{} {}", output.str.head(half), output.str.tail(half - 1))
+    rows = rows.select(
+        "row_key",
+        "repeat",
+        "status",
+        "error",
+        "crashed",
+        reason().str.head(LONGEST_TEXT),
+        output=pl.when(output.str.len_chars() > LONGEST_TEXT).then(ends).otherwise(output),
+        failed=pl.col("judgments").list.eval(failed.filter(member("status") == Status.FAIL)),
+        ending=evidence.extract(r'"ending":"(cut_off|filtered|refused)"'),
+        tools=evidence.extract_all(r'\{"tool":"[^"]+').list.eval(pl.element().str.slice(9)),
+    )
+    telling = rows.sort(pl.col("status") != first, "repeat").unique("row_key", keep="first")
+    return {row["row_key"]: row for row in telling.collect().iter_rows(named=True)}
+
+
+def _before_after(run: Run, case: Case, old: Rows, new: Rows) -> BeforeAfter:
+    before, after = old.get(case.row_key), new[case.row_key]
+    return BeforeAfter(
+        row_key=case.row_key,
+        target=run.target,
+        input=shortened(as_text(case.input)),
+        before=shortened(before["error"] or before["output"]) if before else None,
+        before_status=before["status"] if before else None,
+        after=shortened(after["output"]),
+        status=after["status"],
+        reason=shortened(after["reason"] or ""),
+    )
+
+
+def _tried(workspace: Workspace, outcome: Outcome) -> Iterator[BeforeAfter]:
+    runs = {run.id: run for run in outcome.runs}
+    baselines = {c.candidate_id: runs[c.baseline_id] for c in outcome.comparisons}
+    for run in candidates_of(outcome):
+        rows = RESULTS.scan(workspace, run_id=run.id).sort(pl.col("status") == "pass", "row_key")
+        keys = rows.select("row_key").unique(maintain_order=True).head(CASES_TRIED).collect()
+        cases = cases_by_key(workspace, run, listed := keys.to_series().to_list())
+        new, baseline = _answers(workspace, run, listed, Status.FAIL), baselines.get(run.id)
+        old = _answers(workspace, baseline, listed, Status.PASS) if baseline else {}
+        yield from (_before_after(run, cases[key], old, new) for key in listed if key in new)
+
+
+def _groups(
+    workspace: Workspace, baseline: Run, run: Run, broke: Sequence[str]
+) -> tuple[FailureGroup, ...]:
+    cases = {case.row_key: case for case in cases_of(workspace, run)}
+    others = spread(sorted(cases.keys() - set(broke)))
+    old = _answers(workspace, baseline, [*broke, *others], Status.PASS)
+    new = _answers(workspace, run, [*broke, *others], Status.FAIL)
+    outputs = set(map(column_key, (*baseline.output_columns, *run.output_columns)))
+
+    @cache
+    def labels(column: str, cell: str) -> list[str]:
+        values = [] if column_key(column) in outputs else values_in(column, cell)
+        return [f"{column} is {quoted(value)}" for value in values if len(value) <= LONGEST_VALUE]
+
+    def answered(key: str) -> Answered:
+        before, after, case = old[key], new[key], cases[key]
+        was, now = set(before["tools"] or ()), set(after["tools"] or ())
+        facts = [f"It now calls {excerpt(tool)}" for tool in now - was]
+        facts += [f"It no longer calls {excerpt(tool)}" for tool in was - now]
+        if after["ending"]:
+            facts.append(f"The answer is {after['ending'].replace('_', ' ')}")
+        if after["error"]:  # it crashed, or its text was deleted, so there is no answer to read
+            crash = f"The target crashes: {excerpt(after['error'].partition(':')[0])}"
+            return Answered(key, "-", "", facts=[crash] * after["crashed"])
+        cells = {"expected": case.expected, **case.columns}.items()
+        columns = [label for name, cell in cells for label in labels(name, as_text(cell)[:200])]
+        return Answered(key, after["output"], before["output"], after["failed"], columns, facts)
+
+    known = old.keys() & new.keys() & cases.keys()
+    unbroken = [answered(k) for k in others if k in known and new[k]["status"] == Status.PASS]
+    groups = failure_groups([answered(key) for key in broke if key in known], unbroken)
+    return tuple(
+        FailureGroup(title, tuple(keys), _before_after(run, cases[keys[0]], old, new))
+        for title, keys in groups
+    )
+
+
+def _diff(before: dict[str, Any], after: dict[str, Any], path: str = "") -> Iterator[str]:
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if not path and key in {"axes", "script", "function", "depends_on"}:
+            # The same file is in another folder for another commit, or on another machine.
+            old, new = (
+                None if key == "axes" else _FOLDERS.sub(r"\1", as_text(v)) for v in (old, new)
+            )
+        if old == new:
+            continue
+        if not all(_is_public({key: value}) for value in (old, new)):
+            yield f"{path}{key}: changed"
+        elif isinstance(old, dict | None) and isinstance(new, dict | None):
+            yield from _diff(old or {}, new or {}, f"{path}{key}.")
+        else:
+            texts = (redact(as_text(value)).strip() for value in (old, new))
+            a, b = (_BREAK.split(text) if text else [] for text in texts)
+            lines = list(difflib.unified_diff(a, b, n=1, lineterm=""))[3:]
+            yield f"{path}{key}:{'' if lines else ' only its spacing or type changed'}"
+            for line in lines:
+                yield "  ..." if line.startswith("@@") else f"{line[0]} {shortened(line[1:])}"
+
+
+def _is_public(spec: Any) -> bool:
+    """Version 0.1 stored a key that was written in a suite."""
+    try:
+        refuse_written_secrets(spec)
+    except BadInput:
+        return False
+    return True
+
+
+def _axes(runs: Sequence[tuple[Run, dict[str, Any]]]) -> Iterator[AxisValue]:
+    def mean(values: list[Any]) -> float | None:
+        return None if None in values else fmean(values)
+
+    axes: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run, spec in runs:
+        # Not a stored baseline, nor one at another commit, which is another version of them all.
+        if run.trial_id == runs[-1][0].trial_id and not getattr(run, "git", None):
+            for axis, value in spec.get("axes", {}).items():
+                axes[run.target.partition("/")[0], axis][value].append(run)
+    is_one = len({name for name, _ in axes}) == 1
+    for (name, axis), values in axes.items():
+        for value, group in values.items() if len(values) > 1 else ():
+            yield AxisValue(
+                axis=axis if is_one else f"{name}: {axis}",
+                value=value,
+                runs=len(group),
+                pass_rate=mean([run.metrics.get("pass") for run in group]),
+                cost_usd=mean([run.cost_usd for run in group]),
+                latency_p50_s=mean([run.latency_p50_s for run in group]),
+            )
