@@ -56,7 +56,7 @@ def test_hostile_answers_stay_text(project):
 
     html = MarkdownIt("commonmark").enable("table").render(Path("out/m.md").read_text())
     assert not any(mark in html for mark in ("<img", "<script", "<b>", "<i>", "<h1", "\x1b"))
-    assert (html.count("<pre>"), html.count("</details>")) == (len(ANSWERS), 1)
+    assert (html.count("<pre>"), html.count("</details>")) == (len(ANSWERS) + 1, 1)  # and why
 
     answers = {row["row_key"]: row for row in rows() if row["target"] == "new"}
     assert answers["<b>formula"]["output"] == answers["<b>formula"]["input"] == "'=1+1"

@@ -199,7 +199,7 @@ def _axes(runs: Sequence[tuple[Run, dict[str, Any]]]) -> Iterator[AxisValue]:
     axes: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run, spec in runs:
         # Not a stored baseline, nor one at another commit, which is another version of them all.
-        if run.trial_id == runs[-1][0].trial_id and not getattr(run, "git", None):
+        if run.trial_id == runs[-1][0].trial_id and not run.git:
             for axis, value in spec.get("axes", {}).items():
                 axes[run.target.partition("/")[0], axis][value].append(run)
     is_one = len({name for name, _ in axes}) == 1

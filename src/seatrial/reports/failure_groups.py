@@ -27,8 +27,8 @@ _KINDS = {
     "form": (1.0, 0.01, 1.0), "column": (0.9, 0.01, 1.0), "reason": (0.9, 0.15, 0.85),
     "word": (0.8, 0.01, 0.85), "check": (0.35, 0.01, 0.7), "length": (0.3, 0.15, 0.7),
 }  # fmt: skip
-_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "\u201c\u201d\u2026\u2014", " "))
-_SPACES |= str.maketrans("", "", "'\u2019")
+_MARKS = string.punctuation + "\u201c\u201d\u2026\u2014"
+_SPACES = str.maketrans(_MARKS, " " * len(_MARKS), "'\u2019")
 _COMMON = frozenset(
     "a about all also an and any are as at be been but by can could do does for from had has have "  # noqa: SIM905
     "here how i if im in is it its ive just me more my no not of on or our out please so some "

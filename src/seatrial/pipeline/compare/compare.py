@@ -107,7 +107,7 @@ def _conclude(
         measurement=is_measurement,
         verdict=verdict,
         summary=f"{verdict.label}: {reason}",
-        next_step=f"{next_step}. {HOW_TO_COMPARE}" if is_measurement else next_step,
+        next_step=f"{HOW_TO_COMPARE} {next_step}" if is_measurement else next_step,
         id=outcome_id,
         suite=runs[-1].suite,
         runs=runs,

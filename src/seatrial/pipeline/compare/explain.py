@@ -137,7 +137,7 @@ def _next_step(comparison: Comparison) -> str:
         return "The gain is real." if must_be_better else f"{open_question} is ruled out."
     if comparison.verdict is Verdict.DONT_SHIP:
         finding = f"A gain of {margin} is ruled out" if must_be_better else "The drop is real"
-        return f"{finding}. Read what broke: seatrial runs show {comparison.candidate_id}"
+        return f"{finding}. Read what broke: seatrial runs show {comparison.candidate_id} --broke"
     if (more := comparison.more_cases) is None:
         if comparison.baseline_id.rpartition("-")[0] != comparison.candidate_id.rpartition("-")[0]:
             return f"{retry_errors(comparison.candidate_id)} (or the baseline's, if they are there)"
