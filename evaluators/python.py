@@ -12,6 +12,7 @@ from pydantic import Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.clients.user_code.call import Function, FunctionComponent
+from seatrial.clients.user_code.load import Code
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.result import Judgment, Part, Status
@@ -41,7 +42,7 @@ class PythonEvaluator(FunctionComponent, Evaluator):
 
     def bind(self, bind_context: BindContext) -> Self:
         bound = super().bind(bind_context)
-        parameters = inspect.signature(bound.loaded).parameters
+        parameters = inspect.signature(bound.loaded.function).parameters
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
         for name in self.args:
             if name in ("output", "case", *_OFFERED):
@@ -56,7 +57,7 @@ class PythonEvaluator(FunctionComponent, Evaluator):
 
     @cached_property
     def _function(self) -> Function:
-        return Function(partial(self.loaded, **self.args), "output", _OFFERED)
+        return Function(Code(partial(self.loaded.function, **self.args)), "output", _OFFERED)
 
     @property
     def reads_expected(self) -> bool:

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import sys
 from urllib.parse import quote_plus
 
 import pytest
@@ -47,6 +48,7 @@ def look(text: str):
 def check(output, case):
     return {"pass": False, "reason": f"{output} {everything()}"}
 """
+PROGRAM = "import bot, sys; s = input() + bot.everything(); print(s); print(s, file=sys.stderr)"
 LOOK = {"type": "python", "function": "bot.py:look", "read_only": True}
 CHECKS = [{"type": "python", "function": "bot.py:check"}]
 
@@ -68,6 +70,8 @@ def targets_of_every_type(serve, embedder):
         "echo": {"type": "echo"},
         "python": {"type": "python", "function": "bot.py:answer"},
         "crash": {"type": "python", "function": "bot.py:crash"},
+        "command": {"type": "command", "run": [sys.executable, "-c", PROGRAM]},
+        "failing": {"type": "command", "run": [sys.executable, "-c", f"{PROGRAM}; exit(1)"]},
         "http": http | {"url": echoing.url + query},
         "refused": http | {"url": refusing.url + query},
         "chat": {"type": "chat", **echoing.chat(**sent)},

@@ -69,7 +69,8 @@ def test_two_versions_each_get_their_own_modules(project):
     project.run(questions(1), targets, ANY)
     assert outputs(project) == ["v1", "v2"]
     project.write("v1/bot.py", "def answer(q):\n    import prompts\n    return prompts.TEXT")
-    assert "Move it to the top" in project.run(questions(1), targets, ANY).err
+    project.run(questions(1), targets, ANY)
+    assert outputs(project) == ["v1", "v2"] * 2
 
 
 def test_a_module_in_a_package_and_an_edit_to_what_it_imports(project):
@@ -118,7 +119,8 @@ def test_two_checkouts_on_sys_path_each_get_their_own_package(project):
     assert outputs(project) == ["v1", "v2"]
     assert runs[0]["target_fingerprint"] != runs[1]["target_fingerprint"]
     project.write("v1/target.py", entry.replace("return", "import shop_app; return"))
-    assert "Move it to the top" in project.run(questions(1), targets, ANY).err
+    project.run(questions(1), targets, ANY)
+    assert outputs(project) == ["v1", "v2"] * 2
 
 
 def test_no_case_finds_the_event_loop_that_another_closed(project):

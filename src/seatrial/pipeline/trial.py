@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from seatrial.clients.component import BindContext
+from seatrial.clients.user_code.workers import forget_workers
 from seatrial.core.case import Case, Dataset
 from seatrial.core.run import InterimLook, Run
 from seatrial.core.workspace import Workspace
@@ -115,6 +116,7 @@ def load_trial(
     graded: bool = True,
 ) -> Trial:
     """By default with the limits last asked for. If not `graded`, no user code is loaded."""
+    forget_workers()
     runs = list_runs(workspace, trial_id=trial_id)
     suite, bind_context = stored_suite(workspace, runs[0])
     if limits is None:

@@ -1,11 +1,10 @@
 """Which columns of a case a target or an evaluator reads. In doubt, a column counts as read."""
 
-import inspect
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from seatrial.clients.component import Component
-from seatrial.clients.user_code.load import load_function
+from seatrial.clients.user_code.call import WithCode
 from seatrial.core.case import Case, column_key
 from seatrial.core.spec.templates import template
 from seatrial.core.util.json import leaves
@@ -36,10 +35,10 @@ def _names(part: Component, load_code: bool) -> set[str] | None:
         if "{{" in text or "{%" in text:
             with suppress(ValueError):  # then it is no template
                 names |= template(text).names
-    if code := part.code or spec.get("script"):
+    if isinstance(part, WithCode) and part.code:
         if not load_code:
             return None
-        names |= inspect.signature(load_function(code)).parameters.keys()
+        names |= part.loaded.parameters.keys()
     if "case" in names:
         return None
     if isinstance(part, Evaluator):  # its keys name columns: `context`, `column`, `when`

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 from seatrial.clients.component import BindContext, Component
-from seatrial.clients.user_code.load import files_of
+from seatrial.clients.user_code.call import files_loaded_here
 from seatrial.clients.user_code.modules import refuse_shared_names
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, CaseError, PrerequisiteFailed, Problem
@@ -80,9 +80,7 @@ def check_suite(
     """`asks` is false where stored answers are graded again, and no target is used."""
     components = (*(suite.targets.values() if asks else ()), *assignment.evaluators)
     tools = [tool for p in components for tool in p.components()]
-    refuse_shared_names(
-        files_of(component.code for component in (*components, *tools) if component.code)
-    )
+    refuse_shared_names(files_loaded_here([*components, *tools]))
     yield from assignment.problems
     if cases:
         yield from _misplaced_assertions(cases)

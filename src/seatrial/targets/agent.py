@@ -29,9 +29,8 @@ class Agent(Chat):
     agent: Text | None = Field(None, min_length=1, description="NAME or NAME@VERSION.")
 
     def bind(self, bind_context: BindContext) -> Self:
-        return super(Agent, self._merged(bind_context, self.agent) if self.agent else self).bind(
-            bind_context
-        )
+        merged = self._merged(self.within(bind_context), self.agent) if self.agent else self
+        return super(Agent, merged).bind(bind_context)
 
     def identity(self) -> Any:
         return without(super().identity(), "agent")

@@ -7,17 +7,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from msgspec.structs import replace
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from seatrial.clients.calls import Attempt, Caller
+from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import ACCESS_KEYS, Model, Price
 from seatrial.clients.llm.reply import WEB_SEARCH, Reply, parse_reply
 from seatrial.clients.user_code.call import Function
-from seatrial.clients.user_code.load import (
-    load_function,
-    locate,
-    source_fingerprint,
-    valid_reference,
-)
+from seatrial.clients.user_code.load import locate, valid_reference
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import BadInput, CaseError, case_problem
@@ -86,7 +81,8 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         return self.replace(model=model, price=None, script=None, **access)
 
     def bind(self, bind_context: BindContext) -> Self:
-        if self.script and (script := locate(self.script, bind_context.folder)) != self.script:
+        script = self.script and locate(self.script, bind_context.folder, bind_context.runtime.root)
+        if script != self.script:
             return self.replace(script=script).bind(bind_context)
         if self.script and self.endpoint:
             raise BadInput('give either "script" or "endpoint".')
@@ -99,8 +95,12 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         return bound
 
     def identity(self) -> Any:
-        script = {"script": source_fingerprint(self.script)} if self.script else {}
+        script = {"script": self.loaded.fingerprint} if self.script else {}
         return super().identity() | script
+
+    @property
+    def code(self) -> str | None:
+        return self.script
 
     def templates(self) -> tuple[str | None, str | None]:
         return self.prompt, self.system
@@ -126,6 +126,8 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         super().check_prerequisites(workspace)
 
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
+        if self.script:
+            await self.loaded.ready(attempt)
         context = await self.context(case, attempt, dialogue.step)
         passages, cost = (context.passages, context.cost) if context else (None, NO_COST)
         system = self._system(case, context)
@@ -168,17 +170,17 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         if not self.script:
             await super()._prepare(body)
 
-    async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
+    async def _send(self, attempt: Attempt, body: dict[str, Any]) -> Reply:
         if not self.script:
-            return await super()._send(caller, body)
-        said = await self._script(Case(""), {"tools": [], **body})
+            return await super()._send(attempt, body)
+        said = await self._script(Case(""), {"tools": [], **body}, attempt)
         message = said if isinstance(said, dict) else {"content": said}
         reply = parse_reply({"model": self.model, "choices": [{"message": message}]})
         return replace(reply, cost=FREE.of(reply.usage))
 
     @cached_property
     def _script(self) -> Function:
-        function = Function(load_function(self.script or ""), "messages", ["tools"])
+        function = Function(self.loaded, "messages", ["tools"])
         if function.problem_with(Case("")):
             raise BadInput('a script takes "messages" and, if it likes, "tools".')
         return function

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.llm.reply import ending_of, parse_usage, reported_cost
-from seatrial.clients.user_code.call import Function, FunctionComponent
+from seatrial.clients.user_code.call import Function, FunctionComponent, Interpreted
 from seatrial.core.case import Case
 from seatrial.core.errors import TargetCrashed
 from seatrial.core.spec.base import Text
@@ -19,7 +19,7 @@ ENVELOPE_KEYS = {
 }  # fmt: skip
 
 
-class PythonTarget(FunctionComponent, Conversational):
+class PythonTarget(Interpreted, FunctionComponent, Conversational):
     """Calls a function, sync or async, with each case's input."""
 
     type: Literal["python"]
@@ -44,8 +44,9 @@ class PythonTarget(FunctionComponent, Conversational):
             values["model"] = self.model
 
         async def send() -> Trace:
-            return _trace(await self._function(case, values), case, dialogue)
+            return _trace(await self._function(case, values, attempt), case, dialogue)
 
+        await self.loaded.ready(attempt)
         meter = self.meter(f"the target {attempt.target}")
         return await attempt.pay(dialogue.step, send, Trace, meter)
 

@@ -12,6 +12,7 @@ TARGETS: Registry[Target] = Registry(
     {
         "recorded": "seatrial.targets.recorded:Recorded",
         "python": "seatrial.targets.python:PythonTarget",
+        "command": "seatrial.targets.command:Command",
         "http": "seatrial.targets.http:HttpTarget",
         "echo": "seatrial.targets.echo:Echo",
         "chat": "seatrial.targets.chat:Chat",

@@ -50,7 +50,7 @@ class ToolTarget(WithToolbox):
     async def answer(self, case: Case, attempt: Attempt) -> Trace:
         toolbox, state = await self.toolbox(attempt.caller), self.first_state(case)
         name, arguments = _request(case)
-        if not (problem := toolbox.problem_with(name, arguments)):
+        if not (problem := await toolbox.problem_in_run(name, arguments, attempt)):
             result = await toolbox.execute(name, arguments, Use(case, attempt, state), "answer")
         elif name in toolbox.tools:
             result = ToolResult(error=problem)

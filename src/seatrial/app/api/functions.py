@@ -15,6 +15,7 @@ from seatrial.analysis.sql import query
 from seatrial.app.api.evaluation import Evaluation
 from seatrial.app.api.suite import Location, Suite, reference_to, workspace_at
 from seatrial.app.perform import perform
+from seatrial.clients.user_code.runtime import called_from_python
 from seatrial.core.errors import BadInput, Undecided
 from seatrial.core.outcome import Outcome
 from seatrial.core.progress import Progress, watching
@@ -163,7 +164,8 @@ def _run(reference: str, options: RunOptions) -> Evaluation:
 def _launched(operation: str, values: dict[str, Any]) -> Evaluation:
     place = workspace_at(values.pop("workspace", None))
     given = {"prefect": _is_in_a_flow()} | {k: v for k, v in values.items() if v is not None}
-    return _evaluation(place, perform(place, operation, given))
+    with called_from_python():
+        return _evaluation(place, perform(place, operation, given))
 
 
 def _refuse_others(options: Any, known: Any) -> None:

@@ -14,7 +14,7 @@ from seatrial.app.assistant.context import AssistantContext, AssistantOperation
 from seatrial.app.assistant.replies import bounded, clipped
 from seatrial.app.perform import find_operation
 from seatrial.app.registry import assistant_operations
-from seatrial.clients.loop import in_thread
+from seatrial.clients.user_code.worker.callee import in_thread
 from seatrial.core.errors import BadInput, SeatrialError
 from seatrial.core.spec.base import validated
 from seatrial.core.spec.marks import Operation

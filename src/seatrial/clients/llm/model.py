@@ -204,7 +204,7 @@ class Model(Spec):
     ) -> Reply:
         async def send() -> Reply:
             try:
-                reply = await self._send(attempt.caller, body)
+                reply = await self._send(attempt, body)
             except ErrorReply as failure:
                 if failure.is_filtered:
                     return FILTERED_PROMPT
@@ -224,7 +224,8 @@ class Model(Spec):
         if not (self.endpoint or litellm.is_loaded() or (self._direct and direct.request(body))):
             await asyncio.to_thread(litellm.litellm)
 
-    async def _send(self, caller: Caller, body: dict[str, Any]) -> Reply:
+    async def _send(self, attempt: Attempt, body: dict[str, Any]) -> Reply:
+        caller = attempt.caller
         if self.endpoint:
             reply = parse_reply(await self.post(caller, "/chat/completions", body))
         elif self._direct and (request := direct.request(body)):

@@ -1,1 +1,1 @@
-"""Users' Python: `load` finds a function, and `call` calls it."""
+"""Users' Python: `load` finds a function, `call` calls it, and `workers` give it a process."""

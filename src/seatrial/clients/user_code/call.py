@@ -1,56 +1,43 @@
-"""Calling users' own functions, sync or async, as a target, an evaluator or a tool."""
+"""Users' own functions, sync or async, as a target, an evaluator or a tool."""
 
-import asyncio
-import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, is_dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import msgspec
 from pydantic import AfterValidator, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext, Component
-from seatrial.clients.loop import in_thread
-from seatrial.clients.user_code.load import (
-    describe,
-    load_function,
-    locate,
-    source_fingerprint,
-    valid_reference,
-)
+from seatrial.clients.user_code.in_memory import held_function
+from seatrial.clients.user_code.load import Code, load_here, locate, valid_reference
+from seatrial.clients.user_code.runtime import IS_CALLED_FROM_PYTHON, Runtime
+from seatrial.clients.user_code.workers import WorkerCode
 from seatrial.core.case import Case
-from seatrial.core.errors import CallFailed, TargetCrashed
+from seatrial.core.spec.base import Text
+from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean
 
-# By name, so that the errors of every HTTP library and model SDK are known without importing it.
-_NETWORK_FAULTS = {
-    "TimeoutError", "ConnectionError", "gaierror", "SSLError", "URLError", "HTTPException",
-    "HTTPError", "RequestException", "ClientError", "APIConnectionError", "APIStatusError",
-    "APITimeoutError", "Timeout", "CallFailed",
-}  # fmt: skip
+_PROPERTIES = [name for name, value in vars(Case).items() if isinstance(value, property)]
 
 
 class Function:
     """Fills each parameter by its name. The first gets `first`, unless its name is on offer."""
 
-    def __init__(self, function: Callable[..., Any], first: str, offered: Collection[str]) -> None:
-        self._function = function
-        self._is_async = inspect.iscoroutinefunction(function)
+    def __init__(self, code: Code, first: str, offered: Collection[str]) -> None:
+        self.code = code
         self._offered = {first, "case", *offered}
-        kinds = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-        parameters = inspect.signature(function).parameters.values()
-        self._parameters = [p for p in parameters if p.kind not in kinds]
-        self._sources = {p.name: p.name for p in self._parameters}
+        self._sources = {name: name for name in code.parameters}
         names = list(self._sources)
         if names and first not in names and names[0] not in self._offered:
             self._sources[names[0]] = first
 
     def problem_with(self, case: Case) -> str | None:
-        for parameter in self._parameters:
-            source = self._sources[parameter.name]
-            needed = parameter.default is parameter.empty and source not in self._offered
-            if needed and not case.has(source):
+        for name, source in self._sources.items():
+            if self.code.parameters[name] and source not in self._offered and not case.has(source):
                 hint = did_you_mean(source, [*self._offered, *case.names])
                 return f'the function takes "{source}", and the case has no such column.{hint}'
         return None
@@ -58,96 +45,117 @@ class Function:
     def takes(self, name: str) -> bool:
         return name in self._sources.values()
 
-    async def __call__(self, case: Case, values: Mapping[str, Any]) -> Any:
+    async def __call__(
+        self, case: Case, values: Mapping[str, Any], attempt: Attempt | None = None
+    ) -> Any:
         """Raises CallFailed for a network fault, and TargetCrashed for any other exception."""
-        given = {"case": case, **values}
-        args, kwargs = [], {}
-        for parameter in self._parameters:
-            source = self._sources[parameter.name]
-            value = given[source] if source in given else case.get(source, parameter.default)
-            if isinstance(value, dict | list | Case):  # so that no function changes a shared case
-                value = msgspec.convert(msgspec.to_builtins(value), type(value))
-            if parameter.kind is parameter.POSITIONAL_ONLY:
-                args.append(value)
-            else:
-                kwargs[parameter.name] = value
-        return await call(self._function, self._is_async, args, kwargs)
+        offered = {"case": case, **values}
+        given = {
+            name: offered[source] if source in offered else case.get(source)
+            for name, source in self._sources.items()
+            if self.code.parameters[name] or source in offered or case.has(source)
+        }
+        if not isinstance(self.code, WorkerCode):
+            for name, value in given.items():
+                if isinstance(
+                    value, dict | list | Case
+                ):  # so that no function changes a shared one
+                    given[name] = msgspec.convert(msgspec.to_builtins(value), type(value))
+        elif "case" in given:
+            given["case"] = msgspec.to_builtins(case) | {p: getattr(case, p) for p in _PROPERTIES}
+        return await self.code.run("call", attempt, values=given)
 
 
-async def call(
-    function: Callable[..., Any], is_async: bool, args: list[Any], kwargs: dict[str, Any]
-) -> Any:
-    try:
-        if is_async:
-            returned = await function(*args, **kwargs)
-        else:
-            returned = await in_thread(lambda: function(*args, **kwargs))
-        if inspect.isawaitable(returned):
-            returned = await returned
-        if inspect.isasyncgen(returned):
-            returned = "".join([str(piece) async for piece in returned])
-        elif inspect.isgenerator(returned):
-            returned = await in_thread(lambda: "".join(map(str, returned)))
-        return as_data(returned)
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise  # our own timeout, not the function's doing
-        raise _classified(error) from None
+class WithCode(Component):
+    """It may run a function of the user's, which `code` names."""
+
+    @property
+    def is_in_worker(self) -> bool:
+        return False
+
+    @cached_property
+    def loaded(self) -> Code:
+        return load_here(self.code or "")
 
 
-def as_data(value: Any) -> Any:
-    """JSON data from whatever a function returns: a dataclass, a pydantic model, an array."""
+class Hosted(WithCode):
+    """A target or its tool, whose code runs in the target's worker."""
 
-    def unknown(item: Any) -> Any:
-        if hasattr(item, "model_dump"):
-            return item.model_dump(mode="json")
-        if hasattr(item, "tolist"):
-            return item.tolist()
-        if is_dataclass(item) and not isinstance(item, type):
-            return asdict(item)
-        raise TypeError(f"it returned a {type(item).__name__}, which is not text or JSON data")
+    runtime: SkipJsonSchema[Runtime] = Runtime()  # filled in by `bind`
 
-    if type(value) is str:
-        return value
-    return msgspec.to_builtins(value, enc_hook=unknown, str_keys=True)
+    def bind(self, bind_context: BindContext) -> Self:
+        runtime = self.within(bind_context).runtime
+        if self.code and ".py:" not in self.code and not held_function(self.code):
+            runtime = runtime.replace(folder=runtime.folder or str(bind_context.folder))
+        placed = self if runtime == self.runtime else self.replace(runtime=runtime)
+        return super(Hosted, placed).bind(bind_context)
 
+    def within(self, bind_context: BindContext) -> BindContext:
+        """The context of the parts that it holds."""
+        return replace(bind_context, runtime=self.runtime) if self.runtime.spec() else bind_context
 
-def _classified(error: BaseException) -> Exception:
-    cause: BaseException | None = error
-    for _ in range(8):
-        if cause is None:
-            break
-        response = getattr(cause, "response", None)
-        status = _status(cause) or _status(response)
-        if status or _NETWORK_FAULTS.intersection(kind.__name__ for kind in type(cause).__mro__):
-            headers = getattr(response, "headers", None) or getattr(cause, "headers", None) or {}
-            return CallFailed(describe(error), status, headers.get("Retry-After"))
-        cause = cause.__cause__
-    return TargetCrashed(describe(error))
+    def identity(self) -> Any:
+        return without(super().identity(), "runtime", "python")
+
+    @property
+    def is_in_worker(self) -> bool:
+        return not (self.runtime.in_process or held_function(self.code or ""))
+
+    @cached_property
+    def loaded(self) -> Code:
+        reference = self.code or ""
+        return WorkerCode(reference, self.runtime) if self.is_in_worker else load_here(reference)
 
 
-def _status(holder: Any) -> int | None:
-    values = (getattr(holder, name, None) for name in ("status_code", "status"))
-    return next((v for v in values if isinstance(v, int) and 400 <= v < 600), None)
+class Interpreted(Hosted):
+    python: Text | None = Field(
+        None,
+        min_length=1,
+        description="The interpreter of its Python code, such as .venv/bin/python.",
+    )
+
+    def within(self, bind_context: BindContext) -> BindContext:
+        context = super().within(bind_context)
+        if self.python and not context.runtime.python:
+            python = context.runtime.program(self.python, context.folder)
+            return replace(
+                context, runtime=context.runtime.replace(python=python, in_process=False)
+            )
+        return context
 
 
-class FunctionComponent(Component):
+class FunctionComponent(WithCode):
     function: Annotated[str, AfterValidator(valid_reference)] = Field(
         description="FILE.py:NAME or MODULE:NAME."
     )
 
     def bind(self, bind_context: BindContext) -> Self:
-        bound = self.replace(function=locate(self.function, bind_context.folder))
+        reference = locate(self.function, bind_context.folder, bind_context.runtime.root)
+        bound = self.replace(function=reference)
         _ = bound.loaded, bound.fingerprint  # both as the file is now
         return bound
 
     def identity(self) -> Any:
-        return super().identity() | {"function": source_fingerprint(self.function)}
+        return super().identity() | {"function": self.loaded.fingerprint}
 
     @property
     def code(self) -> str:
         return self.function
 
-    @cached_property
-    def loaded(self) -> Callable[..., Any]:
-        return load_function(self.function)
+
+def left_in_process(targets: Mapping[str, Component], chosen: Collection[str]) -> str | None:
+    """The only target with Python code, if a caller in Python may have patched that code."""
+    with_code = [
+        name
+        for name, target in targets.items()
+        if name in chosen or not chosen
+        if target.code
+        or getattr(target, "agent", None)
+        or any(tool.type in {"python", "saved"} for tool in target.components())
+    ]
+    return with_code[0] if len(with_code) == 1 and IS_CALLED_FROM_PYTHON.get() else None
+
+
+def files_loaded_here(components: Iterable[Component]) -> list[Path]:
+    here = (c.code or "" for c in components if isinstance(c, WithCode) and not c.is_in_worker)
+    return [Path(place) for code in here if (place := code.rpartition(":")[0]).endswith(".py")]

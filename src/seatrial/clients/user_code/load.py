@@ -2,14 +2,23 @@
 
 import importlib
 import sys
-import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from seatrial.clients.calls import Attempt
 from seatrial.clients.user_code.in_memory import held_function
-from seatrial.clients.user_code.modules import load_file, module_files, sources_version
-from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.clients.user_code.modules import (
+    callers_path,
+    load_file,
+    module_files,
+    sources_version,
+)
+from seatrial.clients.user_code.runtime import OtherCheckout
+from seatrial.clients.user_code.worker.callee import Callee, Fault, described, function_in
+from seatrial.clients.user_code.worker.imports import import_root, unreached_folders
+from seatrial.core.errors import BadInput, CallFailed, PrerequisiteFailed, TargetCrashed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import did_you_mean
@@ -22,7 +31,7 @@ def valid_reference(reference: str) -> str:
     return reference
 
 
-def locate(reference: str, folder: Path) -> str:
+def locate(reference: str, folder: Path, root: str | None = None) -> str:
     """The reference with an absolute path, unless it names an installed module."""
     place, _, name = reference.rpartition(":")
     if place.endswith(".py"):
@@ -31,48 +40,83 @@ def locate(reference: str, folder: Path) -> str:
             hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*.py")))
             raise BadInput(f"there is no file {path}.{hint}")
         return f"{path.resolve()}:{name}"
-    local = next(module_files(folder, place.split("."), last_only=True), None)
-    return f"{local.resolve()}:{name}" if local else reference
+    parts = place.split(".")
+    for each in (folder, *unreached_folders(folder, root, callers_path())):
+        for file in module_files(each, parts, last_only=True):
+            if each == folder or import_root(file) == each:
+                return f"{file.resolve()}:{name}"
+    return reference
 
 
-def source_fingerprint(reference: str) -> str:
-    """Covers the function's file and all that it imports from the user's own folder."""
+class Code:
+    """A user's function in this process. `do` names a method of Callee."""
+
+    parameters: dict[str, bool]  # whether each is required
+
+    def __init__(self, function: Callable[..., Any], reference: str = "") -> None:
+        self.function, self.reference, self._callee = function, reference, Callee(function)
+        self.parameters = self._callee.parameters()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers the function's file and all that it imports from the user's own folder."""
+        if held := held_function(self.reference):
+            return held[1]
+        place, _, name = self.reference.rpartition(":")
+        file = place if place.endswith(".py") else sys.modules[place].__file__ or __file__
+        return fingerprint([name, sources_version(Path(file))])
+
+    def ask(self, do: str, **given: Any) -> Any:
+        """Before a run."""
+        try:
+            return getattr(self._callee, do)(**given)
+        except Fault as fault:
+            raise explained(fault.data, is_call=False) from None
+
+    async def ready(self, attempt: Attempt) -> None:
+        """Starts what a call needs, so that this is no part of its latency or its timeout."""
+
+    async def run(self, do: str, attempt: Attempt | None, **given: Any) -> Any:
+        """Raises CallFailed for a network fault, and TargetCrashed for any other exception."""
+        if do == "mistakes":
+            return self.ask(do, **given)
+        try:
+            return await getattr(self._callee, do)(**given)
+        except Fault as fault:
+            raise explained(fault.data) from None
+
+
+def load_here(reference: str) -> Code:
     if held := held_function(reference):
-        return held[1]
+        return Code(held[0], reference)
     place, _, name = reference.rpartition(":")
-    load_function(reference)  # which folders it imports from shows only once it has run
-    file = place if place.endswith(".py") else sys.modules[place].__file__ or __file__
-    return fingerprint([name, sources_version(Path(file))])
 
+    def load() -> Any:
+        return load_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
 
-def load_function(reference: str) -> Callable[..., Any]:
-    if held := held_function(reference):
-        return held[0]
-    place, _, name = reference.rpartition(":")
     try:
-        found: Any = (
-            load_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
-        )
-    except ModuleNotFoundError as error:
-        raise PrerequisiteFailed(f"{place} needs the module {error.name}. Install it.") from None
-    except (Exception, SystemExit) as error:
-        raise BadInput(f"{place} cannot be loaded: {describe(error)}") from None
-    for part in name.split("."):
-        if not hasattr(found, part):
-            names = [key for key in dir(found) if key[0] != "_" and callable(getattr(found, key))]
-            raise BadInput(f'{place} has no function "{name}".{did_you_mean(part, names)}')
-        found = getattr(found, part)
-    if not callable(found):
-        raise BadInput(f'"{name}" in {place} is not a function.')
-    function: Callable[..., Any] = found
-    return function
+        return Code(function_in(load, place, name), reference)
+    except Fault as fault:
+        raise explained(fault.data) from None
+
+
+def explained(
+    fault: dict[str, Any], python: str | None = None, *, is_call: bool = True
+) -> Exception:
+    message = redact(fault["message"])
+    match fault["kind"]:
+        case "outage":
+            return CallFailed(message, fault["status"], fault["retry_after"])
+        case "crash" if is_call:
+            return TargetCrashed(message)
+        case "missing":
+            hint = f" for {python}" if python else ", or give a target its app's own `python`"
+            return PrerequisiteFailed(f"{message} Install it{hint}.")
+        case "other_checkout":
+            return OtherCheckout(message)
+    hint = did_you_mean(fault["wanted"], fault["names"]) if "wanted" in fault else ""
+    return BadInput(message + hint)
 
 
 def describe(error: BaseException) -> str:
-    frames = [] if isinstance(error, SyntaxError) else traceback.extract_tb(error.__traceback__)
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return redact(f"{type(error).__name__}: {error}{place}")
-
-
-def files_of(references: Iterable[str]) -> list[Path]:
-    return [Path(place) for r in references if (place := r.rpartition(":")[0]).endswith(".py")]
+    return redact(described(error))

@@ -1,4 +1,4 @@
-"""Loading users' files so that two versions of one program each get their own modules."""
+"""The sources of a user's file, and loading it in this process: for evaluators, above all."""
 
 import ast
 import sys
@@ -6,26 +6,43 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from seatrial.clients.user_code.worker.imports import import_root, is_installed, unreached_folders
 from seatrial.core.errors import BadInput
 from seatrial.core.util.fingerprint import fingerprint
-
-_INSTALLED = {"site-packages", "dist-packages"}
 
 _loading = threading.RLock()
 _modules: dict[tuple[Path, str], ModuleType] = {}
 _added: dict[Path, list[Path]] = {}  # by loaded file: the folders that it put on sys.path
+_projects: dict[Path, list[Path]] = {}  # by loaded file: its project's folders that sys.path lacks
+_inserted: set[str] = set()  # all that loading has put on sys.path
+
+
+class _ProjectFinder:
+    """The last to be asked, so that a project's module stands in for no other."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        folders = [str(folder) for each in reversed(_projects.values()) for folder in each]
+        return PathFinder.find_spec(name, folders) if path is None else None
 
 
 def load_file(path: Path) -> ModuleType:
     """Once for each state of its sources."""
     with _loading:
         if (module := _modules.get((path, version := sources_version(path)))) is None:
-            _forget(_top_level_names(path), {_root(path), *_users_folders()})
-            root = str(_root(path))
+            _projects.pop(path, None)
+            _projects[path] = unreached_folders(path.parent, None, callers_path())
+            if _projects[path] and _ProjectFinder not in sys.meta_path:
+                sys.meta_path.append(_ProjectFinder)
+            root, usual = str(import_root(path)), set(sys.path)
+            _forget(
+                set(top_names(_sources(path))), {Path(root), *_projects[path], *_users_folders()}
+            )
             with _without_added_folders():
                 sys.path[:] = before = [root, *(entry for entry in sys.path if entry != root)]
                 PathFinder.invalidate_caches()
@@ -33,14 +50,28 @@ def load_file(path: Path) -> ModuleType:
                     module = _execute(path, version)
                 finally:
                     added = (Path(entry).resolve() for entry in sys.path if entry not in before)
-                    _added[path] = [f for f in added if _INSTALLED.isdisjoint(f.parts)]
+                    _added[path] = [folder for folder in added if not is_installed(folder)]
+                    _inserted.update(set(sys.path) - usual)
             _modules[path, sources_version(path)] = module
         return module
 
 
+def callers_path() -> list[str]:
+    """sys.path as it would be if no user's file had been loaded here."""
+    return [str(entry) for entry in sys.path if entry not in _inserted]
+
+
 def sources_version(path: Path) -> str:
-    """Of the file and all that it imports from its own folder, or from those that it added."""
-    return fingerprint(sorted(fingerprint(source.read_bytes()) for source in _sources(path)))
+    """Of the file and all that it imports from its folder, those that it added, and its project."""
+    return version_of(_sources(path))
+
+
+def version_of(sources: Collection[Path]) -> str:
+    return fingerprint(sorted(fingerprint(source.read_bytes()) for source in sources))
+
+
+def top_names(sources: Mapping[Path, Path]) -> dict[str, Path]:
+    return {_module_name(source, root)[0]: root for source, root in sources.items()}
 
 
 def refuse_shared_names(paths: Sequence[Path]) -> None:
@@ -71,6 +102,8 @@ def imports_restored() -> Iterator[None]:
             for name in _modules_in(ours).keys() - modules.keys():
                 del sys.modules[name]
             _modules.clear()
+            _projects.clear()
+            _inserted.intersection_update(path)
             sys.modules.update(modules)
             sys.path[:] = path
 
@@ -82,31 +115,27 @@ def module_files(root: Path, parts: Sequence[str], *, last_only: bool = False) -
 
 
 def _sources(path: Path) -> dict[Path, Path]:
+    return sources_of(path, _added.get(path, ()), _projects.get(path, ()))
+
+
+def sources_of(path: Path, added: Sequence[Path], project: Sequence[Path]) -> dict[Path, Path]:
     """Each source file, and the folder from which it is imported."""
-    own = _root(path)
+    own = import_root(path)
     found = dict.fromkeys([*module_files(own, _module_name(path, own)), path], own)
     unread = list(found)
     while unread:
         source = unread.pop()
         for _, parts in _imports(source, found[source]):
-            for root in (*_added.get(path, ()), own):
+            near = [root for root in (*added, own) if any(module_files(root, parts))]
+            for root in near or project:
                 new = [file for file in module_files(root, parts) if file not in found]
                 found |= dict.fromkeys(new, root)
                 unread += new
     return found
 
 
-def _root(path: Path) -> Path:
-    """The folder from which the file's imports start: above any package that it is in."""
-    return next((p for p in path.parents if not (p / "__init__.py").is_file()), path.parent)
-
-
 def _module_name(source: Path, root: Path) -> tuple[str, ...]:
     return source.relative_to(root).with_suffix("").parts
-
-
-def _top_level_names(path: Path) -> set[str]:
-    return {_module_name(source, root)[0] for source, root in _sources(path).items()}
 
 
 def _imports(
@@ -129,7 +158,11 @@ def _imports(
 
 
 def _users_folders() -> set[Path]:
-    return {folder for path, added in _added.items() for folder in (_root(path), *added)}
+    return {
+        folder
+        for path, added in _added.items()
+        for folder in (import_root(path), *added, *_projects.get(path, ()))
+    }
 
 
 def _modules_in(
@@ -172,7 +205,7 @@ def _without_added_folders() -> Iterator[None]:
 
 
 def _execute(path: Path, version: str) -> ModuleType:
-    *package, stem = _module_name(path, _root(path))
+    *package, stem = _module_name(path, import_root(path))
     module = ModuleType(".".join([*package, f"{stem}_{fingerprint([str(path), version])}"]))
     module.__file__, module.__package__ = str(path), ".".join(package)
     sys.modules[module.__name__] = module  # dataclasses and pickling look a module up by name

@@ -1,11 +1,25 @@
 """Where a target's own code runs: in which interpreter, and from which checkout."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from shutil import which
 
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.spec.base import Spec
+
+IS_CALLED_FROM_PYTHON = ContextVar("is_called_from_python", default=False)
+
+
+@contextmanager
+def called_from_python() -> Iterator[None]:
+    token = IS_CALLED_FROM_PYTHON.set(True)
+    try:
+        yield
+    finally:
+        IS_CALLED_FROM_PYTHON.reset(token)
 
 
 class OtherCheckout(PrerequisiteFailed):
@@ -32,3 +46,18 @@ class Runtime(Spec):
         if found := next(filter(None, map(which, places)), None):
             return str(Path(found).absolute())
         raise PrerequisiteFailed(f'The program "{places[0]}" was not found, or cannot be run.')
+
+    def working_folder(self) -> Path | None:
+        """For a checkout of another commit, so that a relative path leads to that commit's file."""
+        if not (self.root and self.instead_of):
+            return None
+        here = Path.cwd()
+        inside = here.relative_to(self.instead_of) if here.is_relative_to(self.instead_of) else ""
+        return twin if (twin := Path(self.root, inside)).is_dir() else Path(self.root)
+
+    def environment(self) -> dict[str, str]:
+        """To add, so that a Python that another commit's code starts looks in that commit first."""
+        if not (self.root and self.instead_of):
+            return {}
+        folders = [self.root, str(Path(self.root, "src")), os.environ.get("PYTHONPATH")]
+        return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from seatrial.clients.component import BindContext, Component
+from seatrial.clients.user_code.call import left_in_process
+from seatrial.clients.user_code.runtime import Runtime
+from seatrial.clients.user_code.workers import forget_workers
 from seatrial.core.case import Case, Dataset
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.run import Run, RunStatus
@@ -54,6 +57,7 @@ class Loaded:
 
 def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) -> Loaded:
     """`quietly` is for a look ahead at a suite that is then loaded again to be run."""
+    forget_workers()
     regraded = _runs_to_regrade(workspace, request.regrade)
     first = next(iter(regraded.values()), None)
     reference = request.suite or (relocated(workspace, first.suite_source) if first else "")
@@ -129,10 +133,15 @@ def _bound(
     suite: Suite, bind_context: BindContext, document: YamlFile, request: RunRequest, *, asks: bool
 ) -> Suite:
     problems = []
+    lone = None if bind_context.runtime.root else left_in_process(suite.targets, request.targets)
 
     def bind(component: P, *place: str | int) -> P:
+        is_here = place == ("targets", lone)
+        context = (
+            replace(bind_context, runtime=Runtime(in_process=True)) if is_here else bind_context
+        )
         try:
-            return _with_dependencies(component, bind_context.folder).bind(bind_context)
+            return _with_dependencies(component, context.folder).bind(context)
         except (BadInput, ValueError) as error:
             problems.append(Problem(document.where(*place), str(error)))
             return component

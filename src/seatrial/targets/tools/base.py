@@ -107,6 +107,10 @@ class Tool(Component):
     def problem_with_arguments(self, arguments: dict[str, Any]) -> str | None:
         return self._schema.misfit(arguments) if self.parameters else None
 
+    async def problem_in_run(self, arguments: dict[str, Any], attempt: Attempt) -> str | None:
+        """The same, where it may have to ask the run's worker."""
+        return self.problem_with_arguments(arguments)
+
     @cached_property
     def _schema(self) -> "Schema":
         from seatrial.core.spec.json_schema import Schema

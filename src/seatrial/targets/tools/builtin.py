@@ -6,10 +6,12 @@ import json
 import operator
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
+from seatrial.clients.user_code.load import Code
 from seatrial.core.errors import CaseError
 from seatrial.core.spec.json_paths import ABSENT, at, valid_path
 from seatrial.core.spec.patterns import last_match, valid_pattern
@@ -118,9 +120,9 @@ class Builtin(FunctionTool):
     def harmless(self) -> bool:
         return True
 
-    @property
-    def _function(self) -> Callable[..., Any]:
-        return _BUILTINS[self.name]
+    @cached_property
+    def _function(self) -> Code:
+        return Code(_BUILTINS[self.name])
 
     async def run(self, arguments: dict[str, Any], use: Use) -> ToolResult:
         result = await super().run(arguments, use)

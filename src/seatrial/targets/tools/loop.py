@@ -89,7 +89,7 @@ class ToolLoop:
 
     async def _answer(self, place: int, request: Request) -> None:
         name, arguments = request.tool, request.arguments
-        if problem := self.toolbox.problem_with(name, arguments):
+        if problem := await self.toolbox.problem_in_run(name, arguments, self.attempt):
             self._calls[place] = ToolCall(name, arguments, error=problem, executed=False)
             return
         if not self._runs(tool := self.toolbox.tools[name]):

@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError
 
-from seatrial.clients.calls import Caller
+from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.component import BindContext
+from seatrial.clients.user_code.call import Interpreted
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, CallFailed, CaseError
 from seatrial.core.spec.base import Json, Spec, mistakes
@@ -40,6 +41,10 @@ def _legal(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
 
 
+def _unfit(misfit: str | None) -> str | None:
+    return misfit and f"the arguments do not fit: {misfit}"
+
+
 class Toolbox:
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self.tools = tools
@@ -54,12 +59,20 @@ class Toolbox:
         return self._offered.get(called, called)
 
     def problem_with(self, name: str, arguments: Any) -> str | None:
+        return self._malformed(name, arguments) or _unfit(
+            self.tools[name].problem_with_arguments(arguments)
+        )
+
+    async def problem_in_run(self, name: str, arguments: Any, attempt: Attempt) -> str | None:
+        return self._malformed(name, arguments) or _unfit(
+            await self.tools[name].problem_in_run(arguments, attempt)
+        )
+
+    def _malformed(self, name: str, arguments: Any) -> str | None:
         if name not in self.tools:
             return f"there is no tool {quoted(name)}.{did_you_mean(name, self.tools)}"
         if not isinstance(arguments, dict):
             return f"the arguments are not a JSON object: {quoted(arguments)}"
-        if misfit := self.tools[name].problem_with_arguments(arguments):
-            return f"the arguments do not fit: {misfit}"
         return None
 
     async def execute(
@@ -90,7 +103,7 @@ class ToolboxKeys(Spec):
     )
 
 
-class WithToolbox(Grounded, ToolboxKeys):
+class WithToolbox(Interpreted, Grounded, ToolboxKeys):
     """A target with tools."""
 
     def runs(self, tool: Tool) -> bool:
@@ -100,7 +113,7 @@ class WithToolbox(Grounded, ToolboxKeys):
     def bind(self, bind_context: BindContext) -> Self:
         bound = super().bind(bind_context)
         if self.tools:
-            bound = bound.replace(tools=resolved(self.tools, bind_context))
+            bound = bound.replace(tools=resolved(self.tools, bound.within(bind_context)))
             _by_name([tool for tool in bound.all_tools if tool.name])
             if any(tool.name == SEARCH_DOCUMENTS for tool in bound.tools) and not any(
                 tool.name == SEARCH_DOCUMENTS for tool in bound.all_tools

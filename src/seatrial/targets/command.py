@@ -1,0 +1,128 @@
+"""A program in any language: the input on its standard input, the answer on its output."""
+
+import asyncio
+import os
+import shlex
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from seatrial.clients.calls import Attempt
+from seatrial.clients.component import BindContext
+from seatrial.clients.user_code.call import Hosted
+from seatrial.clients.user_code.modules import sources_version
+from seatrial.clients.user_code.workers import ending, was_killed
+from seatrial.core.case import Case
+from seatrial.core.errors import CallFailed, PrerequisiteFailed, TargetCrashed, case_problem
+from seatrial.core.spec.base import Text, Texts
+from seatrial.core.spec.templates import template, valid_prompt
+from seatrial.core.trace import Trace
+from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import redact
+from seatrial.core.util.text import as_text
+from seatrial.core.workspace import Workspace
+from seatrial.targets.conversation import Conversational, Dialogue
+
+LONGEST_OUTPUT = 32 * 2**20
+TRY_AGAIN = 75  # EX_TEMPFAIL
+SCRIPTS = {".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".go", ".java", ".jar", ".R"}
+
+
+def _words(command: Any) -> Any:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+class Command(Hosted, Conversational):
+    """Runs a program for each case, with the input on stdin, and takes its stdout as the answer."""
+
+    type: Literal["command"]
+    run: Annotated[Texts, BeforeValidator(_words)] = Field(
+        min_length=1, description="The program and its arguments. No shell reads them."
+    )
+    stdin: Annotated[Text, AfterValidator(valid_prompt)] | None = Field(
+        None, description="A template for what it reads; by default the case's input."
+    )
+    folder: str | None = Field(None, description="Where it runs; the suite's by default.")
+
+    def bind(self, bind_context: BindContext) -> Self:
+        folder = (bind_context.folder / (self.folder or "")).resolve()
+        bound = super().bind(bind_context).replace(folder=str(folder))
+        _ = bound.fingerprint  # of its scripts as they are now
+        return bound
+
+    def identity(self) -> Any:
+        paths = (Path(self.folder or "", word) for word in self.run)
+        scripts = [path for path in paths if path.suffix in SCRIPTS and os.path.isfile(path)]  # noqa: PTH113
+        versions = [
+            sources_version(path) if path.suffix == ".py" else fingerprint(path.read_bytes())
+            for path in scripts
+        ]
+        return super().identity() | {"folder": versions}
+
+    def problem_with_turn(self, case: Case) -> str | None:
+        if case.input is None and not self.stdin:
+            return "the case has no input."
+        return case_problem(lambda: self._given(case, "", Dialogue()))
+
+    def check_prerequisites(self, workspace: Workspace) -> None:
+        if not Path(self.folder or "").is_dir():
+            raise PrerequisiteFailed(f"There is no folder {self.folder}.")
+        _ = self._program
+        super().check_prerequisites(workspace)
+
+    async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
+        given = self._given(case, attempt.session_id, dialogue).encode(errors="replace")
+        meter = self.meter(f"the target {attempt.target}")
+        return await attempt.pay(dialogue.step, lambda: self._send(given), Trace, meter)
+
+    @cached_property
+    def _program(self) -> str:
+        return self.runtime.program(self.run[0], Path(self.folder or ""))
+
+    def _given(self, case: Case, session_id: str, dialogue: Dialogue) -> str:
+        if self.stdin is None:
+            return as_text(case.input)
+        return template(self.stdin).text(case, {"session_id": session_id, **dialogue.values(case)})
+
+    async def _send(self, given: bytes) -> Trace:
+        try:
+            child = await asyncio.create_subprocess_exec(
+                self._program, *self.run[1:], stdin=PIPE, stdout=PIPE, stderr=PIPE,
+                cwd=self.folder, env=os.environ | self.runtime.environment(),
+                start_new_session=True,  # so that a timeout ends its children, and Ctrl-C waits
+            )  # fmt: skip
+        except OSError as error:
+            raise CallFailed(f"{self.run[0]} cannot be started: {error.strerror}") from None
+        assert child.stdin and child.stdout and child.stderr
+        try:
+            child.stdin.write(given)
+            child.stdin.close()
+            out, err = await asyncio.gather(_read(child.stdout), _read(child.stderr))
+            status = await child.wait()
+        except BaseException:
+            _kill(child)
+            raise
+        sys.stderr.write(err := redact(err))
+        if not status:
+            return Trace(out.removesuffix("\n").removesuffix("\r"))
+        why = f"{self.run[0]} {ending(status)}: {err.strip()[-500:]}".removesuffix(": ")
+        raise CallFailed(why) if status == TRY_AGAIN or was_killed(status) else TargetCrashed(why)
+
+
+async def _read(stream: asyncio.StreamReader) -> str:
+    try:
+        await stream.readexactly(LONGEST_OUTPUT + 1)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial.decode("utf-8-sig", "replace")
+    raise CallFailed(f"it printed more than {LONGEST_OUTPUT // 2**20} MB", permanent=True)
+
+
+def _kill(child: Process) -> None:
+    with suppress(OSError):
+        os.killpg(child.pid, signal.SIGKILL) if os.name == "posix" else child.kill()
