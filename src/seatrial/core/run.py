@@ -84,6 +84,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     suite_source: str = ""  # the file or saved name that it was read from
     suite_fingerprint: str
     target_fingerprint: str
+    prompt_files: dict[str, str] = {}  # versions of files that it may read and does not declare
     dataset: str
     revision: int
     dataset_fingerprint: str

@@ -122,3 +122,12 @@ def test_a_key_that_an_earlier_release_stored_is_not_exported(project, serve, mo
     assert (key in exported, key[::-1] in exported) == (False, False)
     shutil.rmtree(project.workspace.root)
     assert against(project, cases(), "out.json").code == 0
+
+
+def test_a_worse_run_that_never_met_the_baseline_does_not_replace_it(project):
+    first = pinned(project, cases())
+    project.run(cases(30), recorded("out"), YES)
+    refused = project.cli("baseline", "pin")
+    assert refused.code == 2 and "37.5 points worse" in refused.err and "--force" in refused.err
+    assert pins(project)["out"]["id"] == first
+    assert pinned(project, cases(1)) == pins(project)["out"]["id"]

@@ -136,3 +136,23 @@ def test_a_branch_grants_itself_no_exception(branch):
     assert branch.gate(rows, gate={"accept": ["weak_baseline"]}) == (6, ["weak_baseline"])
     assert branch.gate(rows, gate={"min_pass_rate": 0}) == (6, ["baseline_gate"])
     assert branch.gate(rows, EQUALS, "--accept", "weak_baseline") == (0, [])
+
+
+@pytest.mark.slow
+def test_a_collapsed_slice_cannot_be_removed(branch):
+    rows = [row | {"topic": i < 6} for i, row in enumerate(questions(300, expected="ok"))]
+    branch.export(rows, gate={"slices": ["topic"]})
+    branch.answer(rows[:6])
+    assert branch.gate(rows[6:], gate={"slices": ["topic"]}) == (6, ["suite_changed"])
+    assert "topic=true" in branch.ran.json["summary"]
+
+
+@pytest.mark.slow
+def test_a_drop_that_is_in_doubt_cannot_be_removed(branch):
+    rows = questions(100, expected="ok")
+    branch.answer(rows[-8:])
+    branch.export(rows)
+    branch.answer(rows[-8:], "ok")
+    branch.answer(rows[:14])
+    assert branch.gate(rows[10:]) == (6, ["suite_changed"])
+    assert "6.0 points worse" in branch.ran.json["summary"]

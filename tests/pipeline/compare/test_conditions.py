@@ -233,3 +233,20 @@ def test_a_critical_case_meets_the_checks_of_its_tag(project):
     checks = [{"type": "regex", "pattern": "."}, POLITE[0] | {"when": {"tags": "billing"}}]
     gate = {"critical": "billing", "min_pass_rate": 0}
     assert project.run("cases.csv", recorded("out"), checks, gate=gate).code == 5
+
+
+@pytest.mark.parametrize(
+    ("new", "sides", "evaluators", "verdict"),
+    [
+        ("Hello!", BOTH, POLITE, ["unread_references"]),
+        ("Refunds take 67 days.", BOTH, POLITE, ["unread_references"]),
+        ("Hello!", recorded("new"), POLITE, ["unread_references"]),
+        ("Of course: REFUNDS take 30 days", BOTH, POLITE, "ship"),
+        ("About 30 days.", recorded("new"), POLITE, "ship"),
+        ("Hello!", BOTH, [{"type": "score", "column": {"old": "a", "new": "b"}}], "ship"),
+    ],
+)
+def test_answers_cannot_leave_an_unread_reference(project, new, sides, evaluators, verdict):
+    right = "Refunds take 30 days."
+    rows = questions(80, expected=right, old=right, new=new, a=1, b=1)
+    assert withheld(project.run(rows, sides, evaluators)) == verdict

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from support.project import paired_rows, questions
@@ -175,3 +177,46 @@ def test_an_unfinished_run_must_be_resumed_before_it_is_borrowed_from(project, s
     capped = project.run(questions(9), {"m": chat(model)}, ANY, args=["--max-calls", 3]).run["id"]
     for args in (["resume", capped, "--retry-errors"], ["run", "suite.yaml", "--reuse"]):
         assert (project.cli(*args).code, len(model.seen)) == (4, 3)
+
+
+READS = """
+    from pathlib import Path
+
+    def answer(input):
+        return input + next(Path().glob("{path}")).read_text()
+"""
+LOGS = """
+    def answer(input):
+        with open("calls.txt", "a") as calls:
+            calls.write(input)
+        return input
+"""
+BOT = {"bot": {"type": "python", "function": "bot.py:answer"}}
+
+
+@pytest.mark.parametrize(("name", "path"), [("tone.txt", "tone.txt"), ("prompts/a.md", "*/*.md")])
+def test_answers_are_not_kept_once_an_undeclared_prompt_is_edited(project, name, path):
+    project.write("bot.py", READS.format(path=path))
+    keyed = ["--idempotency-key", "k", "--max-calls"]
+    project.write(name, "old")
+    run_id = project.run(questions(3), BOT, ANY, args=[*keyed, 1]).run["id"]
+    project.write(name, "new")
+    refused = project.cli("resume", run_id, "--max-calls", 3)
+    assert refused.code == 4 and f"{name} changed" in refused.err
+    project.write(name, "old")
+    assert project.cli("resume", run_id, "--max-calls", 3).code == 0
+    project.write(name, "new")
+    assert project.cli("resume", run_id, "--retry-errors").code == 4
+    assert project.cli("run", "suite.yaml", *keyed, 3).code == 4
+
+
+def test_a_log_the_cases_and_other_files_stop_no_resume(project):
+    project.write("bot.py", LOGS)
+    others = ("calls.txt", "README.md", "prompts.json")
+    for name in others:
+        project.write(name, json.dumps(questions(3)))
+    project.suite({"file": "prompts.json"}, BOT, ANY, file="prompts.yaml")
+    run_id = project.cli("run", "prompts.yaml", "--max-calls", 1, "--json").run["id"]
+    for name in (*others, "prompts.yaml"):
+        project.write(name, "edited")
+    assert project.cli("resume", run_id, "--max-calls", 3).code == 0

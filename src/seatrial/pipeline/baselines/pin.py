@@ -13,7 +13,10 @@ from seatrial.core.result import Status
 from seatrial.core.run import BY_ASSISTANT, LATEST, Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.baselines.regrade import graded_alike
 from seatrial.pipeline.compare.objections.answers import weakness
+from seatrial.pipeline.compare.paired import compare
+from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.trial import stored_gate
 from seatrial.store.baselines import PinnedRun, list_pins, pinned_runs
@@ -94,7 +97,20 @@ def objection(
         return f"{run.target} has an error or a crash on {cases} ({some(unknown)})"
     if not any(run.metrics.values()):
         return f"{run.target} scores on no case, so anything would beat it"
-    return None if force else lowers_the_standard(workspace, run, replaced)
+    if force:
+        return None
+    return lowers_the_standard(workspace, run, replaced) or _worse(workspace, run, replaced)
+
+
+def _worse(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
+    """Its own trial may never have met the baseline that it would replace."""
+    if replaced is None or replaced.id == run.id:
+        return None
+    gate = stored_gate(workspace, run).replace(goal="no_worse")
+    for found in compare(Pair(workspace, *graded_alike(workspace, replaced, run), gate, 1)):
+        if found.verdict is Verdict.DONT_SHIP:
+            return found.reason.removesuffix(".")
+    return None
 
 
 def lowers_the_standard(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:

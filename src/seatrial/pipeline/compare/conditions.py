@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from seatrial.pipeline.compare import judged
 from seatrial.pipeline.compare.evidence import Evidence, Objection
-from seatrial.pipeline.compare.objections import answers, cases, integrity, suites
+from seatrial.pipeline.compare.objections import answers, cases, integrity, references, suites
 
 
 class Voids(Enum):
@@ -37,6 +37,7 @@ CONDITIONS = (
     Condition("judge_failed", judged.judge_failed),
     Condition("weak_baseline", answers.weak_baseline),
     Condition("hollow_answers", answers.hollow_answers),
+    Condition("unread_references", references.unread_references),
     Condition("collapsed_slice", cases.collapsed_slice),
     Condition("real_cases", cases.real_cases),
     Condition("cluster_weight", cases.cluster_weight),

@@ -14,6 +14,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.pipeline.caps import keep_caps, restore_caps
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.freeze.new_trial import new_trial, retry_of
+from seatrial.pipeline.freeze.prompt_files import refuse_edited_prompts
 from seatrial.pipeline.freeze.reuse import refuse_unfinished
 from seatrial.pipeline.liveness import expect, record_deaths
 from seatrial.pipeline.request import RunRequest
@@ -59,7 +60,8 @@ def _trial_for(workspace: Workspace, request: RunRequest) -> Trial:
     key, asked = f"key {fingerprint(request.idempotency_key)}", _measured(request, loaded)
     with Ledger(workspace) as ledger, ledger.lock(key.replace(" ", "-"), FREEZE_WAIT_S):
         trial_id = ledger.trial_with_key(key, asked)
-        if trial_id and list_runs(workspace, trial_id=trial_id):
+        if trial_id and (runs := list_runs(workspace, trial_id=trial_id)):
+            refuse_edited_prompts(workspace, runs)
             return resume(workspace, trial_id, request, to_the_end=False)
         # The key is taken only once every check has passed, so a refused request does not use it.
         return new_trial(workspace, request, loaded, lambda: ledger.keep_key(key, asked, new_id()))
@@ -137,6 +139,7 @@ def worker_trial(
 
 def resumable_trial(workspace: Workspace, trial_id: str, limits: dict[str, float]) -> Trial:
     trial = worker_trial(workspace, trial_id, limits)
+    refuse_edited_prompts(workspace, trial.runs)
     targets = {} if trial.runs[0].regraded else trial.suite.targets
     check_prerequisites(workspace, targets, trial.assignment)
     refuse_unpriced(trial.suite.settings, [*targets.values(), *trial.assignment.evaluators])

@@ -26,6 +26,7 @@ from seatrial.pipeline.compare.compatibility import changed_cases, question_chan
 from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.load import Loaded
 from seatrial.pipeline.freeze.part import earlier_answers
+from seatrial.pipeline.freeze.prompt_files import prompt_files
 from seatrial.pipeline.freeze.reuse import earlier_trial, reused_results, sources_for
 from seatrial.pipeline.liveness import expect
 from seatrial.pipeline.request import RunRequest
@@ -41,7 +42,7 @@ def new_trial(
     workspace: Workspace, request: RunRequest, loaded: Loaded, make_id: Callable[[], str]
 ) -> Trial:
     sources = loaded.regraded or sources_for(workspace, request, loaded.suite)
-    baselines, gates = _baselines(workspace, request, loaded)
+    baselines, gates = baselines_for(workspace, request, loaded)
     recorded = _provenance(loaded, [baselines[name] for name in gates if name in baselines])
     called = {} if loaded.regraded else loaded.suite.targets
     check_prerequisites(workspace, called, loaded.assignment)
@@ -69,6 +70,9 @@ def new_trial(
             suite_source=loaded.source,
             suite_fingerprint=suite_fingerprint,
             target_fingerprint=regraded.target_fingerprint if regraded else target.fingerprint,
+            prompt_files={}
+            if regraded
+            else prompt_files(target, loaded.bind_context.folder, loaded.suite.cases.file),
             dataset=dataset.name,
             revision=dataset.revision,
             dataset_fingerprint=dataset.fingerprint,
@@ -141,7 +145,7 @@ def _paired_as_before(runs: Sequence[Run], earlier: dict[str, Run]) -> list[Run]
     ]
 
 
-def _baselines(
+def baselines_for(
     workspace: Workspace, request: RunRequest, loaded: Loaded
 ) -> tuple[dict[str, Run], dict[str, dict[str, Any]]]:
     """By target: its stored baseline, and the gate of that one's suite if it binds the target."""

@@ -12,6 +12,7 @@ from seatrial.store.runs import find_run
 from seatrial.suites.gate import PASS, Gate
 
 _UNDO = "Undo the change to the suite, or fix what the baseline's suite finds."
+_DROPS = {"hollow_answers", "collapsed_slice", "real_cases", "cluster_weight", "unreliable"}
 _MERGE_FIRST = (
     "A change to the gate counts once it is merged, and any baseline file exported again."
 )
@@ -44,7 +45,7 @@ def baseline_gate(evidence: Evidence) -> Iterator[Objection]:
 
 
 def suite_changed(evidence: Evidence) -> Iterator[Objection]:
-    """The baseline's own cases and evaluators must not say Don't ship, nor be out of reach."""
+    """The baseline's own cases and evaluators must show no drop, nor be out of reach."""
     if not (found := _other_suite(evidence)):
         return
     gate, suite = found
@@ -64,11 +65,19 @@ def suite_changed(evidence: Evidence) -> Iterator[Objection]:
     for decision in _decisions(evidence, suite.whole, gate):
         is_dropped = isinstance(decision, Comparison) and not _has(evidence, decision.metric)
         if decision.verdict is Verdict.DONT_SHIP or (
-            decision.verdict is not Verdict.SHIP and (lacks_answers or is_dropped)
+            decision.verdict is not Verdict.SHIP
+            and (lacks_answers or is_dropped or _is_a_drop(decision))
         ):
             reason = f"on the baseline's own cases and evaluators, {decision.reason}"
             yield Objection(reason, f"{_UNDO} To read it: seatrial runs show {candidate.id}")
             return
+
+
+def _is_a_drop(decision: Comparison | GateCheck) -> bool:
+    """Need more data is enough here, or a branch could remove just what stands in its way."""
+    if isinstance(decision, GateCheck):
+        return decision.gate in _DROPS
+    return round((decision.difference or 0) + decision.margin, 12) <= 0
 
 
 def same_environment(evidence: Evidence) -> Iterator[Objection]:
