@@ -262,6 +262,19 @@ def test_a_lower_bound_passes_no_cost_gate_and_a_judges_says_so_too(project, ser
     assert "Cost of judging: at least" in ran.out
 
 
+def test_a_cap_leaves_room_for_reasoning_that_no_limit_bounds(project, serve, monkeypatch):
+    def reply(seen):
+        return said("Lima", usage={"total_tokens": 9000} if server.seen[1:] else {})
+
+    server = serve(reply)
+    monkeypatch.setenv("XAI_API_BASE", server.url)
+    monkeypatch.setenv("XAI_API_KEY", "xai-0123456789abcdef")
+    target = {"m": {"type": "chat", "model": "xai/grok-4.3", "params": {"max_tokens": 200}}}
+    ran = project.run(questions(30), target, LIMA, settings={"max_cost": 0.15})
+    assert len(server.seen) > 1
+    assert ran.run["cost_usd"] <= 0.15
+
+
 def test_a_cap_counts_what_the_keys_own_provider_bills(project, hosted):
     hosted.reply = lambda seen: said("Lima", usage={"cost": 0, "is_byok": True, **UPSTREAM})
     target = hosted.target(params={"max_tokens": 100})

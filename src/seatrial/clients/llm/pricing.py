@@ -112,7 +112,10 @@ def meter_for(
             return None
         framing = TOKENS_AROUND_TOOLS if request.get("tools") else TOKENS_AROUND_A_PROMPT
         most_input = len(to_json(request)) + framing  # no token is shorter than a byte
-        return most_input * prices[0] + output_limit(request) * prices[1]
+        most_output, model = output_limit(request), request["model"]
+        if "grok" in model and table_row(model).get("supports_reasoning"):
+            most_output = max(most_output, THINKING_TOKENS)  # xAI's limit leaves reasoning out
+        return most_input * prices[0] + most_output * prices[1]
 
     def tokens() -> int:
         return len(to_json(request["messages"])) // BYTES_PER_TOKEN
