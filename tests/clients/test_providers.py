@@ -275,6 +275,19 @@ def test_a_cap_leaves_room_for_reasoning_that_no_limit_bounds(project, serve, mo
     assert ran.run["cost_usd"] <= 0.15
 
 
+def test_a_cap_books_the_dearer_service_tier(project, serve, monkeypatch):
+    def reply(seen):
+        used = 1000 if server.seen[1:] else 1
+        usage = {"prompt_tokens": 1, "completion_tokens": used, "total_tokens": used + 1}
+        return said("Lima", usage=usage) | {"service_tier": "priority"}
+
+    server = point_providers_at(serve(reply), monkeypatch)
+    params = {"max_tokens": 1000, "service_tier": "priority"}
+    target = {"m": {"type": "chat", "model": "openai/gpt-4o", "params": params}}
+    ran = project.run(questions(30), target, LIMA, settings={"max_cost": 0.1})
+    assert 0.05 < ran.run["cost_usd"] <= 0.1
+
+
 def test_a_cap_counts_what_the_keys_own_provider_bills(project, hosted):
     hosted.reply = lambda seen: said("Lima", usage={"cost": 0, "is_byok": True, **UPSTREAM})
     target = hosted.target(params={"max_tokens": 100})

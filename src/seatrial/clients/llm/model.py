@@ -149,7 +149,7 @@ class Model(Spec):
     def token_prices(self) -> pricing.Prices | None:
         if self.price:
             return self.price.input / 1e6, self.price.output / 1e6
-        return pricing.row_prices(self._row())
+        return pricing.row_prices(self._row(), self.params.get("service_tier"))
 
     async def complete(
         self, attempt: Attempt, step: str, messages: list[dict[str, Any]], **options: Any

@@ -46,11 +46,13 @@ def table_row(model: str) -> Row:
     return {}
 
 
-def row_prices(row: Row) -> Prices | None:
+def row_prices(row: Row, tier: Any = None) -> Prices | None:
     """The table gives zero for many a model that it has no price for."""
     if not row.get("input_cost_per_token"):
         return None
-    return row["input_cost_per_token"], row.get("output_cost_per_token", 0.0)
+    names = ("input_cost_per_token", "output_cost_per_token")
+    prompt, output = (max(row.get(name, 0.0), row.get(f"{name}_{tier}", 0.0)) for name in names)
+    return prompt, output
 
 
 @cache
