@@ -3,14 +3,14 @@
 A plain bootstrap knows only the mistakes that it has seen, so it is too sure of a rare class.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seatrial.stats.correction import Estimate
 from seatrial.stats.rates import NORMAL
 
 DRAWS = 4000
@@ -23,51 +23,35 @@ Unit = tuple[Answers, Answers]  # the baseline's, and the candidate's
 Counts = NDArray[np.float64]  # by side; then hits, or cases and guesses together; then by class
 
 
-@dataclass(frozen=True)
-class MacroF1Change:
-    n: int
-    difference: float
-    lower: NDArray[np.float64]  # draws, padded against the candidate
-    upper: NDArray[np.float64]  # and in its favour
+def macro_f1_change(units: Mapping[Unit, int], z_lower: float, z_upper: float) -> Estimate:
+    """From how many units there are of each kind. Only classes that have cases count."""
+    support = defaultdict[str, float](float)
+    for (before, _), count in units.items():
+        for truth, _, share in before:
+            support[truth] += count * share
+    classes = sorted(support, key=lambda name: (-support[name], name))
+    places, random = {name: at for at, name in enumerate(classes)}, np.random.default_rng(0)
 
-    @classmethod
-    def of(cls, units: Mapping[Unit, int]) -> Self:
-        """From how many units there are of each kind. Only classes that have cases count."""
-        support = Counter[str]()
-        for (before, _), count in units.items():
-            for truth, _, share in before:
-                support[truth] += count * share  # type: ignore[assignment]
-        classes = sorted(support, key=lambda name: (-support[name], name))
-        places, random = {name: at for at, name in enumerate(classes)}, np.random.default_rng(0)
+    def weighed(kinds: list[tuple[Unit, float]]) -> Counts:
+        """The counts as they are, and then in each draw."""
+        total = np.zeros((1 + DRAWS, 2, 2, len(places)))
+        for start in range(0, len(kinds), KINDS_AT_ONCE):
+            some, sizes = zip(*kinds[start : start + KINDS_AT_ONCE], strict=True)
+            weights = np.vstack([sizes, random.gamma(sizes, size=(DRAWS, len(sizes)))])
+            total += np.tensordot(weights, [_counts(unit, places) for unit in some], 1)
+        return total
 
-        def weighed(kinds: list[tuple[Unit, float]]) -> Counts:
-            """The counts as they are, and then in each draw."""
-            total = np.zeros((1 + DRAWS, 2, 2, len(places)))
-            for start in range(0, len(kinds), KINDS_AT_ONCE):
-                some, sizes = zip(*kinds[start : start + KINDS_AT_ONCE], strict=True)
-                weights = np.vstack([sizes, random.gamma(sizes, size=(DRAWS, len(sizes)))])
-                total += np.tensordot(weights, [_counts(unit, places) for unit in some], 1)
-            return total
-
-        seen = weighed(sorted(units.items()))
-        usual, next_most = [*classes, ""][:2]
-        slips: list[tuple[Unit, float]] = [
-            ((((c, c, 1.0),), ((c, next_most if c == usual else usual, 1.0),)), PADDING)
-            for c in classes
-        ]
-        padding = weighed(slips)[1:]
-        lower, upper = (_change(seen[1:] + each) for each in (padding, padding[:, ::-1]))
-        return cls(sum(units.values()), float(_change(seen[:1])[0]), lower, upper)
-
-    def interval(self, z_lower: float, z_upper: float) -> tuple[float, float]:
-        low = np.quantile(self.lower, NORMAL.cdf(-z_lower))
-        return float(low), float(np.quantile(self.upper, NORMAL.cdf(z_upper)))
-
-    def is_above(self, delta: float, z: float) -> bool:
-        return self.interval(z, z)[0] > delta
-
-    def is_below(self, delta: float, z: float) -> bool:
-        return self.interval(z, z)[1] < delta
+    seen = weighed(sorted(units.items()))
+    usual, next_most = [*classes, ""][:2]
+    slips: list[tuple[Unit, float]] = [
+        ((((c, c, 1.0),), ((c, next_most if c == usual else usual, 1.0),)), PADDING)
+        for c in classes
+    ]
+    # Against the candidate for the lower limit, and with the sides swapped for the upper.
+    padding = weighed(slips)[1:]
+    lower, upper = (_change(seen[1:] + each) for each in (padding, padding[:, ::-1]))
+    low, high = np.quantile(lower, NORMAL.cdf(-z_lower)), np.quantile(upper, NORMAL.cdf(z_upper))
+    return Estimate(float(_change(seen[:1])[0]), float(low), float(high), sum(units.values()))
 
 
 def _counts(unit: Unit, places: Mapping[str, int]) -> Counts:

@@ -1,31 +1,30 @@
 import numpy as np
 import pytest
 
-from seatrial.stats.macro_f1 import MacroF1Change, class_scores
+from seatrial.stats.macro_f1 import class_scores, macro_f1_change
 
 
 def change(cells):
-    return MacroF1Change.of(
-        {(((t, a, 1.0),), ((t, b, 1.0),)): n for (t, a, b), n in cells.items() if n}
-    )
+    units = {(((t, a, 1.0),), ((t, b, 1.0),)): n for (t, a, b), n in cells.items() if n}
+    return macro_f1_change(units, 1.96, 1.96)
 
 
 def test_the_limits_of_a_known_table():
     found = change({"000": 88, "001": 2, "111": 6, "110": 3, "101": 1})
-    assert found.difference == pytest.approx(-0.1163, abs=5e-5)
-    assert found.interval(1.96, 1.96) == pytest.approx((-0.295, 0.065), abs=0.01)
+    assert found.value == pytest.approx(-0.1163, abs=5e-5)
+    assert (found.low, found.high) == pytest.approx((-0.295, 0.065), abs=0.01)
 
 
 def test_a_rare_class_with_no_mistake_seen_still_leaves_doubt():
-    low, high = change({"000": 196, "111": 4}).interval(1.96, 1.96)
-    assert low < -0.05 < 0.05 < high
+    found = change({"000": 196, "111": 4})
+    assert found.low < -0.05 < 0.05 < found.high
 
 
 def test_the_lower_limit_is_seldom_above_the_truth():
     chances = {"000": 0.93, "001": 0.01, "010": 0.01, "111": 0.03, "110": 0.02}
-    truth = change({cell: chance * 100 for cell, chance in chances.items()}).difference
+    truth = change({cell: chance * 100 for cell, chance in chances.items()}).value
     samples = np.random.default_rng(1).multinomial(100, list(chances.values()), 200)
-    above = sum(change(dict(zip(chances, s, strict=True))).is_above(truth, 1.96) for s in samples)
+    above = sum(change(dict(zip(chances, s, strict=True))).low > truth for s in samples)
     assert above <= 5
 
 

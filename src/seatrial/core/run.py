@@ -111,6 +111,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     baseline_gate: dict[str, Any] | None = None  # of another branch's suite, which also binds it
     text_checks: tuple[str, ...] = ()  # evaluators that read an answer's words
     reference_checks: tuple[str, ...] = ()  # those whose pass shows that the words were right
+    label_checks: tuple[str, ...] = ()  # those that sort answers into classes
     by_question: bool = False  # whether its order keeps cases that ask the same thing together
     judges: tuple[EvaluatorVersion, ...] = ()
     qualifications: dict[str, Any] | None = None  # from a file, beside those of the workspace

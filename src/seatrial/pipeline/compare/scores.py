@@ -8,13 +8,20 @@ import polars as pl
 
 from seatrial.core.case import Case
 from seatrial.core.cost import Basis
-from seatrial.core.result import Status
+from seatrial.core.result import ACCURACY, LABEL, MACRO_F1, Status
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.trial import joined_in
 from seatrial.store.results import RESULTS, scan_scores
 from seatrial.suites.gate import PASS, Gate
+
+
+def label_check_of(run: Run, metric: str) -> str | None:
+    """The label check whose accuracy or macro-F1 this is. By case, both are its own score."""
+    check, _, name = metric.rpartition(".")
+    is_its = name in {ACCURACY, MACRO_F1} and metric not in run.graders
+    return (check or LABEL) if is_its and (check or LABEL) in run.label_checks else None
 
 
 def case_scores(
@@ -29,7 +36,9 @@ def case_scores(
         passes = (pl.col("status") == Status.PASS).cast(pl.Float64)
         rows = results.with_columns(score=pl.when(pl.col("status") != Status.ERROR).then(passes))
     else:
-        rows = scan_scores(workspace, [run.id]).filter(criterion=metric)
+        rows = scan_scores(workspace, [run.id]).filter(
+            criterion=label_check_of(run, metric) or metric
+        )
     score = pl.when(~pl.col("crashed")).then("score") if is_baseline else pl.col("score")
     scores = (
         rows.filter(pl.col("repeat") < run.repeats)

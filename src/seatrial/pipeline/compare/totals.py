@@ -1,6 +1,7 @@
 """A run's totals, from its stored results."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import polars as pl
@@ -8,13 +9,15 @@ from msgspec.structs import replace
 
 from seatrial.core.cost import total_usd, weakest
 from seatrial.core.errors import Problem
-from seatrial.core.result import Status, evaluator_of, judge_models
+from seatrial.core.result import ACCURACY, LABEL, MACRO_F1, Status, evaluator_of, judge_models
 from seatrial.core.run import EvaluatorTotal, Run
 from seatrial.core.util.text import excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.endings import by_cause, hollow_answers_of, retries_of
 from seatrial.pipeline.trial import joined_in, stored_gate
+from seatrial.stats.macro_f1 import class_scores
 from seatrial.stats.rates import all_of_k, any_of_k, wilson
+from seatrial.store.classes import confusion
 from seatrial.store.results import RESULTS, scan_judgments, scan_scores
 from seatrial.suites.gate import PASS
 
@@ -44,8 +47,21 @@ def with_totals(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     frames = [query.collect(engine="streaming") for query in queries]
     runs = [_summary(run, *(f.filter(run_id=run.id).to_dicts() for f in frames)) for run in runs]
     runs = [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
+    runs = [_with_classes(workspace, run) for run in runs]
     joined = joined_in(workspace, runs, stored_gate(workspace, runs[0]))
     return [_with_causes(workspace, _with_repeats(workspace, run, joined)) for run in runs]
+
+
+def _with_classes(workspace: Workspace, run: Run) -> Run:
+    """As in any score, an error counts as wrong."""
+    metrics = dict(run.metrics)
+    for check in (name for name in run.label_checks if name in run.metrics):
+        classes, accuracy = class_scores(confusion(workspace, run, check)), metrics[check]
+        f1 = None if accuracy is None else round(fmean(each.f1 for each in classes.values()), 12)
+        for prefix in (f"{check}.", *[""] * (check == LABEL)):
+            metrics = {prefix + ACCURACY: accuracy, prefix + MACRO_F1: f1} | metrics
+        metrics |= {f"{check}.precision.{name}": each.precision for name, each in classes.items()}
+    return replace(run, metrics=run.metrics | metrics)
 
 
 def _with_causes(workspace: Workspace, run: Run) -> Run:

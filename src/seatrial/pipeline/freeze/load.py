@@ -85,6 +85,7 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         log.warning(note)
     cases = _still_answered(workspace, first, imported.cases) if first else imported.cases
     saved = saved if len(cases) == len(imported.cases) else None
+    suite = suite.replace(evaluators=[e.fitted_to(imported.cases) for e in suite.evaluators])
     assignment = Assignment(suite, cases, bind_context)
     problems = [
         *imported.problems,

@@ -23,6 +23,7 @@ from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.baselines.regrader import grading_of
 from seatrial.pipeline.compare.compare import count_candidates
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes
+from seatrial.pipeline.compare.macro_f1 import is_macro_f1
 from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.load import Loaded
 from seatrial.pipeline.freeze.part import earlier_answers
@@ -111,6 +112,9 @@ def new_trial(
     elif not baselines and any(run.git for run in loaded.regraded.values()):
         runs = _paired_as_before(runs, loaded.regraded)
     by_id = {run.id: run for run in (*runs, *baselines.values())}
+    if runs[0].early_stop and any(is_macro_f1(runs[0], metric) for metric in suite.gate.metrics):
+        log.warning("A gate on macro-F1 needs every case, so this will not stop early.")
+        runs = [replace(run, early_stop=False) for run in runs]
     if runs[0].early_stop and not all(
         gates[run.target] == suite.gate.spec()
         and is_same_suite(workspace, as_committed(by_id[run.baseline_id or ""]), run)

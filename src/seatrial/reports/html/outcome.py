@@ -14,6 +14,7 @@ from seatrial.reports.html import figures
 from seatrial.reports.html.cases import Embedded, embed_cases
 from seatrial.reports.html.causes import causes, shown_groups
 from seatrial.reports.html.charts import interval_chart
+from seatrial.reports.html.classes import matrices
 from seatrial.reports.html.page import badge, banner, join, page, section, tag, write_page
 from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, remarks, run_names
 
@@ -31,13 +32,21 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
         _verdict(outcome),
         causes(outcome),
         figures.scorecard(outcome, names),
+        matrices(workspace, outcome, names),
         _figures(outcome, names),
         figures.judges(outcome),
         _cases(embedded, outcome),
         figures.provenance(outcome, names),
         about=f"{outcome.created_at:%Y-%m-%d %H:%M} UTC · {outcome.id}",
         styles=["report.css", "cases.css"],
-        scripts=["elements.js", "case_data.js", "diff.js", "case_detail.js", "case_grid.js"],
+        scripts=[
+            "elements.js",
+            "case_data.js",
+            "diff.js",
+            "case_detail.js",
+            "case_classes.js",
+            "case_grid.js",
+        ],
     )
     runs = [{"id": run.id, "name": names[run.id]} for run in outcome.runs]
     slices = list(dict.fromkeys(s.column for c in outcome.comparisons for s in c.slices))

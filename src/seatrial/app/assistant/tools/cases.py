@@ -215,6 +215,7 @@ def _check_runnable(
         loaded = load(context.workspace, RunRequest(suite=reference))
     suite, bind_context = loaded.suite, loaded.bind_context
     check_hosts(context.permissions, suite.targets)
+    suite = suite.replace(evaluators=[e.fitted_to(cases) for e in suite.evaluators])
     assignment = Assignment(suite, cases, bind_context)
     problems = [*check_suite(suite, cases, assignment, document, asks=True)]
     problems += check_collections(

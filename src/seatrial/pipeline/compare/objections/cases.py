@@ -8,12 +8,15 @@ import polars as pl
 
 from seatrial.core.case import Case
 from seatrial.core.outcome import Comparison, Verdict
+from seatrial.core.result import ACCURACY, LABEL, MACRO_F1
 from seatrial.core.util.text import counted
+from seatrial.evaluators.base import Evaluator
 from seatrial.pipeline.compare.evidence import Evidence, Objection
-from seatrial.pipeline.compare.scores import among, in_groups
+from seatrial.pipeline.compare.scores import Pair, among, in_groups
 from seatrial.reports.format import percent
 from seatrial.stats.exact import has_collapsed
-from seatrial.suites.gate import Gate, declared_slices
+from seatrial.store.classes import scan_classes
+from seatrial.suites.gate import PASS, Gate, declared_slices
 
 LEAST_NET_LOSSES = 3
 SLICE_SAMPLE, REAL_SAMPLE = 12, 100
@@ -22,9 +25,9 @@ HEAVY = 4  # times the median cluster
 
 def collapsed_slice(evidence: Evidence) -> Iterator[Objection]:
     pair, run = evidence.pair, evidence.candidate
-    if pair is None or not (slices := declared_slices(pair.cases, pair.gate)):
+    if pair is None:
         return
-    for metric in pair.gate.gated_metrics:
+    for metric, slices, metrics in _slices(pair):
         collapsed = {
             name: rows
             for name, rows in in_groups(pair.observed(metric), slices).items()
@@ -36,11 +39,21 @@ def collapsed_slice(evidence: Evidence) -> Iterator[Objection]:
             others = f", and so {counted(more, 'other slice does', 'other slices do')}" * bool(more)
             lost = _lost(rows)
             yield Objection(
-                f"where {name}, {run.target} {_falls(rows, metric)}{others}.",
+                f"where {name}, {run.target} {_falls(rows, metric if metrics else PASS)}{others}.",
                 f"Read what broke: seatrial runs show {run.id} {lost[0]}",
-                {metric},
+                metrics,
                 lost,
             )
+
+
+def _slices(pair: Pair) -> Iterator[tuple[str, dict[str, list[str]], set[str] | None]]:
+    """A metric, the keys in each of its slices, and the metrics that a collapse would void."""
+    if declared := declared_slices(pair.cases, pair.gate):
+        yield from ((metric, declared, {metric}) for metric in pair.gate.gated_metrics)
+    for check in pair.candidate.label_checks:
+        truths = scan_classes(pair.workspace, pair.baseline, check).select("truth", "row_key")
+        classes = truths.unique().group_by("truth").agg("row_key").sort("truth").collect()
+        yield check, {f"the class is {name}": keys for name, keys in classes.rows()}, None
 
 
 def real_cases(evidence: Evidence) -> Iterator[Objection]:
@@ -100,6 +113,15 @@ def before_an_early_ship(order: Sequence[Case], gate: Gate, joined: Mapping[str,
     return keys
 
 
+def some_of_each_class(order: Sequence[Case], evaluators: Sequence[Evaluator]) -> list[str]:
+    """A label check's classes are slices too."""
+    classes: dict[tuple[str, ...], list[str]] = {}
+    for check in (each for each in evaluators if each.type == LABEL):
+        for case in filter(check.is_meant_for, order):
+            classes.setdefault((check.metric, *check.part_names(case)), []).append(case.row_key)
+    return [key for keys in classes.values() for key in keys[:SLICE_SAMPLE]]
+
+
 def _real_among_synthetic(cases: Sequence[Case]) -> list[str]:
     real = [case.row_key for case in cases if not case.synthetic]
     return real if len(real) < len(cases) else []
@@ -121,5 +143,5 @@ def _lost(rows: pl.DataFrame) -> tuple[str, ...]:
 
 def _falls(rows: pl.DataFrame, metric: str) -> str:
     before, after = map(percent, rows.select("before", "after").mean().row(0))
-    of = "" if metric == "pass" else f" in {metric}"
+    of = "" if metric == "pass" else f" in {metric.replace(MACRO_F1, ACCURACY)}"  # as cases score
     return f"goes from {before} to {after}{of} on {counted(len(rows), 'case')}"

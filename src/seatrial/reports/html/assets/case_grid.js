@@ -29,6 +29,7 @@ function narrowed() {
   return cases.filter(
     (item) =>
       (!state.group || groups[Number(state.group)]?.keys.has(item.key)) &&
+      (!state.part || isInMatrixCell(item, state)) &&
       (!state.slice || slicesIn(item).includes(state.slice)) &&
       (!state.criterion || judged(item).some((cell) => cell.rows.some(misses))) &&
       words.every((word) => (item.text ??= searchText(item)).includes(word)),
@@ -129,6 +130,7 @@ function renderMenus() {
   const choice = (name, any, options) =>
     (options.length > 1 || state[name]) && menu(name, [["", any], ...options], state[name] ?? "", (value) => update({ [name]: value }));
   const menus = [
+    state.part && matrixCellButton(state),
     choice("target", "Any candidate", candidates.map((run) => [run, runs[run].name])),
     choice("group", "Any cause", groups.map((group, at) => [`${at}`, group.title])),
     choice("criterion", "Any criterion", criteria.map((name) => [name, `Missed ${name}`])),
