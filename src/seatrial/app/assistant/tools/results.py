@@ -12,7 +12,7 @@ from seatrial.app.assistant.tools.suites import check_defined, collection_names
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
-from seatrial.core.result import Result, Status
+from seatrial.core.result import Result, Status, flattened
 from seatrial.core.run import BY_ASSISTANT, Run
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.marks import Operation
@@ -145,7 +145,7 @@ def _case(case: Case | None, repeats: list[Result]) -> dict[str, Any]:
         "error": result.error,
         "judgments": [
             {"criterion": each.criterion, "status": each.status, "reason": each.reason}
-            for each in result.judgments
+            for each in flattened(result.judgments)
         ],
         "tool_calls": calls and [{key: getattr(call, key) for key in facts} for call in calls],
         **({"documents": list(dict.fromkeys(p.document for p in passages))} if passages else {}),
