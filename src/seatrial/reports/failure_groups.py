@@ -22,9 +22,9 @@ FRAGMENT = 0.2  # of the broken cases: a smaller group may be one wording of ano
 
 Trait = tuple[str, str]  # its kind and its text
 # How much each kind says of a cause, and the least and most share of the broken cases at which it
-# makes a group. A word or a check that nearly all have would hide their several causes.
+# makes a group. What nearly all have, such as the one check, would hide their several causes.
 _KINDS = {
-    "form": (1.0, 0.01, 1.0), "column": (0.9, 0.01, 1.0), "reason": (0.9, 0.15, 0.85),
+    "form": (1.0, 0.01, 1.0), "column": (0.9, 0.01, 0.85), "reason": (0.9, 0.15, 0.85),
     "word": (0.8, 0.01, 0.85), "check": (0.35, 0.01, 0.7), "length": (0.3, 0.15, 0.7),
 }  # fmt: skip
 _MARKS = string.punctuation + "\u201c\u201d\u2026\u2014"
@@ -39,7 +39,10 @@ _DECLINES = frozenset(
     "afraid apologies apologise apologize cannot cant decline refuse regret regrettably sorry "  # noqa: SIM905
     "unable unfortunately wont".split()
 )
-_NEGATED = re.compile(r"\b(i|im|i am|we|we are) (not|do not|dont|can not|will not) \w")
+_DEMURS = (
+    "i do not", "i dont", "i will not", "i can not", "i am not", "im not", "not able", "rather not",
+    "not permitted", "not allowed", "not something", "as an ai", "no idea",
+)  # fmt: skip
 _PARTICULARS = re.compile(r'".*"|\d+', re.DOTALL)
 _NUMBER = re.compile(r"\d[\d,]*\.?\d*")
 
@@ -101,7 +104,13 @@ def failure_groups(
     for place in set(range(len(broken))).difference(*(held for _, held in groups)):
         rest[_checks(broken[place])].add(place)
     for checks, held in rest.items():
-        shared = (t for t in holders if t[0] in {"reason", "word"} and holders[t] >= held)
+        shared = (
+            trait
+            for trait, all_ in holders.items()
+            if trait[0] in {"column", "reason", "word"}
+            and all_ >= held
+            and excess(trait, len(all_) / len(broken)) > 0.5
+        )
         trait = min(shared, default=("check", checks))
         others = ", in other ways" if groups and trait[0] == "check" else ""
         titled.append((_title(trait, [broken[i] for i in sorted(held)]) + others, held))
@@ -136,7 +145,8 @@ def _looks(text: str, words: list[str]) -> Iterator[Trait]:
     """What an answer is like, however it is worded."""
     if not text.strip():
         yield "form", "The answer is empty"
-    if not _DECLINES.isdisjoint(words) or _NEGATED.search(" ".join(words[:12])):
+    said = f" {' '.join(words)} "
+    if not _DECLINES.isdisjoint(words) or any(f" {phrase} " in said for phrase in _DEMURS):
         yield "form", "The answer declines or apologises"
     if "```" in text:
         yield "form", "The answer has a code fence"
