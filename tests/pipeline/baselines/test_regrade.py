@@ -222,3 +222,30 @@ def test_the_baseline_follows_the_model_that_replies_for_the_judge(project, serv
         ran = project.run(rows, recorded("new"), judged(judge), args=args, **NO_CONTROLS)
         assert [run["judge_models"] for run in ran.json["runs"]] == [["judge-2"]] * 2
         assert (ran.comparison["pairs"], len(judge.seen)) == (8, 24)
+
+
+@pytest.mark.parametrize("baseline", ["pinned", pytest.param("b.json", marks=pytest.mark.slow)])
+def test_a_dry_run_counts_the_baselines_grades(project, serve, baseline):
+    def forecast():
+        found = project.run(*suite, args=[*args, "--dry-run"], **NO_CONTROLS).json
+        return {line["name"]: line["calls"] for line in found["judges"]}
+
+    judge, rows, args = serve(sound), sums(10, out=()), ["--baseline", baseline]
+    pin_first(project, rows, recorded("out"), judged(judge), **NO_CONTROLS)
+    project.ok("baseline", "export", "b.json")
+    if baseline != "pinned":
+        shutil.rmtree(project.workspace.root)
+    suite, runs = (rows, recorded("out"), judged(judge)), project.ok("runs", "list")
+    assert forecast() == {"judge": 10}
+    rows[0]["expected"] = "corrected"
+    assert forecast() == {"judge": 10, "judge, for the baseline": 1}
+    suite[2][0]["rubric"] = "Be strict."
+    assert forecast() == {"judge": 10, "judge, for the baseline": 10}
+    assert project.ok("runs", "list") == runs
+
+
+def test_a_dry_run_warns_of_a_weak_or_outdated_baseline(project):
+    weak = project.run(cases(78), recorded("out"), YES).run["id"]
+    ran = project.run(cases()[2:], recorded("out"), YES, args=["--baseline", weak, "--dry-run"])
+    assert ran.code == 0 and "--accept weak_baseline" in ran.err
+    assert f"cannot be compared with {weak}: 2 cases" in ran.err

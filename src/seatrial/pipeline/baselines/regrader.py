@@ -3,7 +3,7 @@
 The result is a run of its own, `made_from` the stored one, which later trials find again.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -159,7 +159,7 @@ class Regrader:
     ) -> list[Result]:
         """Raises Stopped if a cap or a cancellation cuts it short."""
         by_key = {case.row_key: case for case in cases}
-        standing = self._standing(by_key, earlier, ask)
+        standing = _standing(self.workspace, self.assignment, self.like, by_key, earlier, ask)
         work: list[tuple[Case, int, int, Result | None]] = [
             (by_key[r.row_key], r.repeat, r.position, replace(r, judgments=standing(r)))
             for r in load_results(self.workspace, [source.id], list(by_key.keys() - set(ask)))
@@ -200,56 +200,6 @@ class Regrader:
         return is_graded and any(
             e.live and e.fingerprint not in versions for e in self.assignment.of(case)
         )
-
-    def _standing(
-        self, cases: dict[str, Case], earlier: Sequence[Run], ask: Collection[str]
-    ) -> Callable[[Result], tuple[Judgment, ...]]:
-        """For an answer: the judgments whose evaluator, and all that it reads, are the same."""
-        known: dict[tuple[str, int], list[tuple[Case, Result]]] = {}
-        for run in earlier:
-            then = {case.row_key: case for case in cases_of(self.workspace, run)}
-            for result in load_results(self.workspace, [run.id], list(cases.keys() - set(ask))):
-                each = known.setdefault((result.row_key, result.repeat), [])
-                each.append((then[result.row_key], result))
-        everything, models = list(cases.values()), set(self.like.judge_models)
-        every_column = sorted(set().union(*(case.columns for case in everything)))
-        evaluators = {id(e): e for e in self.assignment.evaluators}
-
-        @cache
-        def reads(key: int) -> list[str]:
-            evaluator = evaluators[key]
-            # An assertion's spec names few columns, and there may be one for each case.
-            named = columns_read([evaluator], everything) if key in shared else own
-            expected = ["expected"] * (evaluator.may_read_expected or not evaluator.live)
-            return ["input", *expected, *GIVEN, *(every_column if named is None else named)]
-
-        shared = set(map(id, self.assignment.shared))
-        own = columns_read(self.assignment.evaluators[len(shared) :], everything)
-
-        def stands(judgment: Judgment, evaluator: Evaluator) -> bool:
-            is_same_judge = not models or models.issuperset(judge_models([judgment.grader]))
-            is_same = judgment.version == evaluator.fingerprint and is_same_judge
-            return is_same and judgment.status is not Status.ERROR
-
-        def standing(answer: Result) -> tuple[Judgment, ...]:
-            case, kept = cases[answer.row_key], []
-            for evaluator in self.assignment.of(case):
-                for old, result in known[answer.row_key, answer.repeat]:
-                    found = [j for j in result.judgments if stands(j, evaluator)]
-                    is_same_answer = result.trace.output == answer.trace.output
-                    if (
-                        found
-                        and is_same_answer
-                        and not changed_column(old, case, reads(id(evaluator)))
-                    ):
-                        is_renamed = evaluator.live and len(found) == 1
-                        kept += [
-                            replace(found[0], criterion=evaluator.metric)
-                        ] * is_renamed or found
-                        break
-            return tuple(kept)
-
-        return standing
 
     def _with_outputs(self, source: Run, cases: Sequence[Case]) -> Sequence[Case]:
         """Columns that hold answers or grades must hold the source's, never the other side's."""
@@ -301,3 +251,66 @@ class Regrader:
             "suite_fingerprint": save_suite(workspace, definition),
             "output_columns": tuple({*source.output_columns, *self.like.output_columns}),
         }
+
+
+def grades_owed(
+    workspace: Workspace, assignment: Assignment, stored: Run, cases: Sequence[Case]
+) -> Iterator[tuple[Evaluator, Case]]:
+    """The judgments that bringing a baseline up to date on these of its cases would make."""
+    by_key = {case.row_key: case for case in cases}
+    made = [run for run in runs_made_from(workspace, stored) if run.regraded][:GRADINGS_SEARCHED]
+    standing = _standing(workspace, assignment, (made or [stored])[0], by_key, [*made, stored], ())
+    for answer in load_results(workspace, [stored.id], list(by_key)):
+        if answer.error is None:
+            case, kept = by_key[answer.row_key], {j.version for j in standing(answer)}
+            yield from ((e, case) for e in assignment.of(case) if e.fingerprint not in kept)
+
+
+def _standing(
+    workspace: Workspace,
+    assignment: Assignment,
+    like: Run,
+    cases: dict[str, Case],
+    earlier: Sequence[Run],
+    ask: Collection[str],
+) -> Callable[[Result], tuple[Judgment, ...]]:
+    """For an answer: the judgments whose evaluator, and all that it reads, are the same."""
+    known: dict[tuple[str, int], list[tuple[Case, Result]]] = {}
+    for run in earlier:
+        then = {case.row_key: case for case in cases_of(workspace, run)}
+        for result in load_results(workspace, [run.id], list(cases.keys() - set(ask))):
+            each = known.setdefault((result.row_key, result.repeat), [])
+            each.append((then[result.row_key], result))
+    everything, models = list(cases.values()), set(like.judge_models)
+    every_column = sorted(set().union(*(case.columns for case in everything)))
+    evaluators = {id(e): e for e in assignment.evaluators}
+
+    @cache
+    def reads(key: int) -> list[str]:
+        evaluator = evaluators[key]
+        # An assertion's spec names few columns, and there may be one for each case.
+        named = columns_read([evaluator], everything) if key in shared else own
+        expected = ["expected"] * (evaluator.may_read_expected or not evaluator.live)
+        return ["input", *expected, *GIVEN, *(every_column if named is None else named)]
+
+    shared = set(map(id, assignment.shared))
+    own = columns_read(assignment.evaluators[len(shared) :], everything)
+
+    def stands(judgment: Judgment, evaluator: Evaluator) -> bool:
+        is_same_judge = not models or models.issuperset(judge_models([judgment.grader]))
+        is_same = judgment.version == evaluator.fingerprint and is_same_judge
+        return is_same and judgment.status is not Status.ERROR
+
+    def standing(answer: Result) -> tuple[Judgment, ...]:
+        case, kept = cases[answer.row_key], []
+        for evaluator in assignment.of(case):
+            for old, result in known[answer.row_key, answer.repeat]:
+                found = [j for j in result.judgments if stands(j, evaluator)]
+                is_same_answer = result.trace.output == answer.trace.output
+                if found and is_same_answer and not changed_column(old, case, reads(id(evaluator))):
+                    is_renamed = evaluator.live and len(found) == 1
+                    kept += [replace(found[0], criterion=evaluator.metric)] * is_renamed or found
+                    break
+        return tuple(kept)
+
+    return standing

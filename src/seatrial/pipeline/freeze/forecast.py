@@ -1,6 +1,7 @@
 """Before any spending: a suite's calls, and about what they cost."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
@@ -9,18 +10,21 @@ from seatrial.clients.llm.model import Model
 from seatrial.clients.llm.pricing import BYTES_PER_TOKEN, output_limit
 from seatrial.core.case import Case
 from seatrial.core.cost import total_usd
-from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.errors import PrerequisiteFailed, Undecided
 from seatrial.core.run import BY_ASSISTANT, Run
 from seatrial.core.util.process import log
-from seatrial.core.util.text import as_text
+from seatrial.core.util.text import as_text, counted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.judges.controls import first_controls
 from seatrial.pipeline.baselines.git.kept import kept_runs
-from seatrial.pipeline.freeze.advice import too_small
+from seatrial.pipeline.baselines.pin import is_another_suites
+from seatrial.pipeline.baselines.regrader import grades_owed
+from seatrial.pipeline.freeze.advice import about_baselines, too_small
 from seatrial.pipeline.freeze.hosts import hosts_of
-from seatrial.pipeline.freeze.load import load
+from seatrial.pipeline.freeze.load import Loaded, load
+from seatrial.pipeline.freeze.new_trial import baselines_for
 from seatrial.pipeline.freeze.reuse import asked_alike, sources_for
 from seatrial.pipeline.request import RunRequest
 from seatrial.store.results import load_results
@@ -61,6 +65,7 @@ def forecast(
     assignment: Assignment,
     reused: dict[str, set[tuple[str, int]]] | None = None,
     controls: Sequence[tuple[Evaluator, Case]] = (),
+    regrading: Sequence[tuple[Evaluator, Case]] = (),
 ) -> Forecast:
     """`reused` holds, by target, the row keys and repeats that need no call."""
     history = list_runs(workspace, RUNS_SEARCHED, suite=[suite.name, suite.name + BY_ASSISTANT])
@@ -73,6 +78,7 @@ def forecast(
         graded += asked
     grades = ((e, case) for case in graded for e in assignment.of(case))
     judges = [*_judge_lines(grades, ""), *_judge_lines(controls, ", controls")]
+    judges += _judge_lines(regrading, ", for the baseline")
     total = total_usd(line.cost_usd for line in (*targets, *judges))
     calls = sum(line.calls for line in (*targets, *judges))
     hosts = hosts_of(workspace, suite, assignment)
@@ -137,4 +143,32 @@ def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:
     if advice := too_small(suite, loaded.cases, candidates):
         log.warning(advice)
     controls = list(first_controls(workspace, suite, loaded.cases, loaded.assignment))
-    return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls)
+    with TemporaryDirectory() as scratch:  # a file's runs must not become the latest ones here
+        is_file = is_another_suites(request) and not loaded.commit
+        regrading = list(
+            _regrading(Workspace.at(scratch) if is_file else workspace, request, loaded)
+        )
+    return forecast(workspace, suite, loaded.cases, loaded.assignment, reused, controls, regrading)
+
+
+def _regrading(
+    workspace: Workspace, request: RunRequest, loaded: Loaded
+) -> Iterator[tuple[Evaluator, Case]]:
+    """The grades that stored baselines lack. It warns of what no grading will mend."""
+    try:
+        baselines, gates = baselines_for(workspace, request, loaded)
+    except (PrerequisiteFailed, Undecided) as error:
+        log.warning(f"A real run would stop here. {error}")
+        return
+    if not loaded.partial:
+        for why in about_baselines(
+            workspace, loaded.suite, loaded.cases, baselines, request.accept
+        ):
+            log.warning(why)
+    for stored in {run.id: run for run in baselines.values()}.values():
+        alike = asked_alike(workspace, stored, loaded.cases, regrading=True)
+        if len(alike) < stored.cases and not (gates or loaded.partial):
+            changed = counted(stored.cases - len(alike), "case")
+            log.warning(f"A run cannot be compared with {stored.id}: {changed} changed or went.")
+        else:
+            yield from grades_owed(workspace, loaded.assignment, stored, alike)
