@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="What a suite that needs more data does. By default it fails.",
     )
     group.addoption(
-        "--seatrial-baseline", metavar="RUN", help="A run, a baseline file or `pinned`."
+        "--seatrial-baseline", metavar="RUN", help="git:REF, a run, a file or `pinned`."
     )
     group.addoption("--seatrial-models", metavar="A,B", help="The first is the baseline.")
     group.addoption("--seatrial-max-cost", metavar="USD", help="A hard cap for each suite.")

@@ -1,7 +1,7 @@
 """Where a suite is found, and what its references to saved evaluators stand for."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from seatrial.clients.user_code.load import locate
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import as_list, as_typed
 from seatrial.core.spec.yaml import YamlFile
+from seatrial.core.util.json import with_texts
 from seatrial.core.util.text import did_you_mean
 from seatrial.core.workspace import Workspace
 from seatrial.store.library import latest_version, load_spec, saved_names, split_ref
@@ -46,9 +47,16 @@ def held_suite(reference: str) -> tuple[YamlFile, Path] | None:
     return _held.get(reference)
 
 
-def read_suite(workspace: Workspace, reference: str) -> tuple[YamlFile, Path]:
-    """A suite file, a manifest or a saved suite, and the folder that its paths are relative to."""
+def read_suite(
+    workspace: Workspace, reference: str, change: Callable[[str], str] | None = None
+) -> tuple[YamlFile, Path]:
+    """A suite file, a manifest or a saved suite, and the folder that its paths are relative to.
+
+    `change` is given each text in it, before any file that it names is read.
+    """
     document, folder = _written(workspace, reference)
+    if change:
+        document.data = with_texts(document.data, change)
     return resolved(workspace, document, folder), folder
 
 

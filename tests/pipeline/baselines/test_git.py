@@ -194,6 +194,25 @@ def test_an_upgraded_library_needs_an_interpreter_for_the_baseline(project):
 
 
 @pytest.mark.slow
+def test_a_command_runs_the_commits_code_or_is_refused(project):
+    python_app(project)
+    project.write("main.py", "from shop.bot import answer; print(answer(input()))")
+    command = {"type": "command", "run": [environment(".venv", 1), "main.py"]}
+    project.suite(CASES[:2], {"bot": command}, EQUALS)
+    branch_off()
+    project.write("src/shop/limit.py", "WRONG = 30\n")
+    assert [run["passed"] for run in project.cli(*AGAINST_MAIN, "--json").json["runs"]] == [2, 0]
+    [packages] = Path(".venv").glob("lib/*/site-packages")
+    (packages / "other.pth").write_text(str(project.write("lib/x.py", "").parent))
+    assert "lib, which is your branch's" in project.cli(*AGAINST_MAIN).err
+
+    project.write(".venv-built/bot", "#!/bin/sh\necho yes").chmod(0o755)
+    project.suite(CASES[:2], {"bot": command | {"run": [".venv-built/bot"]}}, EQUALS)
+    git("branch", "-f", "main", commit())
+    assert "bot, which is your branch's" in project.cli(*AGAINST_MAIN).err
+
+
+@pytest.mark.slow
 def test_a_baseline_that_lacks_an_ignored_file_says_so_and_is_not_kept(project):
     bot = """
         from pathlib import Path
@@ -229,6 +248,15 @@ def test_submodules_and_absolute_links_are_the_commits(project, tmp_path_factory
     git("submodule", "update", "--init")
     project.write("prompts/word.txt", "no")
     assert [run["passed"] for run in project.ok(*AGAINST_MAIN, code=5)["runs"]] == [80, 0]
+
+
+@pytest.mark.slow
+def test_a_prompt_file_is_the_commits_even_by_its_full_path(project, serve):
+    chat = Chat(project, serve)
+    chat.write({"file": str(project.write("system.md", "old"))})
+    branch_off()
+    project.write("system.md", "bad")
+    assert chat.run("--sample", 5, code=6)[1] == 5
 
 
 @pytest.mark.slow

@@ -50,6 +50,8 @@ class RunOptions(LimitOptions, total=False):
     failed: bool
     broke: bool
     baseline: Location | Evaluation
+    baseline_python: str
+    fresh_baseline: bool
     margin: float
     accept: Sequence[str]
     repeats: int

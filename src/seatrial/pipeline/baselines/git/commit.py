@@ -15,9 +15,7 @@ from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.files import matching
 from seatrial.core.util.fingerprint import files_fingerprint
-from seatrial.core.util.json import with_texts
 from seatrial.core.util.text import as_text, excerpt, quoted, some
-from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.registry import EVALUATORS
 from seatrial.judges.qualification_file import read_qualifications
@@ -25,6 +23,8 @@ from seatrial.pipeline.baselines.git import repository
 from seatrial.pipeline.baselines.git.environment import (
     interpreter_at,
     keeping_key,
+    refuse_todays_code,
+    run_by,
     shared_environment,
 )
 from seatrial.pipeline.request import RunRequest
@@ -79,7 +79,9 @@ def read_commit(
         return repository.link_ignored(root, tree, set(map(Path, paths)))
 
     try:
-        written, document, folder = _written(workspace, own_file, root, tree)
+        # A path that is written out in full would lead to today's file.
+        document, folder = read_suite(workspace, str(own_file), lambda t: _moved(t, root, tree))
+        written = document.parse(Suite, document.data)
         both = (*written.targets.values(), *today.targets.values())
         wanted = [pattern for target in both for pattern in target.depends_on]
         linked = link([_moved(pattern, tree, root) for pattern in wanted])
@@ -88,7 +90,8 @@ def read_commit(
         runtime = Runtime(root=str(tree), instead_of=str(root), python=python)
         there = BindContext(workspace, folder, written.judge, collections, runtime=runtime)
         chosen = request.replace(targets=request.targets if request.models else ())
-        suite = bind(written.replace(evaluators=()), there, document, chosen)
+        targets = {name: run_by(python, target) for name, target in written.targets.items()}
+        suite = bind(written.replace(targets=targets, evaluators=()), there, document, chosen)
         qualifications = read_qualifications(folder, suite.qualifications)
     except (BadInput, PrerequisiteFailed) as error:
         hint = "A checkout has no file that git ignores, unless `depends_on` names it."
@@ -97,6 +100,8 @@ def read_commit(
     namesakes = dict(_namesakes(today, suite, ref))
     baseline_of = {name: f"{own}@{ref}" for name, own in namesakes.items()}
     targets = {baseline_of[name]: suite.targets[own] for name, own in namesakes.items()}
+    for target in targets.values():
+        refuse_todays_code(root, tree, target)
     pairs = [(own, targets[own], today.targets[name]) for name, own in baseline_of.items()]
     shared = shared_environment(root, tree, commit, pairs)
     version = [commit, sorted(files_fingerprint(str(path)) for path in linked)]
@@ -124,18 +129,6 @@ def read_commit(
     except (BadInput, PrerequisiteFailed, ValueError) as error:
         return replace(found, problem=excerpt(str(error).replace(str(tree), ref), 300))
     return replace(found, suite=suite, assignment=assignment)
-
-
-def _written(
-    workspace: Workspace, file: Path, root: Path, tree: Path
-) -> tuple[Suite, YamlFile, Path]:
-    """A path that is written out in full would lead to today's file."""
-    document, folder = read_suite(workspace, str(file))
-    data = document.data
-    if isinstance(data, dict):
-        parts = data.keys() & {"targets", "collections"}
-        data = data | {k: with_texts(data[k], lambda text: _moved(text, root, tree)) for k in parts}
-    return document.parse(Suite, data), document, folder
 
 
 def _moved(text: str, old: Path, new: Path) -> str:

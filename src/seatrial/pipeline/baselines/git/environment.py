@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from seatrial.clients.component import Component
+from seatrial.clients.user_code.runtime import Runtime
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import some
@@ -27,6 +28,13 @@ _INSTALLED = (
     "import os, sys; print(sys.version, os.path.realpath(sys.prefix), [sorted(set(os.listdir(p)) "
     "- {'__pycache__'}) for p in sys.path if p.endswith('-packages') and os.path.isdir(p)])"
 )
+# Where it imports from, outside its own environment: by a .pth file, or by setuptools' finder.
+_EDITABLE = (
+    "import os, sys; found = [os.path.dirname(p) for n, m in list(sys.modules.items()) if "
+    "n.startswith('__editable__') for p in getattr(m, 'MAPPING', {}).values()]; "
+    "[print(p) for p in sys.path[1:] + found if not p.startswith((sys.prefix, sys.base_prefix))]"
+)
+_NODE = {"node", "npm", "npx", "pnpm", "yarn", "bun", "tsx"}
 
 
 def interpreter_at(path: str) -> str:
@@ -34,6 +42,34 @@ def interpreter_at(path: str) -> str:
     if not (found := shutil.which(Path(path).expanduser())):
         raise PrerequisiteFailed(f"--baseline-python names {path}, which is not a program.")
     return str(Path(found).absolute())
+
+
+def run_by(python: str | None, target: Target) -> Target:
+    """A command that is Python, or one of its scripts, comes from that environment too."""
+    if python and (run := target.spec().get("run")):
+        name = Path(run[0]).name
+        twin = Path(python) if name.startswith("python") else Path(python).with_name(name)
+        return target.replace(run=[str(twin), *run[1:]]) if twin.is_file() else target
+    return target
+
+
+def refuse_todays_code(root: Path, tree: Path, target: Target) -> None:
+    """A worker sees to its own imports. A program may find the working tree by other ways."""
+    for part in _parts(target):
+        if not (program := _program(part)):
+            continue
+        links = (link for glob in ("*", "@*/*") for link in root.glob(f"node_modules/{glob}"))
+        ways = [program, *(links if program.name in _NODE else ())]
+        if program.name.startswith("python") or (program.parent.parent / "pyvenv.cfg").is_file():
+            places = _ask(next(_pythons(part)), _EDITABLE).splitlines()
+            ways = list(set(map(Path, places)) - {root, root / "src"})  # those are redirected
+        for way in map(Path.resolve, ways):
+            is_todays = way.is_relative_to(root) and not way.is_relative_to(tree)
+            if is_todays and "node_modules" not in way.parts:
+                raise PrerequisiteFailed(
+                    f"The baseline's command would run {way}, which is your branch's. Name a "
+                    "script that builds or installs the app where it stands, and then runs it."
+                )
 
 
 def shared_environment(
@@ -50,12 +86,12 @@ def shared_environment(
     for name, old, new in pairs:
         if _is_service(old) and old.fingerprint == new.fingerprint:
             shared[name] = "both sides asked the same service, which no commit decides."
-        elif _starts_a_program(old) and (locks := changed(_OTHER_LOCKS)):
+        elif any(map(_command, _parts(old))) and (locks := changed(_OTHER_LOCKS)):
             shared[name] = f"{some(locks)} changed, but both sides ran with the same packages."
         elif (
-            (_starts_a_program(old) or any(part.code for part in _parts(old)))
+            any(_pythons(old))
             and (locks := changed(_PYTHON_LOCKS))
-            and _installed(old) == _installed(new)
+            and _installed(old) & _installed(new)
         ):
             shared[name] = f"{some(locks)} changed, but both sides ran in one interpreter."
     return shared
@@ -65,24 +101,32 @@ def keeping_key(version: object, target: Target) -> str | None:
     """Of all that decides its answers. None if something else may, such as a deployed service."""
     if any(_is_service(part) or part.is_plug_in for part in _parts(target)):
         return None
-    runs_code = _starts_a_program(target) or any(part.code for part in _parts(target))
     # `{{ env.NAME }}` may choose a model or a prompt. A secret's value has no place in a key.
     variables = sorted(set(re.findall(r"\benv\.(\w+)", str(target.spec()))))
     values = [os.environ.get(v) for v in variables if not re.search("KEY|TOKEN|SECRET|PASS", v)]
-    installed = _installed(target) if runs_code else None
-    return fingerprint([version, target.fingerprint, values, installed])
+    return fingerprint([version, target.fingerprint, values, sorted(_installed(target))])
 
 
-def _parts(target: Target) -> tuple[Component, ...]:
+def _parts(target: Component) -> tuple[Component, ...]:
     return target, *target.components()
 
 
 def _is_service(part: Component) -> bool:
-    return bool(part.spec().get("url"))
+    return bool(part.spec().get("url")) or any("://" in word for word in _command(part))
 
 
-def _starts_a_program(target: Target) -> bool:
-    return any(part.spec().keys() & {"run", "command"} for part in _parts(target))
+def _command(part: Component) -> Sequence[str]:
+    spec = part.spec()
+    return spec.get("run") or spec.get("command") or ()
+
+
+def _runtime(part: Component) -> Runtime:
+    return Runtime.model_validate(part.spec().get("runtime", {}))
+
+
+def _program(part: Component) -> Path | None:
+    folder, words = Path(part.spec().get("folder") or ""), _command(part)
+    return Path(_runtime(part).program(words[0], folder)) if words else None
 
 
 def _needs(file: Path) -> object:
@@ -98,10 +142,24 @@ def _needs(file: Path) -> object:
     return []
 
 
-def _installed(target: Target) -> str:
-    """Its interpreter's version, place and packages."""
-    python = (target.spec().get("runtime") or {}).get("python") or sys.executable
+def _pythons(target: Component) -> Iterator[str]:
+    """The interpreters of its code and its programs, as far as can be told."""
+    for part in _parts(target):
+        if program := _program(part):
+            is_installed = (program.parent.parent / "pyvenv.cfg").is_file()
+            beside = program.with_name("python") if is_installed else sys.executable
+            yield str(program if program.name.startswith("python") else beside)
+        elif part.code:
+            yield _runtime(part).python or sys.executable
+
+
+def _installed(target: Target) -> set[str]:
+    return {_ask(python, _INSTALLED) for python in set(_pythons(target))}
+
+
+def _ask(python: str, script: str) -> str:
     try:
-        return subprocess.check_output([python, "-c", _INSTALLED], stdin=subprocess.DEVNULL).hex()
+        printed = subprocess.check_output([python, "-c", script], stdin=subprocess.DEVNULL)
     except (OSError, subprocess.CalledProcessError) as error:
         raise PrerequisiteFailed(f"{python} does not run as Python: {error}") from None
+    return printed.decode(errors="replace")
