@@ -2,13 +2,15 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import bdtr
 
 from seatrial.core.outcome import Verdict
 from seatrial.stats.paired import Differences
+from seatrial.stats.sequential import Betting, look_sizes
 from seatrial.stats.verdict import FLOOR, Rule
 
 MOST_CASES = 1_000_000
@@ -39,6 +41,32 @@ def chances(rule: Rule, n: int, change: float, discordance: float) -> Chances:
         dont_ship += weight * _at_most(undecided_from - 1, n - losses, gain_given_no_loss)
         ship += weight * (1 - _at_most(ships_from - 1, n - losses, gain_given_no_loss))
     return Chances(ship, dont_ship, max(1 - ship - dont_ship, 0.0))
+
+
+def stopping_early(
+    rule: Rule, n: int, change: float, discordance: float, runs: int = 2000
+) -> tuple[Chances, float]:
+    """Simulated, with a fixed seed: the chances, and the mean number of cases that are run."""
+    random, values = np.random.default_rng(0), np.array([-1.0, 0.0, 1.0])
+    shares = np.clip(
+        [(discordance - change) / 2, 1 - discordance, (discordance + change) / 2], 0, 1
+    )
+    counts, done, spent = np.zeros((runs, 3), dtype=int), 0, 0
+    ended: Counter[Verdict] = Counter()
+    for size in [*look_sizes(n), n]:
+        counts += random.multinomial(size - done, shares, len(counts))
+        spent, done = spent + (size - done) * len(counts), size
+        look, sums = Betting.at(rule, size / n), counts.T.astype(float)
+        is_due = look.evidence_of(values, sums, rule.bar, 1) >= look.to_ship
+        is_due |= look.evidence_of(values, sums, rule.target, -1) >= look.to_block
+        deciding = look if size < n else replace(rule, after_looks=n > FLOOR)
+        going = np.ones(len(counts), dtype=bool)
+        for at in np.flatnonzero(is_due | (size == n)):
+            verdict = deciding.decide(Differences.pass_fail(counts[at, 2], counts[at, 0], size))
+            going[at] = verdict is Verdict.NEED_MORE_DATA and size < n
+            ended[verdict] += not going[at]
+        counts = counts[going]
+    return Chances(**{verdict.value: ended[verdict] / runs for verdict in Verdict}), spent / runs
 
 
 def cases_to_ship(rule: Rule, change: float, discordance: float, power: float) -> int | None:

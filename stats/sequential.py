@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from seatrial.stats.paired import Differences
+from seatrial.stats.paired import Differences, Floats
 from seatrial.stats.rates import NORMAL
 from seatrial.stats.verdict import FLOOR, Rule
 
@@ -28,10 +29,16 @@ def is_behind(against_leader: Differences) -> bool:
 
 
 @dataclass(frozen=True)
-class Betting(Rule):
-    """For an interim look. Evidence is the log of what bets against a mean would have won."""
+class Interim(Rule):
+    share_done: float = 0.0  # of the units
 
-    share_done: float = 0.0
+    @classmethod
+    def at(cls, rule: Rule, share_done: float) -> Self:
+        return cls(**vars(rule), share_done=share_done)
+
+
+class Betting(Interim):
+    """For an interim look. Evidence is the log of what bets against a mean would have won."""
 
     @property
     def to_ship(self) -> float:
@@ -52,10 +59,13 @@ class Betting(Rule):
 
     def evidence(self, differences: Differences, delta: float, side: int) -> float:
         """That the mean is above `delta` (side 1), or below it (side -1)."""
+        return float(self.evidence_of(differences.values, differences.counts, delta, side))
+
+    def evidence_of(self, values: Floats, counts: Floats, delta: float, side: int) -> Floats:
+        """`counts` may have a column for each of many samples."""
         stakes = self.margin / (self.margin + VARIANCES[:, None])
-        returns = (1 + side * differences.values) / (1 + side * delta)
-        logs = np.log(1 - stakes + stakes * returns) @ differences.counts
-        return float(np.logaddexp.reduce(logs)) - math.log(len(logs))
+        logs = np.log(1 - stakes + stakes * (1 + side * values) / (1 + side * delta)) @ counts
+        return np.asarray(np.logaddexp.reduce(logs) - math.log(len(logs)))
 
     def clears_bar(self, worst: Differences) -> bool:
         return self.evidence(worst, self.bar, 1) >= self.to_ship
@@ -84,11 +94,8 @@ def _last(holds: Callable[[float], bool]) -> float:
     return low
 
 
-@dataclass(frozen=True)
-class Curtailed(Rule):
+class Curtailed(Interim):
     """Reads stored runs that stopped by stochastic curtailment, as they were decided."""
-
-    share_done: float = 0.0
 
     @property
     def _doubt(self) -> float:

@@ -120,9 +120,3 @@ class Rule:
         """The least, in thousandths, with which this many identical scores ship."""
         wider = (dataclasses.replace(self, margin=step / 1000) for step in range(1, 1000))
         return next((rule.margin for rule in wider if rule.ships_a_tie(n)), 1.0)
-
-
-def look_sizes(units: int) -> list[int]:
-    """After how many units a run may stop early: each 5%, from the floor on."""
-    sizes = {math.ceil(units * look / 20) for look in range(1, 20)}
-    return sorted(size for size in sizes if FLOOR <= size < units)

@@ -170,7 +170,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     accepted: tuple[Missed, ...] = ()  # those that would, had they not been set aside
     tied_with_best: tuple[str, ...] = ()  # targets that cannot be told apart from the best
     cheapest: str | None = None  # of the candidates that may ship
+    best: str | None = None  # of those too, under `select: best`
+    ranking: tuple[str, ...] = ()  # if runs stopped early: their IDs, best first on shared cases
     calls_saved: int = 0  # answers that stopping early made needless
+    calls_saveable: int = 0  # those that it would have, of a whole run
     judges: tuple[Qualification, ...] = ()
     corrected_rates: tuple[Correction, ...] = ()
     tried: tuple[BeforeAfter, ...] = ()  # the first cases of a partial run
@@ -186,4 +189,6 @@ class Outcome(Struct, frozen=True, kw_only=True):
     @property
     def scorecard(self) -> list[Run]:
         """The runs, best first."""
+        if self.ranking:
+            return sorted(self.runs, key=lambda run: self.ranking.index(run.id))
         return sorted(self.runs, key=lambda run: -(run.metrics.get("pass") or 0.0))

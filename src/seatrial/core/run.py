@@ -35,11 +35,22 @@ class Stop(Struct, frozen=True):
     is_fatal: bool = False  # a failed prerequisite, which the user must fix before resuming
 
 
+class Halt(StrEnum):
+    """Why a run stopped at an interim look."""
+
+    SHIP = "ship"
+    DONT_SHIP = "dont_ship"
+    NOT_NEEDED = "not_needed"  # a cheaper candidate may ship
+    BEHIND = "behind"  # another candidate is plainly better
+    CURTAILED = "curtailed"  # stored without a cause: by stochastic curtailment
+
+
 class InterimLook(Struct, frozen=True):
     """A place in the seeded order at which a run may stop."""
 
     cases: int
     share: float  # of the units
+    why: Halt = Halt.CURTAILED
 
 
 class EvaluatorTotal(Struct, frozen=True, kw_only=True):
@@ -125,6 +136,8 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
 class Run(FrozenRun, frozen=True, kw_only=True):
     status: RunStatus = RunStatus.RUNNING
     stopped_at: InterimLook | None = None
+    after_looks: bool = False  # it could have shipped early, which makes its last look stricter
+    could_skip: int = 0  # the cases of a whole run that stopping early would have left out
     stop_reason: str = ""
     baseline_suite: BaselineSuite | None = None
 
@@ -158,6 +171,10 @@ class Run(FrozenRun, frozen=True, kw_only=True):
     @property
     def unanswered(self) -> int:
         return self.cases - self.passed - self.failed - self.errors
+
+    @property
+    def was_passed_over(self) -> bool:
+        return bool(self.stopped_at and self.stopped_at.why in {Halt.NOT_NEEDED, Halt.BEHIND})
 
     @property
     def cost_per_answer_usd(self) -> float | None:

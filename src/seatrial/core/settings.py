@@ -21,7 +21,10 @@ class Settings(Spec):
     timeout: Seconds = Field(300.0, description="Seconds that one request may take.")
     retries: Retries = Field(3, description="Further tries after a passing fault.")
     repeats: Repeats = Field(1, description="Times a live target answers each case.")
-    seed: int = Field(0, description="Decides the order in which cases run.")
+    seed: int | None = Field(
+        None,
+        description="Decides the cases' order. By default 0, or with early_stop the candidates do.",
+    )
     early_stop: bool = Field(False, description="Stop each candidate once its verdict is clear.")
     max_calls: Calls | None = Field(None, description="A hard cap, retries and judges included.")
     max_cost: Dollars | None = Field(None, description="A hard cap, in US dollars.")

@@ -1,10 +1,10 @@
 """A trial: the runs that one request makes, frozen with the seeded order of their cases."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from seatrial.core.case import Case, Dataset
 from seatrial.core.run import InterimLook, Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import load_dataset
-from seatrial.stats.verdict import look_sizes
+from seatrial.stats.sequential import look_sizes
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.runs import list_runs, load_suite_definition
 from seatrial.suites.assignment import Assignment
-from seatrial.suites.gate import Gate
+from seatrial.suites.gate import Gate, selected
 from seatrial.suites.suite import Suite
 from seatrial.suites.units import joined_cases, sent_to
 
@@ -28,7 +28,7 @@ from seatrial.suites.units import joined_cases, sent_to
 @dataclass(frozen=True)
 class Order:
     cases: list[Case]
-    looks: list[InterimLook]
+    ends: Sequence[int]  # of each unit
 
 
 def seeded_order(cases: Sequence[Case], seed: int, joined: Mapping[str, str]) -> Order:
@@ -44,7 +44,7 @@ def seeded_order(cases: Sequence[Case], seed: int, joined: Mapping[str, str]) ->
         units = list(by_unit.values())
         random.Random(seed).shuffle(units)
         ordered, ends = [case for unit in units for case in unit], list(accumulate(map(len, units)))
-    return Order(ordered, [InterimLook(ends[n - 1], n / len(ends)) for n in look_sizes(len(ends))])
+    return Order(ordered, ends)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +63,36 @@ class Trial:
     def _order(self) -> Order:
         gate, by_question = self.suite.gate, self.runs[0].by_question
         joined = joined_in(self.workspace, self.runs, gate, by_question=by_question)
-        return seeded_order(self.dataset.cases, self.suite.settings.seed, joined)
+        return seeded_order(self.dataset.cases, self.runs[0].seed, joined)
 
     @cached_property
     def order(self) -> list[Case]:
         return self._order.cases
 
-    @property
+    @cached_property
     def looks(self) -> list[InterimLook]:
-        return self._order.looks
+        ends = self._order.ends
+        return [InterimLook(ends[n - 1], n / len(ends)) for n in look_sizes(len(ends))]
+
+    @cached_property
+    def unit_numbers(self) -> list[int]:
+        """For each position, how many whole units come before it."""
+        spans = enumerate(pairwise([0, *self._order.ends]))
+        return [number for number, span in spans for _ in range(*span)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {case.row_key: position for position, case in enumerate(self.order)}
+
+    def positions_of(self, keys: Iterable[str]) -> list[int]:
+        return sorted({self.positions[key] for key in keys if key in self.positions})
+
+    @cached_property
+    def must_run(self) -> list[int]:
+        """They keep their places in the order, so a prefix of it stays a random sample."""
+        cases, gate = self.dataset.cases, self.suite.gate
+        tagged = selected(cases, gate.no_new_failures is not True and gate.no_new_failures)
+        return self.positions_of(selected(cases, gate.critical) + tagged)
 
     @cached_property
     def live(self) -> bool:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.outcome import ACCEPTABLE
+from seatrial.core.result import MACRO_F1
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec, Text, Texts, as_list
 from seatrial.core.spec.selector import TAGS, holds, values_in
@@ -63,8 +64,8 @@ class Gate(Spec):
     max_latency_increase: float | None = Field(
         None, gt=-1, description="0.1 allows a mean latency 10% higher."
     )
-    select: Literal["cheapest"] | None = Field(
-        None, description="Ship if any candidate may, and name the cheapest."
+    select: Literal["cheapest", "best"] | None = Field(
+        None, description="Ship if any candidate may, and name the cheapest or the best."
     )
     require_qualified_judge: bool = Field(
         False, description="Ship needs every judge behind it to hold a current qualification."
@@ -83,6 +84,11 @@ class Gate(Spec):
         """False where no_new_failures on every case stands alone."""
         asked_for = self.goal or self.margin or self.metrics or self.gated_slices
         return bool(asked_for) or self.no_new_failures is not True
+
+    @property
+    def may_stop_early(self) -> bool:
+        """The evidence at a look is for a mean over cases, which macro-F1 is not."""
+        return self.is_statistical and MACRO_F1 not in self.gated_metrics
 
     @property
     def needs_every_case(self) -> bool:

@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
-from support.project import questions
+from support.project import paired_rows, questions, recorded
 
 YES = [{"type": "equals", "text": "yes"}]
 # Each model fails the cases whose number ends in these digits.
-FAILS = {"old": "012", "better": "", "worse": "0123456", "close": "013"}
+FAILS = {"old": "012", "better": "", "worse": "0123456", "close": "013", "same": "012"}
 
 
 @pytest.fixture
@@ -15,6 +15,7 @@ def models(serve):
 
 
 def run(project, server, names, cases=None, **more):
+    more.setdefault("settings", {"seed": 0})
     target = {"m": {"type": "chat", **server.chat()}}
     args = ["--early-stop", "--models", names, "--concurrency", 4]
     return project.run(cases or questions(400), target, YES, args=args, **more)
@@ -39,6 +40,7 @@ def test_each_candidate_stops_on_its_own(project, models):
     ran = run(project, models, "old,worse,close")
     calls = Counter(seen.body["model"] for seen in models.seen)
     assert (calls["old"], calls["close"], calls["worse"] < 120) == (400, 400, True)
+    assert [run["after_looks"] for run in ran.json["runs"]] == [False, True, True]
     assert [c["verdict"] for c in ran.json["comparisons"]] == ["dont_ship", "need_more_data"]
 
 
@@ -80,3 +82,95 @@ def test_a_wider_margin_does_not_let_a_stopped_run_skip_a_gate(project, models):
     ran = run(project, models, "old,worse", gate={"max_cost_increase": 0.1})
     again = project.cli("compare", *(each["id"] for each in ran.json["runs"]), "--margin", 0.9)
     assert (ran.code, again.code) == (5, 6)
+
+
+def test_an_identical_candidate_ships_with_no_call_past_its_look(project, models):
+    target = {"m": {"type": "chat", **models.chat()}}
+    args = ["--early-stop", "--models", "old,same", "--concurrency", 32]
+    ran = project.run(questions(1319), target, YES, args=args)
+    assert (ran.code, ran.comparison["stopped_after"], len(models.seen)) == (0, 105, 210)
+    assert ran.comparison["interval"] == pytest.approx([-0.0498, 0.0570], abs=6e-5)
+
+
+def test_a_whole_run_says_what_stopping_early_would_have_saved(project, models):
+    target = {"m": {"type": "chat", **models.chat()}}
+    ran = project.run(questions(150), target, YES, args=["--models", "old,same"])
+    assert (ran.json["calls_saveable"], ran.run["after_looks"]) == (90, False)
+    assert "--early-stop would have saved about 90 of 300 calls (30.0%)." in ran.json["notes"]
+
+
+@pytest.mark.slow
+def test_each_candidate_meets_its_own_order_unless_the_suite_has_a_seed(project, models):
+    def seed(names, **settings):
+        return run(project, models, names, questions(21), settings=settings).run["seed"]
+
+    assert seed("old,same") == seed("close,same") != seed("old,better")
+    assert seed("old,same", seed=0) == 0
+
+
+def test_the_last_look_pays_for_the_earlier_ones(project):
+    rows, both, score = paired_rows(0, 0, 76), recorded("old", "new"), [{"type": "score"}]
+    assert project.run(rows, both, score, args=["--early-stop"]).code == 6
+
+
+@pytest.mark.slow
+def test_a_run_that_stopped_on_a_drop_never_ships_under_a_wider_margin(project, models):
+    ran = run(project, models, "old,worse")
+    again = project.cli("compare", *(each["id"] for each in ran.json["runs"]), "--margin", 0.9)
+    assert (ran.code, again.code, "stopped early" in again.out) == (5, 6, True)
+
+
+@pytest.mark.slow
+def test_a_gated_slice_and_a_graded_score_must_each_cross(project):
+    rows = [
+        {"input": f"q{n}", "old": 0.75, "new": 0.75, "topic": "ab"[n % 4 == 0]} for n in range(900)
+    ]
+    gate = {"metrics": ["score"], "gated_slices": ["topic"]}
+    both, score = recorded("old", "new"), [{"type": "score"}]
+    ran = project.run(rows, both, score, gate=gate, args=["--early-stop"])
+    assert (ran.code, ran.run["status"]) == (0, "stopped_early")
+    assert 105 <= ran.json["comparisons"][-1]["pairs"] < 120
+
+
+def priced(server, **prices):
+    chat = {"type": "chat", **server.chat()}
+    return {
+        name: chat | {"model": name, "price": {"input": price, "output": price}}
+        for name, price in prices.items()
+    }
+
+
+@pytest.mark.slow
+def test_the_cheapest_go_first_and_those_after_a_ship_are_not_needed(project, models):
+    targets = priced(models, old=9, better=5, same=2, worse=1)
+    gate = {"select": "cheapest"}
+    ran = project.run(questions(400), targets, YES, gate=gate, args=["--early-stop"])
+    calls = Counter(seen.body["model"] for seen in models.seen)
+    assert (ran.code, ran.json["cheapest"], calls["better"]) == (0, "same", 20)
+    assert calls["old"] == calls["same"] < 150
+    better, same, worse = ran.json["comparisons"]
+    assert (same["verdict"], worse["verdict"]) == ("ship", "dont_ship")
+    assert better["reason"] == "better was not needed: a cheaper candidate may ship."
+    unasked = project.cli("compare", better["baseline_id"], better["candidate_id"], "--margin", 0.9)
+    assert unasked.code == 6
+    finished = project.cli("resume", ran.json["id"], "--json")
+    assert (finished.json["cheapest"], len(models.seen)) == ("same", 1600)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("args", [["--early-stop"], []])
+def test_the_best_is_found_and_gated(project, models, args):
+    targets = priced(models, old=1, same=1, better=1, close=1)
+    ran = project.run(questions(400), targets, YES, gate={"select": "best"}, args=args)
+    assert (ran.code, ran.json["best"]) == (0, "better")
+    assert ran.json["summary"].startswith("Ship: better is the best found")
+    if args:
+        assert (len(models.seen) < 400, ran.json["ranking"][0]) == (True, ran.json["runs"][2]["id"])
+        assert "well behind the leader" in ran.comparison["reason"]
+
+
+@pytest.mark.slow
+def test_the_best_of_bad_candidates_does_not_ship(project, models):
+    targets = priced(models, better=1, close=1, worse=1)
+    ran = project.run(questions(400), targets, YES, gate={"select": "best"}, args=["--early-stop"])
+    assert (ran.code, ran.json["best"]) == (5, None)

@@ -86,6 +86,11 @@ def show_plan(console: Console, found: Plan) -> None:
             for o in found.chances
         )
         table(console, ("true change", "Ship", "Don't ship", "Need more data"), rows)
+    if early := found.early_stop:
+        runs = f"With --early-stop, a candidate that is {who} the baseline runs"
+        runs += f" {early.mean_cases:,} of them on average"
+        costs = f", but ships {early.ship:.0%} of the time instead of {early.ship_in_full:.0%}"
+        line(console, f"\n{runs}{costs * (early.ship_in_full - early.ship >= 0.03)}.")
     if found.advice:
         line(console, f"\n{found.advice}", "yellow")
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from seatrial.core.outcome import ACCEPTABLE, Comparison, GateCheck, Missed, Verdict
-from seatrial.core.run import Run
+from seatrial.core.run import Halt, Run
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.compare.conditions import CONDITIONS, Condition, Voids
 from seatrial.pipeline.compare.evidence import Evidence, Objection
+from seatrial.pipeline.compare.explain import passed_over
 from seatrial.pipeline.compare.judged import pass_rate_by_labels
 from seatrial.pipeline.compare.limits import critical_cases, increase, min_pass_rate
 from seatrial.pipeline.compare.new_failures import no_new_failures
@@ -50,6 +51,9 @@ def assess(
     interim: bool = False,
 ) -> CandidateVerdict:
     pair = Pair(workspace, baseline, candidate, gate, candidates) if baseline else None
+    if pair and candidate.stopped_at and candidate.was_passed_over:
+        why = candidate.stopped_at.why
+        return CandidateVerdict(candidate, [passed_over(each, why) for each in compare(pair)])
     judged = _against_baseline(pair, interim) if pair else CandidateVerdict(candidate)
     if baseline is None or gate.min_pass_rate is not None:
         least = 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
@@ -85,7 +89,10 @@ def _against_baseline(pair: Pair, interim: bool) -> CandidateVerdict:
                 comparisons[0], verdict=check.verdict, goal=check.gate, more_cases=None
             )
             comparisons[0] = replace(decided, reason=check.reason, next_step=check.next_step)
-    if pair.candidate.stopped_at and gate.needs_every_case:
+    look = pair.candidate.stopped_at
+    # What the conditions need is only run before an early Ship.
+    is_unsampled = look and look.why is Halt.DONT_SHIP and judged.verdict is Verdict.SHIP
+    if look and (gate.needs_every_case or is_unsampled):
         judged.checks.append(_as_check("unfinished", pair.candidate, what_is_left(pair.candidate)))
     elif pair.candidate.answers:
         sides, rule = (pair.baseline, pair.candidate), gate.rule(pair.candidates)

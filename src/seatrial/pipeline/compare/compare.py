@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cmp_to_key
 
+import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.cost import dollars
@@ -14,10 +16,11 @@ from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.candidate import CandidateVerdict, assess
 from seatrial.pipeline.compare.explain import collection_notes, notes_on
 from seatrial.pipeline.compare.judged import with_judges
-from seatrial.pipeline.compare.scores import Pair
+from seatrial.pipeline.compare.scores import Pair, case_scores
 from seatrial.pipeline.trial import stored_gate
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import z_for
+from seatrial.store.results import RESULTS
 from seatrial.store.runs import find_run, list_runs
 from seatrial.suites.gate import Gate
 
@@ -27,10 +30,37 @@ HOW_TO_COMPARE = (
 )
 
 
+def ranked(workspace: Workspace, runs: Sequence[Run], metric: str) -> list[Run]:
+    """Best first. Runs that stopped early are set against each other on the cases they share."""
+    if not any(run.stopped_at for run in runs):
+        return sorted(runs, key=lambda run: -(run.metrics.get(metric) or 0.0))
+    answered = RESULTS.scan(workspace, run_id=[run.id for run in runs])
+    keys = answered.select("run_id", "row_key").collect()
+    scores = {
+        run.id: case_scores(workspace, run, metric).join(
+            keys.filter(run_id=run.id), on="row_key", how="semi"
+        )
+        for run in runs
+    }
+
+    def lead(first: Run, second: Run) -> int:
+        shared = scores[first.id].join(scores[second.id], on="row_key")
+        return round(float((shared["low_right"] - shared["low"]).sum()) * 1e9)
+
+    return sorted(runs, key=cmp_to_key(lead))
+
+
+def mean_costs(workspace: Workspace, runs: Sequence[Run], cases: int) -> dict[str, float | None]:
+    """Of an answer to the first cases of a trial, by run. None if any is unknown."""
+    rows = RESULTS.scan(workspace, run_id=[run.id for run in runs])
+    mean = pl.when(pl.col("cost_usd").null_count() == 0).then(pl.mean("cost_usd"))
+    costs = rows.filter(pl.col("position") < cases).group_by("run_id").agg(mean)
+    return dict.fromkeys(run.id for run in runs) | dict(costs.collect().rows())
+
+
 def tied_with_best(workspace: Workspace, runs: Sequence[Run], gate: Gate) -> tuple[str, ...]:
-    """The best of one trial's runs and those it cannot be told from; empty if it stands alone."""
-    metric = gate.gated_metrics[0]
-    best, *others = sorted(runs, key=lambda run: -(run.metrics.get(metric) or 0.0))
+    """Of one trial's runs, best first: it and those it cannot be told from, if there are any."""
+    metric, (best, *others) = gate.gated_metrics[0], runs
     # The best was picked by looking, so every pair could have been the one tested.
     z = z_for(gate.confidence, math.comb(len(runs), 2))
     tied = []
@@ -42,15 +72,13 @@ def tied_with_best(workspace: Workspace, runs: Sequence[Run], gate: Gate) -> tup
     return (best.target, *tied) if tied else ()
 
 
-def cheapest(candidate_verdicts: Sequence[CandidateVerdict]) -> CandidateVerdict | None:
-    """Of the candidates that may ship. An unknown cost is never the lowest."""
-    priced = [
-        (cost, place)
-        for place, judged in enumerate(candidate_verdicts)
-        if judged.verdict is Verdict.SHIP
-        and (cost := judged.candidate.cost_per_answer_usd) is not None
-    ]
-    return candidate_verdicts[min(priced)[1]] if priced else None
+def cheapest(workspace: Workspace, runs: Sequence[Run]) -> Run | None:
+    """On the cases that they share. An unknown cost is never the lowest."""
+    priced = [run for run in runs if run.cost_per_answer_usd is not None]
+    costs = {run.id: run.cost_per_answer_usd for run in priced}
+    if len(priced) > 1 and (looks := [run.stopped_at.cases for run in priced if run.stopped_at]):
+        costs = mean_costs(workspace, priced, min(looks))
+    return min(priced, key=lambda run: costs[run.id] or 0.0, default=None)
 
 
 def sides_of(workspace: Workspace, runs: Sequence[Run]) -> list[Side]:
@@ -93,10 +121,18 @@ def _conclude(
     everyone = [*(baseline for baseline, _ in sides if baseline), *(run for _, run in sides)]
     runs = tuple({run.id: run for run in everyone}.values())
     is_field = len(sides) > 1 and len({run.trial_id for run in runs}) == 1
-    winner = cheapest(candidate_verdicts) if len(sides) > 1 or gate.select else None
+    ranking = ranked(workspace, runs, gate.gated_metrics[0])
+    shipping = [j.candidate for j in candidate_verdicts if j.verdict is Verdict.SHIP]
+    least_dear = cheapest(workspace, shipping) if len(sides) > 1 or gate.select else None
+    best = next((run for run in ranking if run in shipping), None)
+    best = best if gate.select == "best" else None
     verdict, reason, next_step = (
-        _selection(candidate_verdicts, winner) if gate.select else _deciding(candidate_verdicts)
+        _selection(candidate_verdicts, best or least_dear, gate.select)
+        if gate.select
+        else _deciding(candidate_verdicts)
     )
+    withheld = tuple(missed for judged in candidate_verdicts for missed in judged.withheld)
+    is_replayed = outcome_id == runs[-1].trial_id and not withheld  # a replay asks no condition
     accepted = tuple(missed for judged in candidate_verdicts for missed in judged.accepted)
     if names := list(dict.fromkeys(missed.condition for missed in accepted)):
         reason += f" Accepted: {', '.join(names)}."
@@ -113,10 +149,13 @@ def _conclude(
         runs=runs,
         comparisons=tuple(c for judged in candidate_verdicts for c in judged.comparisons),
         checks=tuple(check for judged in candidate_verdicts for check in judged.checks),
-        withheld=tuple(missed for judged in candidate_verdicts for missed in judged.withheld),
+        withheld=withheld,
         accepted=accepted,
-        tied_with_best=tied_with_best(workspace, runs, gate) if is_field and not partial else (),
-        cheapest=winner.candidate.target if winner else None,
+        tied_with_best=tied_with_best(workspace, ranking, gate) if is_field and not partial else (),
+        cheapest=least_dear.target if least_dear else None,
+        best=best.target if best else None,
+        ranking=tuple(run.id for run in ranking if any(r.stopped_at for r in runs)),
+        calls_saveable=sum(run.could_skip * run.repeats for run in runs) * is_replayed,
         calls_saved=sum(run.unanswered * run.repeats for run in runs if _saved_calls(run)),
         created_at=datetime.now(UTC),
     )
@@ -160,19 +199,20 @@ def lead_of(
 
 
 def _selection(
-    candidate_verdicts: Sequence[CandidateVerdict], winner: CandidateVerdict | None
+    candidate_verdicts: Sequence[CandidateVerdict], winner: Run | None, select: str
 ) -> tuple[Verdict, str, str]:
     if winner:
-        verdict, reason, next_step = _deciding([winner])
-        price = f"{dollars((winner.candidate.cost_per_answer_usd or 0) * 1000)} for 1,000 answers"
-        choice = f"{winner.candidate.target} is the cheapest candidate that may ship, at {price}"
-        return verdict, f"{choice}; {reason}", next_step
+        chosen = [judged for judged in candidate_verdicts if judged.candidate.id == winner.id]
+        verdict, reason, next_step = _deciding(chosen)
+        price = f"{dollars((winner.cost_per_answer_usd or 0) * 1000)} for 1,000 answers"
+        choice = f"the cheapest candidate that may ship, at {price}"
+        choice = "the best found that may ship" if select == "best" else choice
+        return verdict, f"{winner.target} is {choice}; {reason}", next_step
     if shipping := [a.candidate.target for a in candidate_verdicts if a.verdict is Verdict.SHIP]:
         reason = f"{some(shipping)} may ship, but at an unknown cost, so none is the cheapest."
         return Verdict.NEED_MORE_DATA, reason, "Declare the models' price."
-    return _deciding(
-        [a for a in candidate_verdicts if a.verdict is Verdict.NEED_MORE_DATA] or candidate_verdicts
-    )
+    gated = [a for a in candidate_verdicts if not a.candidate.was_passed_over] or candidate_verdicts
+    return _deciding([a for a in gated if a.verdict is Verdict.NEED_MORE_DATA] or gated)
 
 
 def _saved_calls(run: Run) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, Outcome, Verdict
-from seatrial.core.run import Run
+from seatrial.core.run import Halt, Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.reports.format import age, percent, points
@@ -17,10 +17,14 @@ RANK_METRICS = {"recall", "recall_at_k", "precision", "mrr", "ndcg"}
 
 
 def notes_on(outcome: Outcome) -> Iterator[str]:
-    if outcome.calls_saved:
-        planned = sum(run.cases * run.repeats for run in outcome.runs if run.live)
-        share = percent(outcome.calls_saved / planned)
-        yield f"Stopping early saved {outcome.calls_saved:,} of {planned:,} calls ({share})."
+    planned = sum(run.cases * run.repeats for run in outcome.runs if run.live)
+    if saved := outcome.calls_saved:
+        yield f"Stopping early saved {saved:,} of {planned:,} calls ({percent(saved / planned)})."
+    if saved := outcome.calls_saveable:
+        trial = outcome.runs[-1].trial_id
+        made = sum(r.cases * r.repeats for r in outcome.runs if r.live and r.trial_id == trial)
+        share = percent(saved / made)
+        yield f"--early-stop would have saved about {saved:,} of {made:,} calls ({share})."
     if outcome.tied_with_best:
         best, *others = outcome.tied_with_best
         yield f"These cases cannot tell {best}, the best, apart from {some(others, 20)}."
@@ -107,6 +111,21 @@ def retry_errors(run_id: str) -> str:
 
 def explained(comparison: Comparison) -> Comparison:
     return replace(comparison, reason=_reason(comparison), next_step=_next_step(comparison))
+
+
+def passed_over(comparison: Comparison, why: Halt) -> Comparison:
+    """A candidate that `select` stopped. It was held to no condition, so it may not ship."""
+    candidate, cases = names_of(comparison)[1], counted(comparison.stopped_after or 0, "case")
+    reason = f"{candidate} was not needed: a cheaper candidate may ship."
+    if why is Halt.BEHIND:
+        reason = f"{candidate} was dropped after {cases}, well behind the leader."
+    return replace(
+        comparison,
+        verdict=Verdict.NEED_MORE_DATA,
+        reason=reason,
+        next_step=f"To run every candidate to the end: seatrial resume {comparison.candidate_id}",
+        more_cases=None,
+    )
 
 
 def _reason(comparison: Comparison) -> str:

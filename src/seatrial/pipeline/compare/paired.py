@@ -7,6 +7,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, MoreCases, Slice, Verdict
+from seatrial.core.run import Halt
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes, what_changed
 from seatrial.pipeline.compare.explain import explained
@@ -16,7 +17,7 @@ from seatrial.reports.outcome_text import names_of
 from seatrial.stats.exact import has_collapsed
 from seatrial.stats.paired import Differences
 from seatrial.stats.rates import NORMAL, holm, z_for
-from seatrial.stats.sequential import Curtailed
+from seatrial.stats.sequential import Betting, Curtailed
 from seatrial.stats.verdict import FLOOR, Rule
 from seatrial.suites.gate import gated_slices, members
 
@@ -62,7 +63,10 @@ def compare(pair: Pair) -> list[Comparison]:
     gate, look = pair.gate, pair.candidate.stopped_at
     slices = gated_slices(pair.cases, gate) if gate.gated_slices else {}
     plain = gate.rule(pair.candidates, len(slices))
-    plain = Curtailed(**dataclasses.asdict(plain), share_done=look.share) if look else plain
+    if look:
+        plain = (Curtailed if look.why is Halt.CURTAILED else Betting).at(plain, look.share)
+    elif pair.candidate.after_looks:
+        plain = dataclasses.replace(plain, after_looks=True)
     changes = what_changed(pair.workspace, pair.baseline, pair.candidate, gate.gated_metrics)
     comparisons = []
     for metric in gate.gated_metrics:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
@@ -41,7 +41,8 @@ class Dispatcher:
     def __init__(self, worker: Worker, submit: Submit) -> None:
         self._worker, self._trial, self._submit = worker, worker.trial, submit
         self.writer = ResultWriter(self._trial)
-        self.in_flight: set[int] = set()
+        self.in_flight: dict[int, int] = {}  # each shard's first position
+        self.on_results: Callable[[list[Result]], None] | None = None
         self._finished: SimpleQueue[tuple[int, Pending]] = SimpleQueue()
         self._submitted = 0
         self._progress_kept_at = 0.0
@@ -66,9 +67,9 @@ class Dispatcher:
                 ids = self._trial.workspace.home, self._trial.id, self._worker.id
                 self._start(Shard(*ids, wanted, self._name(wanted, round_ > 0), round_))
 
-    def wait(self, shards: Collection[int] | None = None) -> None:
-        """For these shards, or all. Raises Stopped if the trial has been stopped."""
-        while not self.in_flight.isdisjoint(self.in_flight if shards is None else shards):
+    def wait(self, before: float = math.inf) -> None:
+        """For the cases before this position. Raises Stopped if the trial has been stopped."""
+        while any(first < before for first in self.in_flight.values()):
             self._tick()
         if self._worker.caller.stopped:
             raise Stopped
@@ -93,10 +94,10 @@ class Dispatcher:
     def _start(self, shard: Shard) -> None:
         while len(self.in_flight) >= self._most:
             self._tick()
-        self.wait(())
+        self.wait(0)
         number = self._submitted = self._submitted + 1
         self._submit(shard).add_done_callback(lambda done: self._finished.put((number, done)))
-        self.in_flight.add(number)
+        self.in_flight[number] = min(min(each) for each in shard.positions.values())
 
     def _tick(self) -> None:
         self._collect()
@@ -107,9 +108,11 @@ class Dispatcher:
     def _collect(self) -> None:
         with suppress(Empty):
             number, done = self._finished.get(timeout=TICK_S)
-            self.in_flight.discard(number)
+            self.in_flight.pop(number, None)
             results = done.result()
             self.writer.add(results)
+            if self.on_results:
+                self.on_results(results)
             self._worker.count_if_remote(results)
         progress = self._worker.progress
         show(progress)

@@ -1,7 +1,7 @@
 """What a trial asks for, and when: cases that must run, then the seeded order, then extra tries."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -14,17 +14,15 @@ from seatrial.pipeline.baselines.regrade import (
     with_present_checks,
 )
 from seatrial.pipeline.compare.candidate import assess
-from seatrial.pipeline.compare.compare import count_candidates, sides_of
+from seatrial.pipeline.compare.compare import count_candidates, mean_costs, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
 from seatrial.pipeline.compare.new_failures import ROUNDS, Breaks, can_be_asked_again, repeats_in
-from seatrial.pipeline.compare.objections.cases import before_an_early_ship
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute.controls import TryControls, try_judges
 from seatrial.pipeline.execute.dispatch import Dispatcher
+from seatrial.pipeline.execute.looks import Race, Replay
 from seatrial.pipeline.execute.worker import Worker
-from seatrial.pipeline.trial import joined_in
-from seatrial.suites.gate import selected
 
 
 class Schedule:
@@ -32,7 +30,10 @@ class Schedule:
         self._worker, self._dispatcher, self._trial = worker, dispatcher, worker.trial
         self._gate = self._trial.suite.gate
         # Looks are replayed on a resume: they read complete prefixes, so they decide alike.
-        self.runs = [replace(run, stopped_at=None) for run in runs]
+        self.runs = [
+            replace(run, stopped_at=None, after_looks=False) if run.stopped_at else run
+            for run in runs
+        ]
         self.finished = False
 
     def carry_out(self, try_controls: TryControls) -> None:
@@ -40,21 +41,12 @@ class Schedule:
         caller = self._worker.caller
         self.runs = with_present_checks(caller, self._trial, self.runs)
         self.runs = with_present_baselines(caller, self._trial, self.runs)
-        dispatcher.ask(self._going(), self._must_run())
-        asked_up_to = 0
-        for look in self._trial.looks if self._may_stop_early() else ():
-            dispatcher.ask(self._going(), range(asked_up_to, look.cases))
-            prefix, asked_up_to = set(dispatcher.in_flight), look.cases
-            # A little past the look, so that no slot idles while it is decided.
-            wave = math.ceil(self._trial.suite.settings.concurrency / len(self._going()))
-            ahead = min(look.cases + wave, cases)
-            dispatcher.ask(self._going(), range(look.cases, ahead))
-            dispatcher.wait(prefix)
-            self._look(look)
-            if not self._going():
-                break
-        dispatcher.ask(self._going(), range(asked_up_to, cases))
+        if self.runs[0].early_stop and self._has_looks():
+            self._race()
+        for positions in (self._trial.must_run, range(cases)):
+            dispatcher.ask(self._going(), positions)
         dispatcher.wait()
+        self._note_savings()
         self._follow_the_judge()
         self._confirm_breaks()
         self._try_baseline_suites()
@@ -80,52 +72,29 @@ class Schedule:
     def _going(self) -> list[str]:
         return [run.id for run in self.runs if run.stopped_at is None]
 
-    def _may_stop_early(self) -> bool:
-        return (
-            self.runs[0].early_stop
-            and self._gate.is_statistical
-            and count_candidates(self.runs) > 0
-        )
+    def _has_looks(self) -> bool:
+        is_compared = count_candidates(self.runs) > 0 and not self.runs[0].partial
+        return is_compared and self._gate.may_stop_early and bool(self._trial.looks)
 
-    def _must_run(self) -> list[int]:
-        """They keep their places in the order, so a prefix of it stays a random sample."""
-        cases, tagged = self._trial.dataset.cases, self._gate.no_new_failures
-        keys = selected(cases, self._gate.critical)
-        if tagged is not True:
-            keys += selected(cases, tagged)
-        if self._may_stop_early():
-            joined = joined_in(self._trial.workspace, self.runs, self._gate)
-            keys += before_an_early_ship(self._trial.order, self._gate, joined)
-        return self._positions(keys)
+    def _race(self) -> None:
+        may_ship = not self._gate.needs_every_case
+        self.runs = [replace(r, after_looks=may_ship and bool(r.baseline_id)) for r in self.runs]
+        race = LiveRace(self._worker, self._dispatcher, self.runs)
+        self._dispatcher.on_results = race.scores.add
+        race.run()
+        self._dispatcher.on_results = None
+        self.runs = [replace(run, stopped_at=race.stopped.get(run.id)) for run in self.runs]
 
-    def _positions(self, keys: Iterable[str]) -> list[int]:
-        wanted = set(keys)
-        order = self._trial.order if wanted else []
-        return [position for position, case in enumerate(order) if case.row_key in wanted]
-
-    def _look(self, look: InterimLook) -> None:
-        """Asks the very question that the final verdict will, of the results up to the look."""
-        self._dispatcher.writer.store()
-        workspace = self._trial.workspace
-        so_far = [
-            replace(run, status=RunStatus.STOPPED_EARLY)
-            for run in with_totals(workspace, self.runs)
-        ]
-        decided, needed = set(), set()
-        for baseline, candidate in sides_of(workspace, so_far):
-            if baseline is None or candidate.stopped_at:
-                continue
-            stopping = replace(candidate, stopped_at=look)
-            rivals = count_candidates(self.runs)
-            judged = assess(workspace, baseline, stopping, self._gate, rivals, interim=True)
-            if judged.verdict is not Verdict.NEED_MORE_DATA:
-                decided.add(candidate.id)
-            else:
-                needed.add(baseline.id)
-        idle_baselines = {run.baseline_id for run in self.runs} - needed
-        stopping_now = set(self._going()) & (decided | idle_baselines)
-        self._worker.dropped |= stopping_now
-        self.runs = [replace(r, stopped_at=look) if r.id in stopping_now else r for r in self.runs]
+    def _note_savings(self) -> None:
+        """What a whole run that paid for calls would have skipped by stopping early."""
+        paid = {run.id for run in self.runs if run.live and not (run.reused or run.regraded)}
+        if paid and not self.runs[0].early_stop and self._has_looks():
+            self._dispatcher.writer.store()
+            skipped = Replay(self._trial, self.runs).skipped()
+            self.runs = [
+                replace(run, could_skip=skipped.get(run.id, 0) * (run.id in paid))
+                for run in self.runs
+            ]
 
     def _confirm_breaks(self) -> None:
         """Asks each case that broke again, on this trial's live sides that have no side effects."""
@@ -151,8 +120,43 @@ class Schedule:
                 return
             for run_id, run in askable.items():
                 positions = self._worker.can_confirm(
-                    run_id, self._positions(wanted[run_id]), round_
+                    run_id, self._trial.positions_of(wanted[run_id]), round_
                 )
                 self._worker.progress.total += len(repeats_in(round_, run)) * len(positions)
                 self._dispatcher.ask([run_id], positions, round_)
             self._dispatcher.wait()
+
+
+class LiveRace(Race):
+    def __init__(self, worker: Worker, dispatcher: Dispatcher, runs: Sequence[Run]) -> None:
+        super().__init__(worker.trial, runs)
+        self._worker, self._dispatcher = worker, dispatcher
+
+    def ask(self, run_ids: Sequence[str], positions: Sequence[int]) -> None:
+        self._dispatcher.ask(run_ids, positions)
+
+    def wait(self, before: float = math.inf) -> None:
+        self._dispatcher.wait(before)
+
+    def stop(self, run_id: str, look: InterimLook) -> None:
+        super().stop(run_id, look)
+        self._worker.dropped.add(run_id)
+
+    def costs(self, runs: Sequence[Run], cases: int) -> dict[str, float | None]:
+        self._dispatcher.writer.store()
+        return mean_costs(self.trial.workspace, runs, cases)
+
+    def confirmed(self, expected: Sequence[tuple[Run, Verdict]]) -> list[Run]:
+        """Asks the very question that the final verdict will, of the results up to the look."""
+        self._dispatcher.writer.store()
+        workspace, rivals = self.trial.workspace, count_candidates(self.runs)
+        verdicts = {run.id: verdict for run, verdict in expected}
+        baselines = [r for r in self.runs if any(c.baseline_id == r.id for c, _ in expected)]
+        so_far = with_totals(workspace, [*baselines, *(run for run, _ in expected)])
+        sides = sides_of(workspace, [replace(r, status=RunStatus.STOPPED_EARLY) for r in so_far])
+        return [
+            run
+            for baseline, run in sides
+            if assess(workspace, baseline, run, self.gate, rivals, interim=True).verdict
+            is verdicts[run.id]
+        ]

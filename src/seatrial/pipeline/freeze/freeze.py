@@ -83,7 +83,7 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
             loaded.assignment.first_assertion_versions,
             [evaluator.output_columns() for evaluator in loaded.assignment.evaluators],
             suite.gate.spec(),
-            [settings.repeats, settings.seed, settings.early_stop],
+            [settings.repeats, settings.seed or 0, settings.early_stop],
             [request.baseline, request.reuse, request.retry_errors, request.regrade],
             *request.accept,
             *([loaded.commit.id] if loaded.commit else []),

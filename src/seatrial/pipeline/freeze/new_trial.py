@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace as copy_with
 from datetime import UTC, datetime
 from typing import Any
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -87,7 +88,7 @@ def new_trial(
             sandbox=target.sandboxed,
             repeats=regraded.repeats if regraded else suite.settings.repeats if target.live else 1,
             live=target.live,
-            seed=suite.settings.seed,
+            seed=suite.settings.seed or 0,
             early_stop=suite.settings.early_stop and not regraded,
             baseline_id=stored.id if stored else within,
             regraded=regraded is not None,
@@ -115,6 +116,10 @@ def new_trial(
     if runs[0].early_stop and any(is_macro_f1(runs[0], metric) for metric in suite.gate.metrics):
         log.warning("A gate on macro-F1 needs every case, so this will not stop early.")
         runs = [replace(run, early_stop=False) for run in runs]
+    if runs[0].early_stop and suite.settings.seed is None:
+        # Or every change would be tried on the same first cases.
+        versions = sorted(run.target_fingerprint for run in runs if run.baseline_id)
+        runs = [replace(run, seed=crc32("".join(versions).encode())) for run in runs]
     if runs[0].early_stop and not all(
         gates[run.target] == suite.gate.spec()
         and is_same_suite(workspace, as_committed(by_id[run.baseline_id or ""]), run)

@@ -35,7 +35,7 @@ def chosen_cases(
     chosen = [case for case in chosen if holds(case.get, wanted)] if wanted else chosen
     if not chosen:
         raise BadInput("No case of the suite meets all of those options. Nothing was run.")
-    return seeded_order(chosen, suite.settings.seed, {}).cases[: request.sample]
+    return seeded_order(chosen, suite.settings.seed or 0, {}).cases[: request.sample]
 
 
 def _named(given: Sequence[str], cases: Sequence[Case]) -> set[str]:

@@ -5,7 +5,8 @@ from msgspec import Struct
 from seatrial.core.errors import BadInput
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.forecast import Forecast
-from seatrial.stats.power import cases_to_ship, chances
+from seatrial.stats.power import cases_to_ship, chances, stopping_early
+from seatrial.stats.verdict import FLOOR
 from seatrial.store.outcomes import list_outcomes
 from seatrial.suites.gate import Gate
 
@@ -19,6 +20,14 @@ class Odds(Struct, frozen=True):
     ship: float
     dont_ship: float
     need_more_data: float
+
+
+class EarlyStop(Struct, frozen=True):
+    """With --early-stop, at the change that the plan assumes."""
+
+    mean_cases: int
+    ship: float
+    ship_in_full: float  # the chance without it
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -35,6 +44,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     cost_needed_usd: float | None
     cost_usd: float | None  # of the suite as it is
     chances: list[Odds]
+    early_stop: EarlyStop | None
     advice: str | None
 
 
@@ -70,6 +80,11 @@ def plan(
         odds.append(Odds(each, found.ship, found.dont_ship, found.need_more_data))
     needed = cases_to_ship(rule, assumed, max(share, abs(assumed)), POWER)
     forecast, scale = (priced[0], needed / priced[1]) if priced and needed else (None, 0.0)
+    early = None
+    if units and units > FLOOR and gate.may_stop_early and not gate.needs_every_case:
+        truth = units, assumed, max(share, abs(assumed))
+        stopped, mean_cases = stopping_early(rule, *truth)
+        early = EarlyStop(round(mean_cases), stopped.ship, chances(rule, *truth).ship)
     return Plan(
         cases=units,
         margin=rule.margin,
@@ -84,5 +99,6 @@ def plan(
         else None,
         cost_usd=priced[0].cost_usd if priced else None,
         chances=odds,
+        early_stop=early,
         advice=advice,
     )

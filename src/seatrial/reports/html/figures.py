@@ -32,6 +32,7 @@ def scorecard(outcome: Outcome, names: Names) -> Markup:
             names[run.id],
             is_baseline and join(" ", tag("span.badge.plain", "baseline")),
             run.target == outcome.cheapest and join(" ", badge("ship", "cheapest that may ship")),
+            run.target == outcome.best and join(" ", badge("ship", "best found")),
             unfinished and join(" ", badge(run.status, run.status.replace("_", " "))),
         )
         yield from _rate(run, MUTED if is_baseline else ACCENT)
