@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
+import msgspec
 from pydantic import Field, NonNegativeFloat, StringConstraints
 
 from seatrial.core.case import Case
@@ -13,16 +14,17 @@ from seatrial.core.spec.base import Texts
 from seatrial.core.spec.json_paths import ABSENT, step_to
 from seatrial.core.trace import Trace
 from seatrial.core.util.json import decoded
-from seatrial.core.util.text import as_text, excerpt, folded, plain, quoted, some, to_json
+from seatrial.core.util.text import as_text, excerpt, folded, plain, quoted, some
 from seatrial.evaluators.text import TextCheck, json_in
 
 MOST_PAIRINGS = 40_000  # beyond this, items that have no exact twin are paired in order
 MISSING, INVENTED = "missing", "invented"
 Tolerance = NonNegativeFloat | Annotated[str, StringConstraints(pattern=r"^\d+(\.\d+)?%$")]
+_canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 class Mark(NamedTuple):
-    """One value, with what is wrong with it, if anything. Its path starts with its step."""
+    """One value, at a path such as .items[].sku, and what is wrong with it, if anything."""
 
     path: str
     fault: str = ""
@@ -120,9 +122,11 @@ class Fields(TextCheck):
         if not self.tolerance or len(wanted) * len(given) > MOST_PAIRINGS:
             twins: dict[bytes, list[int]] = {}
             for index, item in enumerate(given):
-                twins.setdefault(to_json(item), []).append(index)
+                twins.setdefault(_canonical(item), []).append(index)
             places = {
-                at: found.pop() for at, w in enumerate(wanted) if (found := twins.get(to_json(w)))
+                at: found.pop()
+                for at, w in enumerate(wanted)
+                if (found := twins.get(_canonical(w)))
             }
         rows = [at for at in range(len(wanted)) if at not in places]
         columns = sorted(set(range(len(given))) - set(places.values()))

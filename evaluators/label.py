@@ -25,14 +25,14 @@ _MARKED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't)(?: [\w']+){0,4}\W{1,3}$"
-    r"(?<![,.;:!?] )(?<!- )(?<![\n—])",
+    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't)"
+    r"(?: (?!(?:and|but|so)\b)[\w']+){0,4}\W{1,3}$(?<![,.;:!?] )(?<!- )(?<![\n—])",
     re.IGNORECASE,
 )
-_DENIED_AFTER = re.compile(r"""[)*"']* (?:is not|isn't|is wrong|is incorrect)\b""")
+_DENIED_AFTER = re.compile(r"""[)*"']*(?:\?| (?:is not|isn't|is wrong|is incorrect)\b)""")
 _IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around a word
-# "A", "I" and "no" are ordinary words when another word follows.
-_ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but)\b)\w)"
+# "A", "I", "no" and "other" are ordinary words when another word follows.
+_ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but|category|class)\b)\w)"
 _LETTER = rf"[B-HJ-Z]|(?<=[a-z,] )A|[AI]{_ORDINARY}|(?<=\()[a-z](?=\))|^[a-z](?=[.)]?$)"
 
 
@@ -141,7 +141,9 @@ class Label(TextCheck):
         if self._are_letters:  # any letter, since an option need never be the right one
             return re.compile(rf"(?<![\w'])(?<!\w\.)(?:{_LETTER})(?![\w']|\.\w)", re.MULTILINE)
         longest_first = sorted(self._classes, key=len, reverse=True)
-        names = "|".join(re.escape(key) + _ORDINARY * (key == "no") for key in longest_first)
+        names = "|".join(
+            re.escape(key) + _ORDINARY * (key in {"no", "other"}) for key in longest_first
+        )
         return re.compile(rf"(?<!{_IN_WORD})(?<!\d[.,])(?:{names})(?!{_IN_WORD}|[.,]\d)")
 
 

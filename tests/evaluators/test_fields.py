@@ -46,6 +46,11 @@ def test_true_is_not_one_and_absent_is_not_null():
     assert grade({"a": 1, "b": [1]}, {"a": True, "b": [True], "c": None}).score == 0
 
 
+def test_a_long_list_matches_in_any_order_of_items_and_keys():
+    items = [{"a": n, "b": str(n)} for n in range(500)]
+    assert grade([{"b": each["b"], "a": each["a"]} for each in items[::-1]], items).score == 1
+
+
 values = st.recursive(
     st.none() | st.booleans() | st.integers(0, 3) | st.sampled_from("xy"),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),

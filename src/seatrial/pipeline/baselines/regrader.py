@@ -18,7 +18,7 @@ from seatrial.clients.calls import Attempt, Caller
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
-from seatrial.core.result import Judgment, Result, Status, judge_models
+from seatrial.core.result import LABEL, Judgment, Result, Status, judge_models
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus, Stop
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
@@ -62,6 +62,7 @@ def grading_of(assignment: Assignment, cases: Sequence[Case], target: str) -> di
         "judges": versions_of(assignment, target),
         "text_checks": assignment.text_checks,
         "reference_checks": assignment.reference_checks,
+        "label_checks": tuple(e.metric for e in assignment.shared if e.type == LABEL),
         "graded_columns": columns_read(assignment.evaluators, cases),
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, Outcome, Verdict
+from seatrial.core.result import ACCURACY, MACRO_F1
 from seatrial.core.run import Halt, Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
@@ -59,6 +60,9 @@ def _run_notes(run: Run) -> Iterator[str]:
     for criterion in run.criteria:
         if criterion.name in run.graders and criterion.cases < answered and not run.unanswered:
             yield f"{criterion.name} judged {criterion.cases:,} of {answered:,} cases."
+    for check in run.label_checks:
+        accuracy, f1 = (percent(run.metrics.get(f"{check}.{key}")) for key in (ACCURACY, MACRO_F1))
+        yield f"{run.target} on {check}: accuracy {accuracy}, macro-F1 {f1}."
     if not run.sandbox:
         yield f"The sandbox was off for {run.target}: its tools ran for real."
     if run.unread_references:

@@ -12,6 +12,7 @@ from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes, what_changed
 from seatrial.pipeline.compare.explain import explained
 from seatrial.pipeline.compare.judged import corrected, margin_factor
+from seatrial.pipeline.compare.macro_f1 import by_macro_f1
 from seatrial.pipeline.compare.scores import Pair, among, in_groups
 from seatrial.reports.outcome_text import names_of
 from seatrial.stats.exact import has_collapsed
@@ -81,10 +82,11 @@ def compare(pair: Pair) -> list[Comparison]:
         whole = corrected(
             pair.workspace, pair.baseline, pair.candidate, gate, explained(whole), plain
         )
+        whole = by_macro_f1(pair, scores, whole, rule)
         comparisons.append(_with_cause(pair, scores, whole))
         for name, keys in slices.items():
             part = _measured(pair, among(scores, keys), replace(blank, slice=name), rule, [])
-            comparisons.append(explained(part))
+            comparisons.append(by_macro_f1(pair, among(scores, keys), explained(part), rule))
     return comparisons
 
 

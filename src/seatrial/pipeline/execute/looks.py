@@ -21,8 +21,8 @@ from seatrial.core.result import Result, Status, flattened
 from seatrial.core.run import Halt, InterimLook, Run
 from seatrial.pipeline.compare.compare import count_candidates, mean_costs, sides_of
 from seatrial.pipeline.compare.judged import margin_factor
-from seatrial.pipeline.compare.objections.cases import before_an_early_ship
-from seatrial.pipeline.compare.scores import case_scores
+from seatrial.pipeline.compare.objections.cases import before_an_early_ship, some_of_each_class
+from seatrial.pipeline.compare.scores import case_scores, label_check_of
 from seatrial.pipeline.trial import Trial, joined_in
 from seatrial.stats.paired import Differences, Floats
 from seatrial.stats.sequential import Betting, is_behind
@@ -38,7 +38,8 @@ class Scores:
 
     def __init__(self, trial: Trial, runs: Sequence[Run]) -> None:
         workspace, self._units = trial.workspace, np.array(trial.unit_numbers)
-        self._metrics = {PASS, *trial.suite.gate.gated_metrics}
+        metrics = (PASS, *trial.suite.gate.gated_metrics)
+        self._metrics = {metric: label_check_of(runs[0], metric) or metric for metric in metrics}
         self._baselines = {run.baseline_id for run in runs}
         everyone = {run.id: run for side in sides_of(workspace, runs) for run in side if run}
         unknown = np.repeat([[0.0], [1.0]], len(trial.order), axis=1)
@@ -61,10 +62,10 @@ class Scores:
             graded = flattened(result.judgments) if len(self._metrics) > 1 else ()
             by_metric = {each.criterion: each.score for each in graded} | scores
             is_void = result.crashed and result.run_id in self._baselines
-            for metric in self._metrics:
+            for metric, criterion in self._metrics.items():
                 repeats = found[result.run_id, metric, result.position]
-                if metric in by_metric or result.error:
-                    repeats.append(None if is_void else by_metric.get(metric))
+                if criterion in by_metric or result.error:
+                    repeats.append(None if is_void else by_metric.get(criterion))
         for (run_id, metric, position), repeats in found.items():
             low, n = sum(filter(None, repeats)), len(repeats) or math.nan
             self.limits[run_id, metric][:, position] = low / n, (low + repeats.count(None)) / n
@@ -234,7 +235,9 @@ class Race(ABC):
     def _sample(self) -> list[int]:
         """What the conditions need to have seen. It stays out of the evidence."""
         joined = joined_in(self.trial.workspace, self.runs, self.gate)
-        return self.trial.positions_of(before_an_early_ship(self.trial.order, self.gate, joined))
+        keys = before_an_early_ship(self.trial.order, self.gate, joined)
+        keys += some_of_each_class(self.trial.order, self.trial.assignment.shared)
+        return self.trial.positions_of(keys)
 
     def _with_baselines(self, candidates: Sequence[Run]) -> list[str]:
         wanted = {each for run in candidates for each in (run.id, run.baseline_id)}

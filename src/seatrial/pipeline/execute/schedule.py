@@ -16,6 +16,7 @@ from seatrial.pipeline.baselines.regrade import (
 from seatrial.pipeline.compare.candidate import assess
 from seatrial.pipeline.compare.compare import count_candidates, mean_costs, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
+from seatrial.pipeline.compare.macro_f1 import is_macro_f1
 from seatrial.pipeline.compare.new_failures import ROUNDS, Breaks, can_be_asked_again, repeats_in
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
@@ -73,6 +74,8 @@ class Schedule:
         return [run.id for run in self.runs if run.stopped_at is None]
 
     def _has_looks(self) -> bool:
+        if any(is_macro_f1(self.runs[0], metric) for metric in self._gate.metrics):
+            return False
         is_compared = count_candidates(self.runs) > 0 and not self.runs[0].partial
         return is_compared and self._gate.may_stop_early and bool(self._trial.looks)
 

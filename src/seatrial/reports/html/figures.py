@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from seatrial.core.cost import UNKNOWN, dollars
 from seatrial.core.outcome import Comparison, Outcome, Slice
+from seatrial.core.result import RECALL
 from seatrial.core.run import EvaluatorTotal, Run, RunStatus
 from seatrial.core.util.text import counted, some
 from seatrial.reports.format import mishaps, percent, points, seconds, with_interval
@@ -72,6 +73,8 @@ def _rate(run: Run, colour: str) -> tuple[str, str]:
 def criteria(outcome: Outcome, names: Names) -> Markup | None:
     by_run = [{criterion.name: criterion for criterion in run.criteria} for run in outcome.runs]
 
+    in_matrices = tuple(f"{check}.{RECALL}" for run in outcome.runs for check in run.label_checks)
+
     def cell(criterion: EvaluatorTotal | None) -> Markup:
         if criterion is None:
             return tag("span.muted", "not graded")
@@ -83,6 +86,7 @@ def criteria(outcome: Outcome, names: Names) -> Markup | None:
     rows = [
         (_link(name, show="all", criterion=name), *(cell(run.get(name)) for run in by_run))
         for name in dict.fromkeys(name for run in by_run for name in run)
+        if not name.startswith(in_matrices)
     ]
     if not rows:
         return None

@@ -1,0 +1,142 @@
+import pytest
+
+from seatrial.core.case import Case
+from seatrial.core.trace import Trace
+from seatrial.evaluators.registry import EVALUATORS
+from support.project import recorded
+
+LABEL = {"type": "label"}
+TOPICS, LETTERS = ["refund", "fraud", "card_lost", "other"], ["(A)", "(B)", "(C)"]
+
+
+def rows(cells):
+    each = [cell for cell, count in cells.items() for _ in range(count)]
+    return [
+        {"row_key": f"k{i:04}", "expected": truth, "old": old, "new": new}
+        for i, (truth, old, new) in enumerate(each)
+    ]
+
+
+FRAUD = rows({
+    ("fraud", "fraud", "other"): 6, ("refund", "other", "refund"): 18,
+    ("refund", "refund", "refund"): 96, ("other", "other", "other"): 80,
+})  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("classes", "answer", "named"),
+    [
+        (TOPICS, "**Fraud.**", "fraud"),
+        (TOPICS, "This looks like a refund request.", "refund"),
+        (TOPICS, "Card lost", "card_lost"),
+        (TOPICS, "It mentions a refund.\n**Label:** fraud", "fraud"),
+        (TOPICS, '{"label": "fraud", "why": "no refund is asked for"}', "fraud"),
+        (TOPICS, "I did not see it coming. Fraud, clearly", "fraud"),
+        (TOPICS, "Label: refund\nWait.\nFinal answer: fraud", "fraud"),
+        (TOPICS, "refund or fraud", None),
+        (TOPICS, "The label is fraud. Or perhaps refund.", None),
+        (TOPICS, "Label: refund\nLabel: fraud", None),
+        (TOPICS, "This is not fraud.", None),
+        (TOPICS, "It doesn’t look like fraud", None),
+        (TOPICS, "Fraud? No.", None),
+        (TOPICS, "Sorry. Is there any other way to help", None),
+        (TOPICS, "She is not happy and wants a refund", "refund"),
+        (TOPICS, "non-fraud", None),
+        (TOPICS, "Another fraudulent thing", None),
+        (TOPICS, "", None),
+        (["spam", "not spam"], "It is not spam.", "not spam"),
+        (["yes", "no"], "Yes, there is no doubt.", "yes"),
+        (["yes", "no"], "There is no way to tell.", None),
+        (["yes", "no"], "No, it is not.", "no"),
+        (["1", "2", "-1"], "I give it 2.", "2"),
+        (["1", "2", "-1"], "-1", "-1"),
+        (["1", "2"], "1.2", None),
+        (["退款", "欺诈"], "这是欺诈。", "欺诈"),
+        (LETTERS, "b", "(B)"),
+        (LETTERS, "B) A dog", "(B)"),
+        (LETTERS, "I think A is right", "(A)"),
+        (LETTERS, "(A) fails, and so does (B). So the answer is (C).", "(C)"),
+        (LETTERS, "\\boxed{C}", "(C)"),
+        (LETTERS, "A good question.", None),
+        (LETTERS, "The answer is a mystery.", None),
+        (LETTERS, "A or B", None),
+        (LETTERS, "Either B or E", None),
+        (LETTERS, "B is wrong.", None),
+    ],
+)
+def test_reading_a_class_from_ordinary_phrasing(classes, answer, named):
+    check = EVALUATORS.parse(LABEL | {"classes": classes})
+    grades = {c: check.grade(Case("k", expected=c), Trace(output=answer)) for c in classes}
+    assert [c for c in classes if grades[c].status == "pass"] == ([named] if named else [])
+
+
+def test_a_class_that_collapses_withholds_a_ship_that_the_mean_would_give(project):
+    ran = project.run(FRAUD, recorded("old", "new"), [LABEL], gate={"metrics": ["accuracy"]})
+    assert (ran.code, ran.comparison["difference"]) == (6, 0.06)
+    assert ran.json["withheld"][0]["condition"] == "collapsed_slice"
+    assert "the class is fraud, new goes from 100% to 0%" in ran.json["withheld"][0]["reason"]
+    metrics = ran.run["metrics"]
+    assert (metrics["accuracy"], metrics["label.recall.fraud"]) == (0.97, 0)
+    assert metrics["macro_f1"] == pytest.approx((0 + 1 + 160 / 166) / 3)
+    assert metrics["label.precision.other"] == pytest.approx(80 / 86)
+    assert metrics["label.precision.fraud"] is None
+
+
+@pytest.mark.slow
+def test_stopping_early_does_not_skip_a_rare_class(project):
+    cases = rows({("fraud", "fraud", "other"): 6, ("other", "?", "other"): 300}
+                 | {("other", "other", "other"): 300})  # fmt: skip
+    ran = project.run(cases, recorded("old", "new"), [LABEL], args=["--early-stop"])
+    assert [each["condition"] for each in ran.json["withheld"]] == ["collapsed_slice"]
+
+
+def test_a_gate_on_accuracy_may_stop_early(project):
+    cases = rows({("a", "a", "b"): 100, ("b", "b", "b"): 100})
+    gate, args = {"metrics": ["accuracy"]}, ["--early-stop"]
+    ran = project.run(cases, recorded("old", "new"), [LABEL], gate=gate, args=args)
+    assert ran.code == 5
+    assert ran.comparison["stopped_after"] < 100
+
+
+def test_a_gate_on_macro_f1_reads_every_case(project):
+    gate, args = {"metrics": ["macro_f1"]}, ["--early-stop"]
+    ran = project.run(FRAUD, recorded("old", "new"), [LABEL], gate=gate, args=args)
+    old, new = (run["metrics"]["macro_f1"] for run in ran.json["runs"])
+    assert (ran.code, ran.comparison["pairs"]) == (5, 200)
+    assert ran.comparison["difference"] == pytest.approx(new - old)
+
+
+def test_doubt_about_macro_f1_names_the_thin_class(project):
+    cases = rows({("rare", "rare", "rare"): 4, ("usual", "usual", "usual"): 196})
+    check, gate = LABEL | {"name": "topic"}, {"metrics": ["topic.macro_f1"]}
+    ran = project.run(cases, recorded("old", "new"), [check], gate=gate)
+    assert ran.code == 6
+    assert "add cases of: rare (4)" in ran.comparison["next_step"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("lost", "code"), [(0, 0), (30, 6)])
+def test_missing_answers_count_against_macro_f1(project, lost, code):
+    cases = rows({("a", "a", "a"): 100, ("b", "b", "b"): 100, ("b", "b", None): lost})
+    ran = project.run(cases, recorded("old", "new"), [LABEL], gate={"metrics": ["macro_f1"]})
+    assert (ran.code, ran.comparison["unknown"]) == (code, lost)
+
+
+@pytest.mark.slow
+def test_copies_of_a_case_add_no_certainty_to_macro_f1(project):
+    cases = rows({("a", "a", "a"): 100, ("b", "b", "b"): 100})
+    cases = [c | {"input": c["row_key"] if c["expected"] == "a" else "same"} for c in cases]
+    ran = project.run(cases, recorded("old", "new"), [LABEL], gate={"metrics": ["macro_f1"]})
+    assert (ran.code, ran.comparison["units"]) == (6, 101)
+
+
+def test_part_of_a_suite_knows_all_its_classes(project):
+    cases = rows({("a1", "a1 or b2", ""): 1, ("b2", "b2", ""): 1})
+    ran = project.run(cases, recorded("old"), [LABEL], args=["--case", "k0000"])
+    assert ran.counts == (0, 1, 0)
+
+
+def test_a_reference_outside_the_classes_is_refused(project):
+    ran = project.run(FRAUD, recorded("old"), [LABEL | {"classes": ["refund", "frauds", "other"]}])
+    assert ran.code == 2
+    assert '"fraud" is none of the classes. Did you mean "frauds"?' in ran.err
