@@ -213,6 +213,15 @@ def test_a_command_runs_the_commits_code_or_is_refused(project):
 
 
 @pytest.mark.slow
+def test_a_new_model_that_the_code_ignores_is_the_same_model(project):
+    bot = "def answer(input, model): return {'output': 'yes', 'model': 'one'}"
+    python_app(project, bot, model="a")
+    branch_off()
+    python_app(project, bot, model="b")
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_model"]
+
+
+@pytest.mark.slow
 def test_a_baseline_that_lacks_an_ignored_file_says_so_and_is_not_kept(project):
     bot = """
         from pathlib import Path

@@ -47,7 +47,7 @@ def runs_named(workspace: Workspace, reference: str | None) -> list[Run]:
     if reference is None or reference == LATEST:
         latest = list_runs(workspace, 1)
     elif found := list_runs(workspace, id=reference) or list_runs(workspace, trial_id=reference):
-        return found
+        return [run for run in found if not run.git] or found
     else:
         try:
             latest = list_runs(workspace, 1, suite=suite_name(workspace, reference))
@@ -55,7 +55,7 @@ def runs_named(workspace: Workspace, reference: str | None) -> list[Run]:
             return [find_run(workspace, reference)]
     if not latest:
         raise PrerequisiteFailed("There is no run to pin. First: seatrial run SUITE")
-    return list_runs(workspace, trial_id=latest[0].trial_id)
+    return [run for run in list_runs(workspace, trial_id=latest[0].trial_id) if not run.git]
 
 
 def the_pins(workspace: Workspace, reference: str | None) -> list[PinnedRun]:

@@ -162,7 +162,8 @@ def _here(
     context = replace(here, default_judge=there.default_judge)
     if not evaluator.code:
         return evaluator.bind(context if with_todays_files else there)
-    old, new = (locate(evaluator.code, each.folder).rpartition(":")[0] for each in (there, here))
+    located = (locate(evaluator.code, each.folder, each.runtime.root) for each in (there, here))
+    old, new = (reference.rpartition(":")[0] for reference in located)
     if old != new and (
         not old.endswith(".py") or sources_version(Path(old)) != sources_version(Path(new))
     ):

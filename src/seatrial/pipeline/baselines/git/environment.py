@@ -62,7 +62,10 @@ def refuse_todays_code(root: Path, tree: Path, target: Target) -> None:
         ways = [program, *(links if program.name in _NODE else ())]
         if program.name.startswith("python") or (program.parent.parent / "pyvenv.cfg").is_file():
             places = _ask(next(_pythons(part)), _EDITABLE).splitlines()
-            ways = list(set(map(Path, places)) - {root, root / "src"})  # those are redirected
+            is_redirected = part is target and {"-I", "-E"}.isdisjoint(_command(part))
+            ways = [
+                p for p in map(Path, places) if not (is_redirected and p in {root, root / "src"})
+            ]
         for way in map(Path.resolve, ways):
             is_todays = way.is_relative_to(root) and not way.is_relative_to(tree)
             if is_todays and "node_modules" not in way.parts:

@@ -7,7 +7,7 @@ import polars as pl
 
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run
-from seatrial.core.util.json import without
+from seatrial.core.util.json import with_texts, without
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.endings import (
@@ -113,7 +113,11 @@ def same_model(evidence: Evidence) -> Iterator[Objection]:
 
 
 def _spec(workspace: Workspace, run: Run) -> dict[str, Any]:
-    return dict(load_suite_definition(workspace, run.suite_fingerprint)["targets"][run.target])
+    """A git baseline's paths read as if it were in the user's own checkout."""
+    spec = load_suite_definition(workspace, run.suite_fingerprint)["targets"][run.target]
+    root, own = (spec.get("runtime", {}).get(key) for key in ("root", "instead_of"))
+    moved = with_texts(spec, lambda text: text.replace(root, own)) if own else spec
+    return without(moved, "runtime")
 
 
 def _answers(run: Run) -> int:
