@@ -23,6 +23,8 @@ def too_small(suite: Suite, cases: Sequence[Case], candidates: int) -> str | Non
     if units < len(cases) and not gate.cluster:
         size = f"{counted(units, 'distinct question')} in {len(cases):,} cases"
     alone = "gate: {no_new_failures: true}, which passes a suite of any size"
+    if units < len(cases) and not gate.cluster:
+        alone += ". If they do ask different things, set gate.cluster: row_key"
     if units < FLOOR:
         return (
             f"{size} can never reach Ship, which needs at least {FLOOR}. "
