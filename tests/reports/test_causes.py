@@ -1,13 +1,14 @@
 """Why it broke, from the command to every format, and after a deletion."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from seatrial.pipeline.publish import news_of
 from seatrial.reports import markdown
-from seatrial.reports.causes import _diff
+from seatrial.reports.diff import changes
 from seatrial.store.outcomes import list_outcomes
 from support.assistant import in_process
 from support.browser import Tab, chromium
@@ -116,4 +117,22 @@ def test_a_matrix_is_summed_up_by_axis(project, serve):
 def test_a_diff_shows_no_key_and_no_folder():
     before = {"headers": {"X-Api-Key": "made-up-0123456789"}, "function": "/a/app.py:f"}
     after = {"headers": {"X-Api-Key": "{{ env.KEY }}"}, "function": "/b/c/app.py:f"}
-    assert list(_diff(before, after)) == ["headers: changed"]
+    assert list(changes(before, after)) == ["headers: changed"]
+
+
+@pytest.mark.slow
+def test_against_a_commit_the_diff_has_the_prompt_that_code_reads(project):
+    code = "def f(input): return (Path(__file__).parent / 'prompts/a.md').read_text()"
+    project.write("app.py", f"from pathlib import Path\n{code}")
+    project.write("prompts/a.md", "In 5 days")
+    app = {"type": "python", "function": "app.py:f"}
+    project.suite(
+        CASES[:2], {"a": app, "b": app | {"depends_on": "prompts"}}, [{"type": "contains"}]
+    )
+    who = "-c user.name=test -c user.email=test@example.com"
+    for command in ("init -q -b main", "add .", f"{who} commit -qm start"):
+        subprocess.run(["git", *command.split()], check=True)
+    project.write("prompts/a.md", "Soon")
+    found = project.cli("run", "suite.yaml", "--baseline", "git:main", "--json").json
+    diffs = [comparison["diff"] for comparison in found["comparisons"]]
+    assert diffs == [["prompts/a.md:", "- In 5 days", "+ Soon"]] * 2

@@ -1,10 +1,9 @@
 """What an outcome shows beside its figures: why cases broke, what changed, and cases in full."""
 
-import difflib
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -12,28 +11,23 @@ import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.case import Case, column_key
-from seatrial.core.errors import BadInput
 from seatrial.core.outcome import AxisValue, BeforeAfter, Comparison, FailureGroup, Outcome
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.spec.selector import values_in
-from seatrial.core.util.credentials import refuse_written_secrets
-from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import cases_by_key, cases_of
+from seatrial.datasets.revisions import cases_of
 from seatrial.reports.cause_text import shortened
 from seatrial.reports.csv import reason
+from seatrial.reports.diff import diff_of
 from seatrial.reports.failure_groups import LONGEST_TEXT, Answered, failure_groups, spread
 from seatrial.reports.outcome_text import candidates_of
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import load_suite_definition
 
 CASES_TRIED = 20
-MOST_DIFF_LINES = 60
 LONGEST_VALUE = 40  # of a column whose value may name a group
-_BREAK = re.compile(r"\n|(?<=[.!?]) +")  # by sentence, as a prompt is often one long line
-_FOLDERS = re.compile(r'(^|")/[^"\n]*/')
 
 Rows = dict[str, dict[str, Any]]
 
@@ -47,13 +41,10 @@ def with_causes(workspace: Workspace, outcome: Outcome) -> Outcome:
 
     def explained(c: Comparison) -> Comparison:
         before, after = runs[c.baseline_id], runs[c.candidate_id]
-        diff = list(_diff(spec_of(before), spec_of(after))) if before.live and after.live else []
-        if after.live and not diff and before.target_fingerprint != after.target_fingerprint:
-            diff = ["Its code or its files changed."]
-        if (more := len(diff) - MOST_DIFF_LINES) > 1:
-            diff[MOST_DIFF_LINES:] = [f"... and {more:,} more lines."]
+        folder = definition(after.suite_fingerprint)["folder"]
+        diff = diff_of(before, after, spec_of(before), spec_of(after), Path(folder))
         groups = _groups(workspace, before, after, c.broke) if c.broke else ()
-        return replace(c, failure_groups=groups, diff=tuple(diff))
+        return replace(c, failure_groups=groups, diff=diff)
 
     return replace(
         outcome,
@@ -113,14 +104,14 @@ def _before_after(run: Run, case: Case, old: Rows, new: Rows) -> BeforeAfter:
 
 def _tried(workspace: Workspace, outcome: Outcome) -> Iterator[BeforeAfter]:
     runs = {run.id: run for run in outcome.runs}
-    baselines = {c.candidate_id: runs[c.baseline_id] for c in outcome.comparisons}
+    # A baseline that cannot be compared may have answered another question.
+    baselines = {c.candidate_id: runs[c.baseline_id] for c in outcome.comparisons if c.compatible}
     for run in candidates_of(outcome):
-        rows = RESULTS.scan(workspace, run_id=run.id).sort(pl.col("status") == "pass", "row_key")
-        keys = rows.select("row_key").unique(maintain_order=True).head(CASES_TRIED).collect()
-        cases = cases_by_key(workspace, run, listed := keys.to_series().to_list())
-        new, baseline = _answers(workspace, run, listed, Status.FAIL), baselines.get(run.id)
-        old = _answers(workspace, baseline, listed, Status.PASS) if baseline else {}
-        yield from (_before_after(run, cases[key], old, new) for key in listed if key in new)
+        cases = {case.row_key: case for case in cases_of(workspace, run)}
+        new, baseline = _answers(workspace, run, [*cases], Status.FAIL), baselines.get(run.id)
+        keys = sorted(new, key=lambda key: (new[key]["status"] == Status.PASS, key))[:CASES_TRIED]
+        old = _answers(workspace, baseline, keys, Status.PASS) if baseline else {}
+        yield from (_before_after(run, cases[key], old, new) for key in keys)
 
 
 def _groups(
@@ -158,38 +149,6 @@ def _groups(
         FailureGroup(title, tuple(keys), _before_after(run, cases[keys[0]], old, new))
         for title, keys in groups
     )
-
-
-def _diff(before: dict[str, Any], after: dict[str, Any], path: str = "") -> Iterator[str]:
-    for key in before | after:
-        old, new = before.get(key), after.get(key)
-        if not path and key in {"axes", "script", "function", "depends_on"}:
-            # The same file is in another folder for another commit, or on another machine.
-            old, new = (
-                None if key == "axes" else _FOLDERS.sub(r"\1", as_text(v)) for v in (old, new)
-            )
-        if old == new:
-            continue
-        if not all(_is_public({key: value}) for value in (old, new)):
-            yield f"{path}{key}: changed"
-        elif isinstance(old, dict | None) and isinstance(new, dict | None):
-            yield from _diff(old or {}, new or {}, f"{path}{key}.")
-        else:
-            texts = (redact(as_text(value)).strip() for value in (old, new))
-            a, b = (_BREAK.split(text) if text else [] for text in texts)
-            lines = list(difflib.unified_diff(a, b, n=1, lineterm=""))[3:]
-            yield f"{path}{key}:{'' if lines else ' only its spacing or type changed'}"
-            for line in lines:
-                yield "  ..." if line.startswith("@@") else f"{line[0]} {shortened(line[1:])}"
-
-
-def _is_public(spec: Any) -> bool:
-    """Version 0.1 stored a key that was written in a suite."""
-    try:
-        refuse_written_secrets(spec)
-    except BadInput:
-        return False
-    return True
 
 
 def _axes(runs: Sequence[tuple[Run, dict[str, Any]]]) -> Iterator[AxisValue]:

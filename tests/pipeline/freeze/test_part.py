@@ -1,5 +1,7 @@
 """Trying part of a suite."""
 
+import subprocess
+
 import pytest
 
 from seatrial.store.outcomes import last_of_each_suite
@@ -57,8 +59,7 @@ def test_what_broke_is_tried_again_and_is_never_the_suites_state(project, bot):
     assert project.ok("runs", "list", "--suite", "demo")[0]["id"] == part.run["id"]
     assert last_of_each_suite(project.workspace, 1)[0].id == whole.json["id"]
     assert recent_runs_of(project.workspace, ["demo"], 1)[0].id == whole.run["id"]
-    for run in part.json["runs"]:
-        assert "only part" in project.cli("baseline", "pin", run["id"], "--force").err
+    assert "only part" in project.cli("baseline", "pin", "latest", "--force").err
     assert "only part" in bot.run("good", "--baseline", part.run["id"]).err
     for command in (("compare", "latest", first.run["id"]), ("regrade", "latest")):
         assert project.ok(*command, code=6)["partial"]
@@ -75,6 +76,12 @@ def test_against_a_pin_or_a_file_only_the_chosen_cases_are_asked(project, bot):
         assert (part.code, bot.asked, part.comparison["broke"]) == (6, ["q01", "q05"], ["k01"])
         part = bot.run("bad", "--baseline", baseline, "--case", "new", cases=added)
         assert (part.code, bot.asked, part.counts) == (6, ["q99"], (1, 0, 0))
+    edited = [CASES[0] | {"input": "q77"}, CASES[1] | {"expected": "no"}, *CASES[2:]]
+    for keys, before in (("k00", [None]), ("k00,k01,k02", ["fail", None, "pass"])):
+        part = bot.run("good", "--baseline", "pinned", "--case", keys, cases=edited)
+        assert [case["before_status"] for case in part.json["tried"]] == before
+    regraded = part.comparison["baseline_id"]
+    assert "only part" in project.cli("baseline", "pin", regraded, "--force").err
     project.cli("baseline", "extend")
     assert project.sql("select count(*) as pins from baselines") == [{"pins": 1}]
 
@@ -111,3 +118,30 @@ def test_a_choice_of_nothing_is_refused(bot, options, message):
     ran = bot.run("good", *options.split())
     assert (ran.code, bot.asked) == (2, [])
     assert message in ran.err
+
+
+def test_one_case_is_shown_beside_its_last_answer(bot):
+    bot.run("good")
+    part = bot.run("bad", "--case", "k01")
+    assert (part.code, part.json["partial"], bot.asked) == (6, True, ["q01"])
+    [case] = part.json["tried"]
+    assert (case["before"], case["after"], case["status"]) == ("yes", "Sorry, no", "fail")
+
+
+@pytest.mark.slow
+def test_against_a_commit_only_the_chosen_cases_are_asked(project, serve):
+    server = serve(lambda seen: "yes" if seen.body["messages"][0]["content"] == "good" else "no")
+    project.suite(CASES, server.targets(system={"file": "system.md"}), [{"type": "equals"}])
+    project.write("system.md", "good")
+    who = "-c user.name=test -c user.email=test@example.com"
+    for command in ("init -q -b main", "add .", f"{who} commit -qm start"):
+        subprocess.run(["git", *command.split()], check=True)
+    project.write("system.md", "bad")
+    # The commit's answer to the one case is kept, and does not pass for its answers to all.
+    for options, code, calls in (("--case k03", 6, 2), ("", 5, 23), ("--broke --sample 4", 6, 4)):
+        server.seen.clear()
+        found = project.ok(
+            "run", "suite.yaml", "--baseline", "git:main", *options.split(), code=code
+        )
+        assert len(server.seen) == calls
+        assert found["comparisons"][0]["diff"] == ["system:", "- good", "+ bad"]

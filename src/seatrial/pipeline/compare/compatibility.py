@@ -8,8 +8,8 @@ from seatrial.core.result import evaluator_of
 from seatrial.core.run import Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import CaseChanges, changes_between
-from seatrial.datasets.revisions import cases_of
+from seatrial.datasets.diff import CaseChanges, changes_between, changes_since
+from seatrial.datasets.revisions import cases_by_key, cases_of
 from seatrial.pipeline.trial import stored_suite
 from seatrial.suites.assignment import REVISION
 from seatrial.suites.reads import columns_read
@@ -31,6 +31,11 @@ def changed_cases(workspace: Workspace, baseline: Run, candidate: Run) -> CaseCh
     if baseline.dataset_fingerprint != candidate.dataset_fingerprint:
         baseline = with_reads(workspace, baseline, candidate)
         candidate = with_reads(workspace, candidate)
+        if candidate.partial:  # the cases that it left out have not gone
+            now = cases_of(workspace, candidate)
+            then = [*cases_by_key(workspace, baseline, [case.row_key for case in now]).values()]
+            reads = candidate.graded_columns, candidate.output_columns
+            return changes_since(baseline, then, now, *reads)
     return changes_between(workspace, baseline, candidate)
 
 

@@ -79,6 +79,8 @@ class Pair:
             return self._scores[metric]
         before = case_scores(self.workspace, self.baseline, metric, is_baseline=True)
         after = case_scores(self.workspace, self.candidate, metric)
+        if self.candidate.partial:
+            before = among(before, [case.row_key for case in self.cases])
         both = before.join(after, on="row_key", how="left", suffix="_after")
         low, high = pl.col("low_after").fill_null(0.0), pl.col("high_after").fill_null(1.0)
         self._scores[metric] = both.select(

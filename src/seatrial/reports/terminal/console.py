@@ -49,7 +49,8 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
     line(console)
     _show_causes(console, outcome)
     names = run_names(outcome)
-    rows = ((*scorecard_row(run, names[run.id]), run.id) for run in outcome.scorecard)
+    shown = [run for run in outcome.scorecard if run.partial == outcome.partial]
+    rows = ((*scorecard_row(run, names[run.id]), run.id) for run in shown)
     table(console, (*SCORECARD_COLUMNS, "run"), rows)
     line(console)
     if outcome.axes:
