@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from seatrial.app.arguments import parse
 from seatrial.app.streams import outlast_streams, output_problem
@@ -30,6 +30,7 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:  # the process is ours
         argv = sys.argv[1:]
         outlast_streams()
+        _guard_exit_status()
         gc.set_threshold(COLLECT_AFTER_OBJECTS)
         atexit.register(gc.freeze)  # or Python ends by collecting every library's classes
     as_json = "--json" in argv
@@ -40,6 +41,19 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         notes = getattr(interrupt, "__notes__", [])
         return _report(Undecided(" ".join(["Interrupted.", *notes])), as_json=as_json)
+
+
+def _guard_exit_status() -> None:
+    """Evaluators run in this process, and CI reads a status of 0 as Ship."""
+    ours, end = os.getpid(), os._exit
+
+    def guarded(status: int) -> NoReturn:
+        if os.getpid() != ours:
+            end(status)
+        os.write(2, f"Code that Seatrial ran called os._exit({status}).\n".encode())
+        end(status or PrerequisiteFailed.exit_code)
+
+    os._exit = guarded
 
 
 def _carry_out(operation: Any, values: dict[str, Any], *, as_json: bool) -> int:

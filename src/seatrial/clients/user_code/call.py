@@ -17,6 +17,7 @@ from seatrial.clients.user_code.load import Code, load_here, locate, valid_refer
 from seatrial.clients.user_code.runtime import IS_CALLED_FROM_PYTHON, Runtime
 from seatrial.clients.user_code.workers import WorkerCode
 from seatrial.core.case import Case
+from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Text
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean
@@ -85,7 +86,10 @@ class Hosted(WithCode):
 
     def bind(self, bind_context: BindContext) -> Self:
         runtime = self.within(bind_context).runtime
-        if self.code and ".py:" not in self.code and not held_function(self.code):
+        if held_function(self.code or ""):
+            if runtime.python:
+                raise BadInput("a function object cannot run in another `python`. Name its file.")
+        elif self.code and ".py:" not in self.code:
             runtime = runtime.replace(folder=runtime.folder or str(bind_context.folder))
         placed = self if runtime == self.runtime else self.replace(runtime=runtime)
         return super(Hosted, placed).bind(bind_context)

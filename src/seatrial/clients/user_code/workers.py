@@ -226,13 +226,12 @@ class WorkerCode(Code):
         return reply["value"]
 
     def _looker(self) -> Process:
-        if self._spare not in _spares or _spares[self._spare].is_over:
-            _spares[self._spare] = Process(self.runtime)
-        process = _spares[self._spare]
+        if (process := _spares.get(self._spare)) is None or process.is_over:
+            process = _spares[self._spare] = Process(self.runtime)
         try:
             self._checked(process.load(self.reference, self.runtime.folder))
         except BaseException:  # it may be half imported, or still importing
-            _spares.pop(self._spare).close(0)
+            process.close(0)
             raise
         return process
 
@@ -254,6 +253,8 @@ class WorkerCode(Code):
     async def _load_in(self, process: Process) -> None:
         if not (loading := process.load(self.reference, self.runtime.folder)).done():
             await asyncio.wrap_future(loading)
+        if loading.result().get("alone") is False:
+            raise CallFailed(f"the target's process {ending(loading.result()['status'])}")
         if (facts := self._checked(loading)).get("version") is None:
             facts["version"] = version_of(self._sources(facts))
         if facts["version"] != self._facts["version"]:
