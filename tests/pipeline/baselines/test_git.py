@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.collections import write_documents
 from support.project import questions
 from support.repository import branch_off, commit, git
 
@@ -266,6 +267,18 @@ def test_a_prompt_file_is_the_commits_even_by_its_full_path(project, serve):
     branch_off()
     project.write("system.md", "bad")
     assert chat.run("--sample", 5, code=6)[1] == 5
+
+
+@pytest.mark.slow
+def test_the_baseline_searches_the_commits_documents(project, database, embedder):
+    cases = [{"input": "Parcels arrive", "expected": ["delivery.md"]}]
+    search = {"type": "retrieval", "collections": ["docs"], "mode": "hybrid", "k": 1}
+    targets = {"search": search | {"embedding": embedder.chat()}}
+    recall = [{"type": "recall_at_k", "k": 1}]
+    project.suite(cases, targets, recall, collections=write_documents(project))
+    branch_off()
+    write_documents(project, {"delivery.md": "Soon.", "returns.md": "Parcels arrive"})
+    assert [run["passed"] for run in project.cli(*AGAINST_MAIN, "--json").json["runs"]] == [1, 0]
 
 
 @pytest.mark.slow
