@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.clients.user_code.call import Hosted
-from seatrial.clients.user_code.modules import sources_version
+from seatrial.clients.user_code.modules import callers_variables, sources_version
 from seatrial.clients.user_code.workers import ending, was_killed
 from seatrial.core.case import Case
 from seatrial.core.errors import CallFailed, PrerequisiteFailed, TargetCrashed, case_problem
@@ -94,7 +94,7 @@ class Command(Hosted, Conversational):
         try:
             child = await asyncio.create_subprocess_exec(
                 self._program, *self.run[1:], stdin=PIPE, stdout=PIPE, stderr=PIPE,
-                cwd=self.folder, env=os.environ | self.runtime.environment(),
+                cwd=self.folder, env=callers_variables() | self.runtime.environment(),
                 start_new_session=True,  # so that a timeout ends its children, and Ctrl-C waits
             )  # fmt: skip
         except OSError as error:

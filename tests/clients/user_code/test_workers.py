@@ -58,6 +58,24 @@ def test_two_versions_share_no_state(project, source):
     assert answers(project, project.run(questions(1), targets, ANY)) == ["v1", "v2"]
 
 
+def test_what_an_evaluators_file_changes_reaches_no_worker(project, monkeypatch):
+    monkeypatch.setenv("WORD", "")
+    project.write("bot.py", "import os\ndef answer(q): return os.environ['WORD'] + os.getcwd()")
+    source = "import os\nos.environ['WORD'] = 'a'\nos.chdir('v1')\ndef grade(output): return True"
+    project.write("v1/check.py", source)
+    ran = project.run(questions(1), {"a": bot(), "b": bot()}, [bot("v1/check.py:grade")])
+    assert answers(project, ran) == [str(project.folder)] * 2
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_a_key_that_the_app_reads_for_itself_is_hidden(project, indent):
+    key = f"made-up-8d1f0c-{len(indent)}"
+    setting = f"{indent}os.environ['SHOP_API_KEY'] = '{key}'\n"
+    function = f"def answer(q):\n{setting * bool(indent)}    return os.environ['SHOP_API_KEY']\n"
+    project.write("bot.py", f"import os\n{function}{setting * (not indent)}")
+    assert answers(project, project.run(questions(1), {"bot": bot()}, ANY)) == ["[redacted]"]
+
+
 def test_each_target_imports_its_file_once_in_a_worker_that_ends_with_the_run(project):
     source = """
         import atexit, os

@@ -1,6 +1,7 @@
 """The sources of a user's file, and loading it in this process: for evaluators, above all."""
 
 import ast
+import os
 import sys
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -20,6 +21,8 @@ _modules: dict[tuple[Path, str], ModuleType] = {}
 _added: dict[Path, list[Path]] = {}  # by loaded file: the folders that it put on sys.path
 _projects: dict[Path, list[Path]] = {}  # by loaded file: its project's folders that sys.path lacks
 _inserted: set[str] = set()  # all that loading has put on sys.path
+# What loading has changed, as it was before and after: variables by name, and the folder as "".
+_changed: dict[str, tuple[str | None, str]] = {}
 
 
 class _ProjectFinder:
@@ -43,7 +46,7 @@ def load_file(path: Path) -> ModuleType:
             _forget(
                 set(top_names(_sources(path))), {Path(root), *_projects[path], *_users_folders()}
             )
-            with _without_added_folders():
+            with _without_added_folders(), _noting_changes():
                 sys.path[:] = before = [root, *(entry for entry in sys.path if entry != root)]
                 PathFinder.invalidate_caches()
                 try:
@@ -59,6 +62,30 @@ def load_file(path: Path) -> ModuleType:
 def callers_path() -> list[str]:
     """sys.path as it would be if no user's file had been loaded here."""
     return [str(entry) for entry in sys.path if entry not in _inserted]
+
+
+def callers_variables() -> dict[str, str]:
+    """Likewise. Or an evaluator's .env would win over that of each version."""
+    undone = {name: _undone(name, value) for name, value in os.environ.items()}
+    return {name: value for name, value in undone.items() if value is not None}
+
+
+def callers_folder() -> Path:
+    return Path(_undone("", str(Path.cwd())) or "")
+
+
+def _undone(name: str, value: str) -> str | None:
+    before, after = _changed.get(name, (value, value))
+    return before if value == after else value
+
+
+@contextmanager
+def _noting_changes() -> Iterator[None]:
+    before = {**os.environ, "": str(Path.cwd())}
+    yield
+    for name, value in {**os.environ, "": str(Path.cwd())}.items():
+        if (was := before.get(name)) != value:
+            _changed[name] = (was and _undone(name, was), value)
 
 
 def sources_version(path: Path) -> str:

@@ -47,11 +47,10 @@ class Runtime(Spec):
             return str(Path(found).absolute())
         raise PrerequisiteFailed(f'The program "{places[0]}" was not found, or cannot be run.')
 
-    def working_folder(self) -> Path | None:
+    def working_folder(self, here: Path) -> Path:
         """For a checkout of another commit, so that a relative path leads to that commit's file."""
         if not (self.root and self.instead_of):
-            return None
-        here = Path.cwd()
+            return here
         inside = here.relative_to(self.instead_of) if here.is_relative_to(self.instead_of) else ""
         return twin if (twin := Path(self.root, inside)).is_dir() else Path(self.root)
 

@@ -19,7 +19,14 @@ from typing import Any
 
 from seatrial.clients.calls import Attempt
 from seatrial.clients.user_code.load import Code, explained
-from seatrial.clients.user_code.modules import callers_path, sources_of, top_names, version_of
+from seatrial.clients.user_code.modules import (
+    callers_folder,
+    callers_path,
+    callers_variables,
+    sources_of,
+    top_names,
+    version_of,
+)
 from seatrial.clients.user_code.runtime import Runtime
 from seatrial.clients.user_code.worker import serve
 from seatrial.core.errors import (
@@ -30,6 +37,7 @@ from seatrial.core.errors import (
     TargetCrashed,
 )
 from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.redaction import remember_environment
 
 STUCK_AFTER_S = 2.0
 EXIT_WITHIN_S = 5.0
@@ -70,7 +78,8 @@ class Process:
                 [python, "-u", "-c", _START, str(Path(serve.__file__).parent)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                cwd=runtime.working_folder(),
+                cwd=runtime.working_folder(callers_folder()),
+                env=callers_variables(),
             )
         except OSError as error:
             raise PrerequisiteFailed(f"{python} cannot be started: {error.strerror}.") from None
@@ -133,6 +142,7 @@ class Process:
             for line in pipe:
                 if (text := line.partition(serve.MARK)[2]).endswith(b"\n"):
                     reply = json.loads(text)
+                    remember_environment(reply.pop("variables", {}))
                     with self._lock:
                         waiting = self._waiting.pop(reply["id"])
                     waiting.set_result(reply)

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from html.entities import codepoint2name
@@ -65,9 +65,9 @@ def remember(value: str) -> None:
             _spellings = tuple(sorted(known, key=lambda each: -len(each.pattern)))
 
 
-def remember_environment() -> None:
+def remember_environment(variables: Mapping[str, str] = os.environ) -> None:
     """Covers the keys that litellm and users' own code read for themselves."""
-    for name, value in list(os.environ.items()):
+    for name, value in list(variables.items()):
         if is_secret_name(name) and not _is_path(value):
             remember(value.strip())
         for _, inner in secrets_in(value):

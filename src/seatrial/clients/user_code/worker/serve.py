@@ -57,6 +57,7 @@ class Server:
         self._loop = asyncio.new_event_loop()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._callees: dict[str, Callee] = {}
+        self._variables = len(os.environ)
         threading.Thread(target=self._run_loop, daemon=True).start()
         if sys.version_info < (3, 10):  # noqa: UP036  (a lock belongs to the loop of its import)
             asyncio.set_event_loop(self._loop)
@@ -116,6 +117,9 @@ class Server:
     def _reply(self, request: dict[str, Any], reply: dict[str, Any]) -> None:
         if refusal := self._importer.refusal:
             reply = {"fault": Fault("other_checkout", refusal).data}
+        # Keys that the app read from its own .env must be hidden too.
+        if request["do"] == "load" or "fault" in reply or len(os.environ) != self._variables:
+            reply["variables"] = dict(os.environ)
         try:
             line = json.dumps({"id": request["id"], **reply})
         except (TypeError, ValueError, RecursionError) as error:
@@ -123,6 +127,8 @@ class Server:
         with self._writing, suppress(BrokenPipeError):
             self._replies.write(MARK + line.encode() + b"\n")
             self._replies.flush()
+            if "variables" in reply:
+                self._variables = len(reply["variables"])
 
 
 def _failed(error: BaseException) -> dict[str, Any]:
