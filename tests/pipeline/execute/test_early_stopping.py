@@ -1,7 +1,10 @@
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
+from seatrial.core.run import InterimLook, RunStatus
+from seatrial.store.runs import list_runs, save_runs
 from support.project import paired_rows, questions, recorded
 
 YES = [{"type": "equals", "text": "yes"}]
@@ -130,6 +133,32 @@ def test_a_gated_slice_and_a_graded_score_must_each_cross(project):
     ran = project.run(rows, both, score, gate=gate, args=["--early-stop"])
     assert (ran.code, ran.run["status"]) == (0, "stopped_early")
     assert 105 <= ran.json["comparisons"][-1]["pairs"] < 120
+
+
+@pytest.mark.slow
+def test_a_run_that_was_stored_as_curtailed_keeps_its_verdict(project):
+    project.run(paired_rows(0, 0, 600), recorded("old", "new"), [{"type": "score"}])
+    stop = {"status": RunStatus.STOPPED_EARLY, "stopped_at": InterimLook(270, 0.45)}
+    runs = [replace(run, **stop) for run in list_runs(project.workspace)]
+    save_runs(project.workspace, runs)
+    again = project.cli("compare", *(run.id for run in runs), "--json")
+    assert again.code == 0
+    assert again.comparison["interval"] == pytest.approx([-0.044346, 0.044346], abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_small_slice_is_run_before_an_early_ship(project, serve):
+    server = serve(lambda seen: "no" if seen.body["model"] + seen.prompt[0] == "newr" else "yes")
+    cases = [*questions(1500), *({"input": f"r{n}", "topic": "rare"} for n in range(6))]
+    ran = run(project, server, "old,new", cases, gate={"slices": ["topic"]})
+    assert (ran.code, ran.json["withheld"][0]["condition"]) == (6, "collapsed_slice")
+
+
+def test_plan_says_when_stopping_early_costs_power(project):
+    tight = project.cli("plan", "--cases", 500, "--discordance", 0.2)
+    assert "ships 62% of the time instead of 69%" in tight.out
+    early = project.cli("plan", "--cases", 1319, "--discordance", 0.05, "--json").json["early_stop"]
+    assert (early["mean_cases"], early["ship"]) == (pytest.approx(250, abs=12), 1)
 
 
 def priced(server, **prices):
