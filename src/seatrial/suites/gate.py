@@ -88,7 +88,7 @@ class Gate(Spec):
     @property
     def may_stop_early(self) -> bool:
         """The evidence at a look is for a mean over cases, which macro-F1 is not."""
-        return self.is_statistical and MACRO_F1 not in self.gated_metrics
+        return self.is_statistical and not any(m.endswith(MACRO_F1) for m in self.metrics)
 
     @property
     def needs_every_case(self) -> bool:

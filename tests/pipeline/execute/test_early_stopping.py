@@ -100,6 +100,10 @@ def test_a_whole_run_says_what_stopping_early_would_have_saved(project, models):
     ran = project.run(questions(150), target, YES, args=["--models", "old,same"])
     assert (ran.json["calls_saveable"], ran.run["after_looks"]) == (90, False)
     assert "--early-stop would have saved about 90 of 300 calls (30.0%)." in ran.json["notes"]
+    again = project.cli(
+        "run", "suite.yaml", "--models", "old", "--baseline", ran.run["id"], "--json"
+    )
+    assert again.json["calls_saveable"] == 45
 
 
 @pytest.mark.slow

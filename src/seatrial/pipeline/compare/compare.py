@@ -132,7 +132,8 @@ def _conclude(
         else _deciding(candidate_verdicts)
     )
     withheld = tuple(missed for judged in candidate_verdicts for missed in judged.withheld)
-    is_replayed = outcome_id == runs[-1].trial_id and not withheld  # a replay asks no condition
+    # A replay of the looks asks no condition, and a stored baseline's was another trial's.
+    replayed = [run for run in runs if run.trial_id == outcome_id and not withheld]
     accepted = tuple(missed for judged in candidate_verdicts for missed in judged.accepted)
     if names := list(dict.fromkeys(missed.condition for missed in accepted)):
         reason += f" Accepted: {', '.join(names)}."
@@ -155,7 +156,7 @@ def _conclude(
         cheapest=least_dear.target if least_dear else None,
         best=best.target if best else None,
         ranking=tuple(run.id for run in ranking if any(r.stopped_at for r in runs)),
-        calls_saveable=sum(run.could_skip * run.repeats for run in runs) * is_replayed,
+        calls_saveable=sum(run.could_skip * run.repeats for run in replayed),
         calls_saved=sum(run.unanswered * run.repeats for run in runs if _saved_calls(run)),
         created_at=datetime.now(UTC),
     )

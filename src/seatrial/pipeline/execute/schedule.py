@@ -16,7 +16,6 @@ from seatrial.pipeline.baselines.regrade import (
 from seatrial.pipeline.compare.candidate import assess
 from seatrial.pipeline.compare.compare import count_candidates, mean_costs, sides_of
 from seatrial.pipeline.compare.compatibility import what_changed
-from seatrial.pipeline.compare.macro_f1 import is_macro_f1
 from seatrial.pipeline.compare.new_failures import ROUNDS, Breaks, can_be_asked_again, repeats_in
 from seatrial.pipeline.compare.scores import Pair
 from seatrial.pipeline.compare.totals import with_totals
@@ -74,8 +73,6 @@ class Schedule:
         return [run.id for run in self.runs if run.stopped_at is None]
 
     def _has_looks(self) -> bool:
-        if any(is_macro_f1(self.runs[0], metric) for metric in self._gate.metrics):
-            return False
         is_compared = count_candidates(self.runs) > 0 and not self.runs[0].partial
         return is_compared and self._gate.may_stop_early and bool(self._trial.looks)
 
@@ -91,7 +88,7 @@ class Schedule:
     def _note_savings(self) -> None:
         """What a whole run that paid for calls would have skipped by stopping early."""
         paid = {run.id for run in self.runs if run.live and not (run.reused or run.regraded)}
-        if paid and not self.runs[0].early_stop and self._has_looks():
+        if paid and not self._trial.suite.settings.early_stop and self._has_looks():
             self._dispatcher.writer.store()
             skipped = Replay(self._trial, self.runs).skipped()
             self.runs = [
