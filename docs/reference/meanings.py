@@ -18,6 +18,7 @@ VARIABLES = {
     "SEATRIAL_TOKEN": "The [token](../serve.md#the-token) of `seatrial serve`, in place of one "
     "that it makes.",
     "SEATRIAL_SERVED": "Set by `seatrial serve` for its flow runs: the suites that it was given.",
+    "PYTHONPATH": "Passed on to your code. A git baseline puts its own checkout first.",
     "OPENAI_BASE_URL": "Another address for `openai/…` [models](../providers.md).",
     "AZURE_API_BASE": "The resource that serves `azure/…` models.",
     "AZURE_OPENAI_ENDPOINT": "The same, if that is not set.",

@@ -74,6 +74,7 @@ def test_two_checkouts_with_an_editable_install(project, layout, hook):
     assert said(project, both())[0] == ["main", "branch"]
 
 
+@pytest.mark.slow
 def test_a_commits_target_imports_and_reads_that_commits_files(project):
     checkouts(project, "lib", hook=True)
     project.write("main/prompt.txt", "old prompt")
@@ -110,6 +111,7 @@ def test_a_checkout_that_the_code_puts_on_the_path_is_the_one_that_it_gets(proje
     assert said(project, {"t": python("branch/evals/old.py:answer")})[0] == ["main"]
 
 
+@pytest.mark.slow
 def test_modules_are_found_from_the_projects_root_and_are_part_of_the_version(project):
     checkouts(project, "src")
     project.write(

@@ -119,6 +119,7 @@ def test_an_app_in_its_own_interpreter(project, app_python):
     assert (ran.code, "nowhere/python" in ran.err) == (3, True)
 
 
+@pytest.mark.slow
 def test_tools_need_no_pydantic_in_the_apps_interpreter(project, serve, app_python):
     source = '''
         from __future__ import annotations
@@ -152,6 +153,7 @@ def test_tools_need_no_pydantic_in_the_apps_interpreter(project, serve, app_pyth
     assert (booked, "do not fit" in refused) == ('["1.10",2027,"G",1]', True)
 
 
+@pytest.mark.slow
 def test_a_targets_tools_share_a_worker_unless_their_modules_clash(project):
     project.write("store.py", "import os\nPID = os.getpid()")
     project.write("other/store.py", "PID = 'other'")
@@ -186,6 +188,7 @@ def test_a_death_fails_only_the_case_that_caused_it(project, retries, statuses):
     assert "exited with status 0" in found[1].error
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_from_outside_is_no_fault_of_the_target(project):
     project.write(
         "bot.py", "import os\ndef answer(q): return q if q > 'q00' else os.kill(os.getpid(), 9)"
@@ -194,6 +197,7 @@ def test_a_worker_that_is_killed_from_outside_is_no_fault_of_the_target(project)
     assert ran.counts == (2, 0, 1)
 
 
+@pytest.mark.slow
 def test_a_conversation_does_not_go_on_in_a_worker_that_never_heard_it(project):
     source = """
         import os
@@ -226,6 +230,7 @@ def test_a_hung_call_costs_only_its_own_case(project, monkeypatch, kind, hang):
     assert project.run(questions(8), {"bot": bot()}, ANY, settings=settings).counts == (7, 0, 1)
 
 
+@pytest.mark.slow
 def test_a_new_worker_never_answers_from_edited_code(project):
     source = """
         import os
