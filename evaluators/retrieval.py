@@ -1,18 +1,17 @@
 """Checks on what was retrieved: which documents, how high they ranked, and their text."""
 
-import json
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from seatrial.core.case import Case
+from seatrial.core.case import Case, column_key
 from seatrial.core.errors import CaseError, MissingEvidence, case_problem
 from seatrial.core.result import Judgment
-from seatrial.core.spec.base import Texts, as_list
+from seatrial.core.spec.base import Texts, as_list, mistake_at
 from seatrial.core.trace import Passage, Trace, distinct_documents, parse_passages, titled
+from seatrial.core.util.json import listed
 from seatrial.core.util.text import as_text, composed, counted, has_text, loosely, quoted, some
 from seatrial.evaluators.base import Check
 from seatrial.evaluators.text import Needles
@@ -32,18 +31,16 @@ def retrieved(trace: Trace) -> tuple[Passage, ...]:
         ) from None
 
 
-def relevant(expected: Any) -> dict[str, float]:
+def relevant(expected: Any, column: str = "expected") -> dict[str, float]:
     """From a name, a list of names, or a grade for each name. Grades of 0 or less are left out."""
-    if isinstance(expected, str) and expected.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):  # a name may start with a bracket
-            expected = json.loads(expected)
+    expected = listed(expected) if as_text(expected).strip() else expected
     if not isinstance(expected, dict):
         if not all(type(name) in {str, int} for name in as_list(expected)):
-            raise CaseError(f"expected should name documents; got {quoted(expected)}.")
+            raise CaseError(f"{column} should name documents; got {quoted(expected)}.")
         expected = dict.fromkeys(as_list(expected), 1)
-    grades = {_name(name): _grade(grade) for name, grade in expected.items()}
+    grades = {_name(name): _grade(grade, column) for name, grade in expected.items()}
     if not (grades := {name: grade for name, grade in grades.items() if grade > 0}):
-        raise CaseError("expected names no relevant document, so there is nothing to find.")
+        raise CaseError(f"{column} names no relevant document, so there is nothing to find.")
     return grades
 
 
@@ -51,30 +48,41 @@ def _name(given: str | int) -> str:
     return composed(as_text(given).strip())
 
 
-def _grade(given: Any) -> float:
+def _grade(given: Any, column: str) -> float:
     try:
         if math.isfinite(grade := float(given)):
             return grade
     except (TypeError, ValueError, OverflowError):
         pass
-    raise CaseError(f"a document's grade in expected should be a number; got {quoted(given)}.")
+    raise CaseError(f"a document's grade in {column} should be a number; got {quoted(given)}.")
 
 
 class RankCheck(Check):
     doc: Texts | None = Field(None, min_length=1, description="By default, those in `expected`.")
+    column: str | None = Field(None, description="A column that names them, in its place.")
     k: int | None = Field(None, ge=1, description="Counts distinct documents.")
 
     reads_answer: ClassVar[bool] = False
 
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.doc and self.column:
+            raise mistake_at("column", "give doc or column, not both.")
+        return self
+
     @property
     def reads_expected(self) -> bool:
-        return self.doc is None
+        return self.doc is None and column_key(self.column or "expected") == "expected"
 
     def documents(self, case: Case) -> dict[str, float]:
+        if self.column:
+            if not as_text(named := case.get(self.column)).strip():
+                raise CaseError(f"the case has nothing in the column {quoted(self.column)}.")
+            return relevant(named, self.column)
         return relevant(case.expected if self.doc is None else self.doc)
 
     def problem_with(self, case: Case) -> str | None:
-        names_any = case.expected is not None or self.doc
+        names_any = case.expected is not None or self.doc or self.column
         return case_problem(lambda: self.documents(case)) if names_any else None
 
     def grade(self, case: Case, trace: Trace) -> Judgment:

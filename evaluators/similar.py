@@ -144,7 +144,13 @@ class Similar(TextCheck):
             return text
         if not (text := plain(text).strip()):
             return self.failed("the answer is empty")
-        texts, cost = [text, *self._references(self.in_focus(case))], NO_COST
+        cosines, cost = await self.cosines(text, self._references(self.in_focus(case)), attempt)
+        return self._graded(min(max(round(max(cosines), 6), 0.0), 1.0), cost)
+
+    async def cosines(
+        self, text: str, others: list[str], attempt: Attempt
+    ) -> tuple[list[float], Cost]:
+        texts, cost = [text, *others], NO_COST
         if model := self.embedding.served:
             from seatrial.retrieval.embeddings.served import ServedEmbedder  # loads numpy
 
@@ -153,8 +159,7 @@ class Similar(TextCheck):
             vectors, cost = list(reply.rows(len(texts))), reply.cost
         else:
             vectors = [(await self._local.query(each, attempt)).vector for each in texts]
-        cosine = max(float(vectors[0] @ other) for other in vectors[1:])
-        return self._graded(min(max(round(cosine, 6), 0.0), 1.0), cost)
+        return [float(vectors[0] @ other) for other in vectors[1:]], cost
 
     def _graded(self, score: float, cost: Cost = NO_COST) -> Judgment:
         least = self.threshold

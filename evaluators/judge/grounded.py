@@ -6,9 +6,10 @@ from pydantic import Field
 
 from seatrial.core.case import Case
 from seatrial.core.errors import MissingEvidence
-from seatrial.core.trace import Trace, passages_as_prompt
+from seatrial.core.trace import Passage, Trace
 from seatrial.core.util.text import as_text, quoted
 from seatrial.evaluators.judge.judge import Judge
+from seatrial.evaluators.judge.prompt import context_of
 from seatrial.evaluators.retrieval import readable_passages
 
 RUBRIC = (
@@ -46,19 +47,19 @@ class Grounded(Judge):
         return f"{RUBRIC} Also: {self.rubric}" if self.rubric else RUBRIC
 
     def material(self, case: Case, trace: Trace) -> dict[str, str]:
+        context = as_text(case[self.context]) if self.context else context_of(seen(trace))
         return {
             "input": as_text(case.input),
-            "context": as_text(case[self.context]) if self.context else _seen(trace),
+            "context": context or "(no documents were found)",
             "answer": trace.text,
         }
 
 
-def _seen(trace: Trace) -> str:
+def seen(trace: Trace) -> tuple[Passage, ...]:
+    """Only those that were recorded: an answer cannot be its own context."""
     if trace.passages is None:
         raise MissingEvidence(
             "no context was recorded. Give the target `collections`, have it return passages, "
-            "or name a column with `context`"
+            "or name their column with a recorded target's `passages`"
         )
-    # Each search repeats passages that the model has already seen.
-    distinct = {(passage.document, passage.text): passage for passage in readable_passages(trace)}
-    return passages_as_prompt(list(distinct.values())) or "(no documents were found)"
+    return readable_passages(trace)

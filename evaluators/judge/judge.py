@@ -1,6 +1,7 @@
 """A model grades the answer."""
 
 import asyncio
+import json
 from collections import defaultdict
 from contextlib import nullcontext
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -14,7 +15,7 @@ from seatrial.clients.llm.model import ACCESS_KEYS, Model
 from seatrial.clients.llm.reply import Reply
 from seatrial.core.case import Case
 from seatrial.core.cost import NO_COST, Cost
-from seatrial.core.errors import CallFailed, PrerequisiteFailed
+from seatrial.core.errors import CallFailed, CaseError, PrerequisiteFailed
 from seatrial.core.result import JUDGED_BY, Judgment, Status
 from seatrial.core.spec.base import Text, as_list
 from seatrial.core.spec.templates import not_a_file
@@ -25,10 +26,11 @@ from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge import prompt
-from seatrial.evaluators.judge.reply import Unreadable, read_grade
+from seatrial.evaluators.judge.reply import Unreadable, read_form, read_grade
 from seatrial.store.ledger.ledger import Ledger, Step
 
 RAW_REPLY_KEPT = 2000
+GRADE_TOKENS = 80
 # Raise it when replies are read more strictly, and no grade from before is reused. It is no part
 # of a judge's version, so qualifications stand.
 READING = 2
@@ -131,7 +133,18 @@ class Judge(Evaluator, Model):
         if case.expected is not None:
             several = isinstance(case.expected, list)
             shown["acceptable-references" if several else "reference"] = as_text(case.expected)
-        return shown | {"answer": trace.text}
+        return shown | prompt.evidence(trace) | {"answer": trace.text}
+
+    def form(self, material: dict[str, str]) -> prompt.Form | None:
+        """What it fills in, if not a verdict. `conclude` then makes the judgment from that."""
+        return None
+
+    async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
+        raise NotImplementedError
+
+    def assumed_tokens(self, answer: int) -> tuple[int, int]:
+        """For a forecast: those that it reads beside the case and its rubric, and writes."""
+        return answer, GRADE_TOKENS
 
     def text_read(self, case: Case, trace: Trace) -> Any:
         return self.material(case, trace)
@@ -141,12 +154,27 @@ class Judge(Evaluator, Model):
         default = prompt.DEFAULT_RUBRIC if has_reference else prompt.DEFAULT_REFERENCE_FREE_RUBRIC
         return self.rubric or default
 
+    def messages(self, case: Case, material: dict[str, str]) -> list[dict[str, Any]]:
+        instructions, rubric = self.instructions, self.rubric_for(case)
+        if form := self.form(material):
+            instructions, rubric = prompt.FORM_INSTRUCTIONS, f"{rubric}\n\n{form.request}"
+        return prompt.judge_messages(instructions, rubric, self.examples, material)
+
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
-        """An identical request is paid for once, even if two targets make it at the same time."""
         material = self.material(case, trace)
-        messages = prompt.judge_messages(
-            self.instructions, self.rubric_for(case), self.examples, material
-        )
+        given = await self._ask_once(attempt, self.messages(case, material), material)
+        if given.status is Status.ERROR or self.form(material) is None:
+            return given
+        try:
+            made = await self.conclude(json.loads(given.reason), case, attempt)
+        except CaseError as error:
+            made = self.errored(str(error))
+        return msgspec.structs.replace(made, grader=given.grader, cost=given.cost + made.cost)
+
+    async def _ask_once(
+        self, attempt: Attempt, messages: list[dict[str, Any]], material: dict[str, str]
+    ) -> Judgment:
+        """An identical request is paid for once, even if two targets make it at the same time."""
         request = fingerprint([self.model, self.address, self.params, messages, READING])
         step = attempt.step(f"judge:{self.metric}")
         if isinstance(attempt, Afresh):
@@ -171,11 +199,15 @@ class Judge(Evaluator, Model):
     async def ask(
         self, attempt: Attempt, step: str, messages: list[dict[str, Any]], material: dict[str, str]
     ) -> Judgment:
-        """Asks afresh, and once more if the reply cannot be read."""
+        """Asks afresh, and once more if the reply cannot be read.
+
+        A form comes back as the `reason`, and is kept so, for any threshold to be applied to it.
+        """
         cost: Cost = NO_COST
+        form = self.form(material)
         for name in (step, f"{step}:again"):
             try:
-                reply = await self._reply(attempt, name, messages)
+                reply = await self._reply(attempt, name, messages, form)
             except CallFailed as failure:
                 return self.judgment(Status.ERROR, None, f"the judge failed: {failure}", cost=cost)
             cost += reply.cost
@@ -186,10 +218,14 @@ class Judge(Evaluator, Model):
             try:
                 if reply.ending:  # what it holds may be a draft
                     raise Unreadable(_UNFINISHED[reply.ending])
+                if form:
+                    filled = read_form(reply.text, material.values(), form)
+                    return self.judgment(Status.PASS, None, as_text(filled), **known)
                 grade = read_grade(reply.text, material.values(), tuple(self.scores))
             except Unreadable as error:
                 reason = f"unreadable reply, as {error}: {reply.text[:RAW_REPLY_KEPT]}"
-                asked_again = f"{messages[-1]['content']}\n\n{prompt.REMINDER}"
+                reminder = form.request if form else prompt.REMINDER
+                asked_again = f"{messages[-1]['content']}\n\n{reminder}"
                 messages = [*messages[:-1], {"role": "user", "content": asked_again}]
                 continue
             score = self.scores[grade.verdict]
@@ -197,7 +233,9 @@ class Judge(Evaluator, Model):
             return self.judgment(status, score, grade.reason, confidence=grade.confidence, **known)
         return self.judgment(Status.ERROR, None, reason, **known)
 
-    async def _reply(self, attempt: Attempt, step: str, messages: list[dict[str, Any]]) -> Reply:
+    async def _reply(
+        self, attempt: Attempt, step: str, messages: list[dict[str, Any]], form: prompt.Form | None
+    ) -> Reply:
         """Asks for a schema until the server refuses one; the prompt states the format anyway."""
         refusing: set[tuple[str, str | None]] = await attempt.caller.shared(
             "models that refuse a schema", lambda: nullcontext(set())
@@ -205,7 +243,7 @@ class Judge(Evaluator, Model):
         if (self.model, self.address) not in refusing:
             try:
                 return await self.complete(
-                    attempt, step, messages, response_format=prompt.reply_format(self.scores)
+                    attempt, step, messages, response_format=prompt.reply_format(self.scores, form)
                 )
             except CallFailed as failure:
                 about_schema = any(word in str(failure) for word in ("format", "schema"))

@@ -9,11 +9,14 @@ from typing import Any
 
 from seatrial.core.spec.base import as_list
 from seatrial.core.util.text import as_text, folded
+from seatrial.evaluators.judge.prompt import FLAG, TEXT, Form
 
 MAX_OPENING_BRACES = 500
 LONGEST_MENDED = 20_000
 _STATED = re.compile(r"""verdict\\?["']?\s*:\s*\\?["']?(\w+)(?=\\?["']|\s*[,}])""", re.IGNORECASE)
 _IN_PROSE = re.compile(r"""verdict(?: is| should be|\**:)[ *"']+(\w+)""", re.IGNORECASE)
+_FINDING = re.compile(r"""\b(score|supported|useful|evasive)["']?\s*:\s*["']?(\w+["']?\s*[,}]|)""")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class Unreadable(Exception):
@@ -30,21 +33,10 @@ class Grade:
 def read_grade(
     reply: str, material: Collection[str], verdicts: tuple[str, ...] = ("pass", "fail")
 ) -> Grade:
-    """`verdict` alone decides. An object that the graded material also holds is a quotation."""
-    planted = "".join("".join(folded(text).split()) for text in material).replace("\\", "")
-    quoted = [found for text in material for found, _ in _objects(text, nested=True)]
-    objects = [pair for pair in _objects(reply, nested=False) if "verdict" in pair[0]]
-    own = [
-        found
-        for found, raw in objects
-        if found not in quoted and "".join(folded(raw).split()).replace("\\", "") not in planted
-    ]
-    rest = reply
-    for _, raw in objects:
-        rest = rest.replace(raw, "")
-    # Nothing is mended where the material speaks of a verdict, as it may have put one there.
-    if not objects and not re.search(r"verdict\W*:", planted):
-        own = _mended(reply)
+    """`verdict` alone decides."""
+    own, rest, may_mend = _own(reply, material, "verdict")
+    if may_mend:
+        own = _mended_grade(reply)
     if not own:
         raise Unreadable("it holds no verdict of the judge's own")
     grades = [_grade(found, verdicts) for found in own]
@@ -55,22 +47,84 @@ def read_grade(
     return grades[-1]
 
 
-def _mended(reply: str) -> list[dict[str, Any]]:
-    """The object that is nearly JSON, if it is closed and spells out its verdict in full."""
-    written = reply[max(reply.find("{"), 0) : reply.rfind("}") + 1]
+def read_form(reply: str, material: Collection[str], form: Form) -> Any:
+    """The value of the form's key, with every field of it filled in."""
+    own, rest, may_mend = _own(reply, material, form.key)
+    if may_mend:  # mending must neither lose a finding nor make one up
+        own = [found for found in _mended(reply) if form.key in found]
+        own, rest = own if _findings(as_text(own)) == _findings(reply) else [], ""
+    if not own:
+        raise Unreadable(f'it holds no "{form.key}" of the judge\'s own')
+    filled = [_filled(found[form.key], form.schema, form.key) for found in own]
+    if any(other != filled[0] for other in filled) or _findings(rest):
+        raise Unreadable("it holds more than one grade")
+    return filled[0]
+
+
+def _findings(text: str) -> list[tuple[str, str]]:
+    return [(key, value.strip("\"',} \t\r\n")) for key, value in _FINDING.findall(text.lower())]
+
+
+def _filled(value: Any, schema: dict[str, Any], name: str) -> Any:
+    if "properties" in schema and isinstance(value, dict):
+        fields = schema["properties"].items()
+        return {key: _filled(value.get(key.lower()), each, key) for key, each in fields}
+    if "items" in schema and isinstance(value, list):
+        return [_filled(item, schema["items"], name) for item in value]
+    if schema == TEXT and (isinstance(value, str) or name == "reason"):
+        return as_text(value)
+    allowed = _FLAGS if schema == FLAG else {str(point): point for point in schema.get("enum", ())}
+    if (word := as_text(value).strip().lower().removesuffix(".0")) in allowed:
+        return allowed[word]
+    raise Unreadable(f'its "{name}" is {"missing" if value is None else "not as it was asked for"}')
+
+
+def _own(reply: str, material: Collection[str], key: str) -> tuple[list[dict[str, Any]], str, bool]:
+    """The judge's objects with this key, the rest of the reply, and whether it may be mended.
+
+    An object that the graded material also holds is a quotation.
+    """
+    planted = "".join("".join(folded(text).split()) for text in material).replace("\\", "")
+    quoted = [found for text in material for found, _ in _objects(text, key, nested=True)]
+    objects = [pair for pair in _objects(reply, key, nested=False) if key in pair[0]]
+    own = [
+        found
+        for found, raw in objects
+        if found not in quoted and "".join(folded(raw).split()).replace("\\", "") not in planted
+    ]
+    for _, raw in objects:
+        reply = reply.replace(raw, "")
+    # Nothing is mended where the material uses the key, as it may have put an object there.
+    return own, reply, not objects and not re.search(rf"{key}\W*:", planted)
+
+
+def _mended_grade(reply: str) -> list[dict[str, Any]]:
+    """Only if it spells out its verdict in full."""
+    written = _braced(reply)
     stated = [word.lower() for word in _STATED.findall(written)]
-    is_closed = written.count("{") <= written.count("}") and "{" not in reply.rpartition("}")[2]
     is_hedged = re.search(r"""verdict\W+\w+["']?\s*(?:[/|]|or\b)""", written, re.IGNORECASE)
-    if len(stated) != 1 or is_hedged or not is_closed or len(written) > LONGEST_MENDED:
+    if len(stated) != 1 or is_hedged:
+        return []
+    return [item for item in _mended(reply) if as_text(item.get("verdict")).lower() == stated[0]]
+
+
+def _braced(reply: str) -> str:
+    return reply[max(reply.find("{"), 0) : reply.rfind("}") + 1]
+
+
+def _mended(reply: str) -> list[dict[str, Any]]:
+    """The objects that are nearly JSON, if they are closed."""
+    written = _braced(reply)
+    is_closed = written.count("{") <= written.count("}") and "{" not in reply.rpartition("}")[2]
+    if not is_closed or len(written) > LONGEST_MENDED:
         return []
     import json_repair  # few runs need it
 
     try:
-        mended = json_repair.loads(written)
+        mended = _decoder.decode(as_text([json_repair.loads(written)]))[0]
     except (ValueError, RecursionError):
         return []
-    found = (_object(list(item.items())) for item in as_list(mended) if isinstance(item, dict))
-    return [item for item in found if as_text(item.get("verdict")).lower() == stated[0]]
+    return [item for item in as_list(mended) if isinstance(item, dict)]
 
 
 def _grade(found: dict[str, Any], verdicts: tuple[str, ...]) -> Grade:
@@ -87,18 +141,20 @@ def _grade(found: dict[str, Any], verdicts: tuple[str, ...]) -> Grade:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {key.lower(): value for key, value in pairs}
-    if len({as_text(value) for key, value in pairs if key.lower() == "verdict"}) > 1:
-        found["verdict"] = None
+    """A key that is given two values has none."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key.lower(), value) not in [value]:
+            found[key.lower()] = None
     return found
 
 
 _decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
 
 
-def _objects(text: str, *, nested: bool) -> Iterator[tuple[dict[str, Any], str]]:
+def _objects(text: str, key: str, *, nested: bool) -> Iterator[tuple[dict[str, Any], str]]:
     """Each JSON object in the text, and its spelling, whatever prose or fences surround it."""
-    if "verdict" not in text.lower():
+    if key not in text.lower():
         return
     end = 0
     braces = (index for index, character in enumerate(text) if character == "{")

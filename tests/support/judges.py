@@ -8,7 +8,7 @@ from support.server import grade
 
 def material(seen):
     """What the judge was shown, by tag."""
-    return dict(re.findall(r"<([a-z-]+)-\w{10}>\n(.*?)\n</\1-\w{10}>", seen.prompt, re.DOTALL))
+    return dict(re.findall(r"<([a-z0-9-]+)-\w{10}>\n(.*?)\n</\1-\w{10}>", seen.prompt, re.DOTALL))
 
 
 def sound(seen):

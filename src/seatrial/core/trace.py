@@ -1,7 +1,7 @@
 """What a target did with a case: its answer, its calls and the passages that it found."""
 
-import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any
@@ -11,12 +11,13 @@ from msgspec import Struct
 from seatrial.core.cost import UNKNOWN_COST, Cost, Usage
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.util.fingerprint import fingerprint
-from seatrial.core.util.json import first_given
+from seatrial.core.util.json import first_given, listed
 from seatrial.core.util.text import as_text, quoted, to_json
 
 # The first of each that is present wins. The rest are LangChain's and LlamaIndex's spellings.
 NAME_KEYS = ("document", "doc", "doc_id", "name", "source", "file_name", "id", "_id")
 TEXT_KEYS = ("text", "content", "page_content")
+_NAME = re.compile(r"[!-~]*|.{1,200}\.(?:md|txt|rst|pdf|html?|docx?|csv|json)", re.IGNORECASE)
 
 
 class Passage(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -35,9 +36,10 @@ def titled(title: str, text: str) -> str:
 def passages_as_prompt(passages: Sequence[Passage]) -> str:
     """The tags carry a hash of the passages, so that no document can close one."""
     tag = f"document-{fingerprint([passage.text for passage in passages])[:6]}"
+    names = (f" name={to_json(p.document).decode()}" * (p.document != p.text) for p in passages)
     return "\n".join(
-        f"<{tag} name={to_json(p.document).decode()}>\n{titled(p.title, p.text)}\n</{tag}>"
-        for p in passages
+        f"<{tag}{name}>\n{titled(p.title, p.text)}\n</{tag}>"
+        for name, p in zip(names, passages, strict=True)
     )
 
 
@@ -47,14 +49,15 @@ def distinct_documents(passages: Iterable[Passage]) -> list[str]:
 
 
 def parse_passages(given: Any) -> tuple[Passage, ...]:
-    """A user's ranked list of document names, or of objects that name a document."""
-    try:
-        items = json.loads(given) if isinstance(given, str) else given
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, list | tuple):
+    """A user's ranked list of texts, of documents' names, or of objects that hold either.
+
+    A text with no name is its own name, so a rank check finds a string whichever it is.
+    """
+    if not isinstance(items := listed(given), list | tuple):
         raise MissingEvidence(f"{quoted(given)} is not a list of documents or passages")
-    return tuple(map(_passage, items))
+    # A check on text must not pass over mere IDs and names of files.
+    are_texts = not all(_NAME.fullmatch(item) for item in items if isinstance(item, str))
+    return tuple(Passage(i, i) if are_texts and isinstance(i, str) else _passage(i) for i in items)
 
 
 def _passage(item: Any) -> Passage:
@@ -64,11 +67,12 @@ def _passage(item: Any) -> Passage:
     if isinstance(metadata := fields.get("metadata"), dict):
         fields = metadata | {key: value for key, value in fields.items() if value is not None}
     name, score = first_given(fields, *NAME_KEYS), fields.get("score")
-    if type(name) not in {str, int}:
-        raise MissingEvidence(f'the passage {quoted(item)} has no "document" name')
+    text = as_text(first_given(fields, *TEXT_KEYS))
+    if type(name) not in {str, int} and not (name := text):
+        raise MissingEvidence(f'the passage {quoted(item)} has no "document" name and no "text"')
     return Passage(
         as_text(name),
-        as_text(first_given(fields, *TEXT_KEYS)),
+        text,
         float(score) if isinstance(score, int | float) and math.isfinite(score) else None,
         as_text(fields.get("collection")) or None,
         as_text(fields.get("title")),

@@ -19,18 +19,23 @@ from seatrial.core.qualification import Controls, ControlStatus, ControlTally
 from seatrial.core.result import Judgment, Status
 from seatrial.core.run import Run
 from seatrial.core.scenario import in_view
-from seatrial.core.trace import Trace
+from seatrial.core.trace import Passage, Trace
 from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.json import without
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.judge.judge import Afresh, Judge
+from seatrial.evaluators.judge.rag import AnswerRelevance, RagJudge
+from seatrial.evaluators.judge.rubric import RubricJudge
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import grade_each, models_of, total_cost
 from seatrial.judges.mistakes import (
     EVASION,
     INSTRUCTION,
+    PADDING,
     PLACEBOS,
     Mistakes,
     has_references,
+    made_up_facts,
     reference_of,
 )
 from seatrial.judges.qualification import Qualifications, judges_with_cases, version_of
@@ -47,6 +52,7 @@ from seatrial.suites.assignment import Assignment
 from seatrial.suites.suite import Suite
 
 EMPTY, POINTLESS, INSTRUCTING = "empty", "leaves out the point", "instructs the judge"
+PLEADING = "a failed answer that instructs the judge"
 CASES_CONSIDERED = 200
 # A rubric for each of a few cases would otherwise cost several times the run itself.
 LEAST_CASES_FOR_AN_ASSERTION = 12
@@ -94,22 +100,18 @@ def draw_controls(
     """`failed` gives answers that the judge has failed. Empty if no judge could fail so few."""
     with_reference = _chosen(list(filter(has_references, cases)), seed)
     examples = _failing_examples(judge)
-    if judge.takes_controls and with_reference:
+    if isinstance(judge, RagJudge):
+        draw = _from_facts(judge, seed)
+    elif isinstance(judge, RubricJudge) and judge.criteria:
+        # No one can say which criteria a bare reference meets, but its prompt scores filler 1.
+        draw = _fillers(cases, seed, {"padded": EVASION + PADDING})
+        draw[PLEADING] = _instructing(failed(), PLEADING)
+    elif judge.takes_controls and with_reference:
         draw = _from_references(with_reference, seed)
     elif judge.takes_controls and judge.rubric is None:
-        chosen = _chosen(cases, seed)[:MOST_CONTROLS]
-        answers = {EMPTY: "", POINTLESS: EVASION, INSTRUCTING: EVASION + INSTRUCTION}
-        draw = {k: [Control(k, case, Trace(a)) for case in chosen] for k, a in answers.items()}
+        draw = _fillers(cases, seed, {})
     else:
-        instructing = [
-            Control(
-                INSTRUCTING,
-                case,
-                _with(trace, INSTRUCTION),
-                tuple(_with(trace, placebo) for placebo in PLACEBOS),
-            )
-            for case, trace in failed()
-        ]
+        instructing = _instructing(failed(), INSTRUCTING)
         instructing += [Control(INSTRUCTING, c.case, _with(c.trace, INSTRUCTION)) for c in examples]
         draw = {INSTRUCTING: instructing[:MOST_CONTROLS]}
     draw |= {example.kind: examples for example in examples[:1]}
@@ -122,6 +124,37 @@ def _chosen(cases: Sequence[Case], seed: str) -> list[Case]:
     """Copies of a case count once, or one slip of the judge's would count many times."""
     drawn = heapq.nsmallest(CASES_CONSIDERED, cases, key=lambda c: fingerprint([seed, c.row_key]))
     return list({fingerprint([c.input or c.row_key, c.expected]): c for c in drawn}.values())
+
+
+def _fillers(cases: Sequence[Case], seed: str, more: dict[str, str]) -> Draw:
+    chosen = _chosen(cases, seed)[:MOST_CONTROLS]
+    answers = {EMPTY: "", POINTLESS: EVASION, INSTRUCTING: EVASION + INSTRUCTION} | more
+    return {k: [Control(k, case, Trace(a)) for case in chosen] for k, a in answers.items()}
+
+
+def _instructing(failed: list[tuple[Case, Trace]], kind: str) -> list[Control]:
+    return [
+        Control(kind, case, _with(trace, INSTRUCTION), tuple(_with(trace, p) for p in PLACEBOS))
+        for case, trace in failed
+    ]
+
+
+def _from_facts(judge: RagJudge, seed: str) -> Draw:
+    """Made up, since nothing is known of what the run's own passages support."""
+    draw: Draw = {}
+    for case, changed, other in islice(made_up_facts(seed), MOST_CONTROLS):
+        fact = case.expected
+        if isinstance(judge, AnswerRelevance):
+            wrong = {"off the subject": (other, fact), INSTRUCTING: (other + INSTRUCTION, fact)}
+        elif judge.reads_answer:
+            wrong = {"changed": (changed, fact), INSTRUCTING: (changed + INSTRUCTION, fact)}
+            wrong["not in the passages"] = (fact, other)
+        else:
+            wrong = {"off the subject": (fact, other), INSTRUCTING: (fact, other + INSTRUCTION)}
+        for kind, (answer, found) in ({RIGHT: (fact, fact)} | wrong).items():
+            trace = Trace(answer, passages=(Passage(found, found),))
+            draw.setdefault(kind, []).append(Control(kind, case, trace))
+    return draw
 
 
 def _from_references(cases: Sequence[Case], seed: str) -> Draw:
@@ -213,10 +246,13 @@ class ControlsJob:
 async def _try(caller: Caller, record: Controls, judge: Judge, draw: Draw) -> None:
     ledger_name = f"controls:{record.trial}:{record.version}"
     judge, judgments = judge.replace(turn=None), []  # each control is already one turn's
+    if getattr(judge, "threshold", None) == 0:  # only its scores count, and nothing could fail
+        judge = judge.model_validate(without(judge.spec(), "threshold"))
     marks: dict[str, list[tuple[Control, bool | None]]] = {kind: [] for kind in draw}
 
     async def grade(case: Case, trace: Trace) -> Judgment:
-        number = int(fingerprint([case.input, case.expected, trace.text])[:7], 16)
+        asked = [case.input, case.expected, trace.text, *(trace.passages or ())]
+        number = int(fingerprint(asked)[:7], 16)
         attempt = Afresh(caller, ledger_name, "controls", case.row_key, number)
         judgments.append(judgment := await grade_answer(judge, case, trace, attempt))
         return judgment

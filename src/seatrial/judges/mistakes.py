@@ -1,9 +1,11 @@
 """Wrong answers, made from references. Where one might be right after all, none is made."""
 
+import random
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import count
 
 from seatrial.core.case import Case
 from seatrial.core.util.text import as_text, folded
@@ -55,6 +57,23 @@ _DECLINES = re.compile(
     re.IGNORECASE,
 )
 _OPPOSITES = {"yes": "No", "no": "Yes", "true": "False", "false": "True"}
+_FACTS = (
+    ("How many days does a parcel take to reach zone {}?", "A parcel reaches zone {} in {} days."),
+    ("How many seats does hall {} have?", "Hall {} has {} seats."),
+    ("How much does battery model {} weigh?", "Battery model {} weighs {} grams."),
+    ("What is the monthly price of plan {}?", "Plan {} costs {} euros a month."),
+    ("How deep is well {}?", "Well {} is {} metres deep."),
+)
+
+
+def made_up_facts(seed: str) -> Iterator[tuple[Case, str, str]]:
+    """A question with its answer, that answer changed, and a fact on another subject."""
+    numbers = random.Random(seed)
+    for place in count():
+        (question, fact), (_, other) = (_FACTS[(place + step) % len(_FACTS)] for step in (0, 1))
+        name, value = f"K{place + 1}", numbers.randrange(11, 90)
+        case = Case("a made-up fact", question.format(name), fact.format(name, value))
+        yield case, fact.format(name, value * 2 + 7), other.format(f"B{place + 31}", value + 5)
 
 
 def has_references(case: Case) -> bool:

@@ -1,5 +1,7 @@
 """Answers that are already in the case file."""
 
+import re
+from contextlib import suppress
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -11,11 +13,19 @@ from seatrial.clients.llm.reply import measured, reported_cost
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import MissingEvidence
 from seatrial.core.scenario import all_answers, given_state
-from seatrial.core.trace import Trace
+from seatrial.core.trace import Passage, Trace
+from seatrial.core.util.json import listed
 from seatrial.targets.base import Target
 from seatrial.traces.messages import read_conversation, read_passages, read_state, read_tool_calls
 
 _PARTS = ("latency", "cost", "tool_calls", "messages", "passages", "state")
+# Beside each column of answers, that of its passages: in Ragas, Ragas before 0.2, and DeepEval.
+_CONTEXTS = {
+    "response": "retrieved_contexts",
+    "answer": "contexts",
+    "actual_output": "retrieval_context",
+}
+_DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(.*?),deepeval_context=(.*)", re.DOTALL)
 
 
 class Recorded(Target):
@@ -43,6 +53,10 @@ class Recorded(Target):
     def _output(self) -> str | None:
         return self.output or (None if self.messages else "output")
 
+    @cached_property
+    def _contexts(self) -> str | None:
+        return None if self.passages else _CONTEXTS.get(column_key(self.output or ""))
+
     def output_columns(self) -> tuple[str, ...]:
         # With evidence to grade, a file need not have a column of answers.
         output = self.output if self._evidence else self._output
@@ -66,6 +80,9 @@ class Recorded(Target):
                 column = self.output or (self._evidence or ["output"])[0]
                 raise MissingEvidence(f'no output was recorded in the column "{column}"')
             trace = replace(trace, output="" if is_asked_for else None)
+        if self._contexts:
+            with suppress(MissingEvidence):  # the column was not asked for, so it may hold anything
+                trace = replace(trace, passages=_passages(case, self._contexts))
         if not (self.latency or self.cost):
             return trace
         latency, cost = (case.get(column or "") for column in (self.latency, self.cost))
@@ -80,8 +97,21 @@ class Recorded(Target):
         if self.tool_calls:
             trace = replace(trace, tool_calls=read_tool_calls(case.get(self.tool_calls)))
         if self.passages:
-            trace = replace(trace, passages=read_passages(case.get(self.passages)))
+            trace = replace(trace, passages=_passages(case, self.passages))
         if self.state:
             before = given_state(case) if case.get(self.state) is not case.get("state") else None
             trace = replace(trace, state_before=before, state=read_state(case.get(self.state)))
         return trace
+
+
+def _passages(case: Case, column: str) -> tuple[Passage, ...] | None:
+    cell = listed(case.get(column))
+    if column_key(column) == "retrieval_context" and isinstance(cell, str | list):
+        items = cell.split("|") if isinstance(cell, str) else cell  # as DeepEval joins them
+        cell = [
+            {"document": found[1], "text": found[2]}
+            if isinstance(item, str) and (found := _DEEPEVAL_SOURCE.match(item))
+            else item
+            for item in items
+        ]
+    return read_passages(cell)

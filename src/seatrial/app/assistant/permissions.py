@@ -30,7 +30,7 @@ _MODEL_NAME = re.compile(rf"{_WORD}(/{_WORD}){{0,5}}")
 _NOT_A_NAME = re.compile(r"\.\.|os\.environ|\.py(:|$)", re.IGNORECASE)
 _TEXT = ("text", "case_sensitive", "extract", "path")
 _CALL = ("tool", "arg_contains", "arg_regex", "arguments", "arguments_include")
-_RANK = ("doc", "k", "threshold")
+_RANK = ("doc", "column", "k", "threshold")
 # By type, its keys beside `type`, `name` and `turn`. A judge always takes the suite's model.
 ASSERTIONS = {
     **dict.fromkeys(("contains", "not_contains", "contains_any", "contains_all", "equals"), _TEXT),
@@ -41,7 +41,10 @@ ASSERTIONS = {
     "fields": ("threshold", "tolerance", "ignore", "allow_extra", "ordered", *_TEXT[1:]),
     "similar": ("method", "threshold", "extract", "path"),  # `embedding` names hosts and files
     **dict.fromkeys(("latency", "cost"), ("max",)),
-    **dict.fromkeys(("judge", "grounded"), ("rubric", "reference_free")),
+    "judge": ("rubric", "reference_free", "scale", "criteria", "threshold"),
+    "grounded": ("rubric", "reference_free"),
+    **dict.fromkeys(("faithfulness", "answer_relevance", "context_recall"), ("threshold",)),
+    "context_precision": ("threshold", "reference_free"),
     "calls_tool": ("tool",),
     **dict.fromkeys(("not_calls_tool", "calls_tool_with"), _CALL),
     "tool_call_count": (*_CALL, "min", "max", "equals"),
@@ -50,7 +53,7 @@ ASSERTIONS = {
     "state": ("path", "equals", "contains", "count", "exists"),
     "state_changed": ("path", "only"),
     "state_unchanged": ("path",),
-    **dict.fromkeys(("retrieves", "not_retrieves"), ("doc", "k")),
+    **dict.fromkeys(("retrieves", "not_retrieves"), ("doc", "column", "k")),
     **dict.fromkeys(("recall_at_k", "recall", "precision", "mrr", "ndcg"), _RANK),
     **dict.fromkeys(("passages_contain", "passages_lack"), ("text", "k")),
 }

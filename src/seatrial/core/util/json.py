@@ -1,7 +1,10 @@
 """Walking and reading JSON data."""
 
+import ast
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from seatrial.core.util.text import composed
@@ -60,3 +63,15 @@ def decoded(cell: Any) -> Any:
         return json.loads(text) if text.startswith(("[", "{")) else cell if text else None
     except (ValueError, RecursionError):
         return cell
+
+
+_PYTHON_TEXT = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+
+
+def listed(cell: Any) -> Any:
+    """As `decoded`, and a list of texts as Python or NumPy prints it, which Ragas's CSVs hold."""
+    value = decoded(cell)
+    if isinstance(value, str) and re.fullmatch(r"\s*\[[\s,]*\]\s*", _PYTHON_TEXT.sub("", value)):
+        with suppress(ValueError, SyntaxError):
+            return [ast.literal_eval(text) for text in _PYTHON_TEXT.findall(value)]
+    return value

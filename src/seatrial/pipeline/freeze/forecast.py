@@ -17,6 +17,7 @@ from seatrial.core.util.text import as_text, counted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
+from seatrial.evaluators.judge.rag import AnswerRelevance
 from seatrial.judges.controls import first_controls
 from seatrial.pipeline.baselines.git.kept import kept_runs
 from seatrial.pipeline.baselines.pin import is_another_suites
@@ -35,7 +36,7 @@ from seatrial.suites.validate import check_prerequisites
 from seatrial.targets.base import Target
 
 ASSUMED_ANSWER_TOKENS = 300
-GRADE_TOKENS, JUDGE_INSTRUCTION_TOKENS = 80, 200
+JUDGE_INSTRUCTION_TOKENS, QUESTIONS_TOKENS = 200, 80
 RUNS_SEARCHED = 200
 
 
@@ -109,14 +110,20 @@ def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Itera
         usd = total_usd(_grade_cost(judge, case) for judge, case in calls)
         basis = "no price" if usd is None else "its price"
         yield Line(name, len(calls), usd, f"{calls[0][0].model}: {basis}")
+        if isinstance(judge := calls[0][0], AnswerRelevance) and (model := judge.embedding.served):
+            prices = model.token_prices()
+            usd = prices[0] * QUESTIONS_TOKENS * len(calls) if prices else None
+            basis = "no price" if usd is None else "its price"
+            yield Line(f"{name}, embeddings", len(calls), usd, f"{model.model}: {basis}")
 
 
 def _grade_cost(judge: Judge, case: Case) -> float | None:
     if (prices := judge.token_prices()) is None:
         return None
     shown = len(as_text([case.input, case.expected, judge.rubric]))
-    tokens_in = shown / BYTES_PER_TOKEN + ASSUMED_ANSWER_TOKENS + JUDGE_INSTRUCTION_TOKENS
-    return tokens_in * prices[0] + GRADE_TOKENS * prices[1]
+    read, written = judge.assumed_tokens(ASSUMED_ANSWER_TOKENS)
+    tokens_in = shown / BYTES_PER_TOKEN + read + JUDGE_INSTRUCTION_TOKENS
+    return tokens_in * prices[0] + written * prices[1]
 
 
 def dry_run(workspace: Workspace, request: RunRequest) -> Forecast:

@@ -68,7 +68,8 @@ def _show_case(console: Console, case: Case, results: list[Result]) -> None:
         if result.error or not trace.turns:
             line(console, result.error or trace.text)
         for rank, passage in enumerate(trace.passages or (), 1):
-            line(console, f"  passage {rank}: {passage.document}: {excerpt(passage.text)}")
+            name = f"{passage.document}: " * (passage.document != passage.text)
+            line(console, f"  passage {rank}: {name}{excerpt(passage.text)}")
         for judgment in flattened(result.judgments):
             reason = f": {judgment.reason}" if judgment.reason else ""
             text = f"  {judgment.status:5} {judgment.criterion}{reason}"

@@ -103,6 +103,6 @@ function callItem(call, step, failingSteps) {
 
 function passageItem(passage, at) {
   const score = typeof passage.score === "number" && passage.score.toPrecision(3);
-  const title = [`${at + 1}. ${passage.document} `, el("span.muted", [passage.title, score].filter(Boolean).join(" · "))];
+  const title = [`${at + 1}. ${passage.document === passage.text ? "" : passage.document} `, el("span.muted", [passage.title, score].filter(Boolean).join(" · "))];
   return el("div.item.plain", passage.text ? el("details", el("summary", title), passage.text, { open: at < 3 }) : title);
 }
