@@ -47,6 +47,7 @@ def test_a_gated_score_that_is_never_given_does_not_ship(project):
     gate = {"metrics": ["python.shrot"]}
     ran = project.run(rows((100, "ok.", "ok.")), recorded("old", "new"), [CHECK], gate=gate)
     assert ran.json["verdict"] == "need_more_data"
+    assert 'Did you mean "python.short"?' in ran.comparison["next_step"]
 
 
 def test_named_scores_survive_a_baseline_file_and_a_regrade(project, monkeypatch):

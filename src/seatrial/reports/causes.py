@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from seatrial.core.case import Case, column_key
 from seatrial.core.outcome import AxisValue, BeforeAfter, Comparison, FailureGroup, Outcome
-from seatrial.core.result import Status
+from seatrial.core.result import PART, Status
 from seatrial.core.run import Run
 from seatrial.core.spec.selector import values_in
 from seatrial.core.util.text import as_text, excerpt, quoted
@@ -70,6 +70,7 @@ def _answers(workspace: Workspace, run: Run, keys: Sequence[str], first: Status)
         pl.col("row_key").is_in(list(keys)), pl.col("repeat") < run.repeats
     )
     member, half = pl.element().struct.field, LONGEST_TEXT // 2
+    is_failure = (member("status") == Status.FAIL) & (member("grader") != PART)
     failed = pl.concat_list(member("criterion"), member("reason").str.head(200))
     ends = pl.format("{} {}", output.str.head(half), output.str.tail(half - 1))
     rows = rows.select(
@@ -80,7 +81,7 @@ def _answers(workspace: Workspace, run: Run, keys: Sequence[str], first: Status)
         "crashed",
         reason().str.head(LONGEST_TEXT),
         output=pl.when(output.str.len_chars() > LONGEST_TEXT).then(ends).otherwise(output),
-        failed=pl.col("judgments").list.eval(failed.filter(member("status") == Status.FAIL)),
+        failed=pl.col("judgments").list.eval(failed.filter(is_failure)),
         ending=evidence.extract(r'"ending":"(cut_off|filtered|refused)"'),
         tools=evidence.extract_all(r'\{"tool":"[^"]+').list.eval(pl.element().str.slice(9)),
     )

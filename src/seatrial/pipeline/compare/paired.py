@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, MoreCases, Slice, Verdict
 from seatrial.core.run import Halt
+from seatrial.core.util.text import did_you_mean
 from seatrial.datasets.revisions import CASES, cases_of
 from seatrial.pipeline.compare.compatibility import changed_cases, question_changes, what_changed
 from seatrial.pipeline.compare.explain import explained
@@ -175,6 +176,9 @@ def _added(pair: Pair) -> list[str]:
 
 
 def _with_cause(pair: Pair, scores: pl.DataFrame, comparison: Comparison) -> Comparison:
+    if scores.is_empty() and (metric := comparison.metric) not in pair.baseline.metrics:
+        hint = did_you_mean(metric, pair.baseline.metrics)
+        return replace(comparison, next_step=f'No evaluator gave a score named "{metric}".{hint}')
     if comparison.pairs and not (scores["before"].sum() or scores["after"].sum()):
         return replace(comparison, vacuous=True)
     if comparison.verdict is Verdict.NEED_MORE_DATA and comparison.unknown:
