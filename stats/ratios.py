@@ -1,7 +1,7 @@
 """The ratio of two paired means, such as cost or latency.
 
-Its interval holds each ratio that the rule for scores does not rule out, and so allows for a
-rare dear answer that the sample missed.
+Its interval holds each ratio that the rule for scores does not rule out, and so allows for
+dear answers being more common than they were in the sample.
 """
 
 import math
