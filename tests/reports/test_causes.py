@@ -1,7 +1,6 @@
 """Why it broke, from the command to every format, and after a deletion."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from seatrial.reports.diff import changes
 from seatrial.store.outcomes import list_outcomes
 from support.assistant import in_process
 from support.browser import Tab, chromium
+from support.repository import branch_off
 
 OLD, NEW = "You help customers. Answer in full.", "You help customers. Never give dates. ```"
 TEAM = "<img src=x onerror=f()> ``` [a](b) @all"
@@ -129,9 +129,7 @@ def test_against_a_commit_the_diff_has_the_prompt_that_code_reads(project):
     project.suite(
         CASES[:2], {"a": app, "b": app | {"depends_on": "prompts"}}, [{"type": "contains"}]
     )
-    who = "-c user.name=test -c user.email=test@example.com"
-    for command in ("init -q -b main", "add .", f"{who} commit -qm start"):
-        subprocess.run(["git", *command.split()], check=True)
+    branch_off()
     project.write("prompts/a.md", "Soon")
     found = project.cli("run", "suite.yaml", "--baseline", "git:main", "--json").json
     diffs = [comparison["diff"] for comparison in found["comparisons"]]

@@ -1,11 +1,10 @@
 """Trying part of a suite."""
 
-import subprocess
-
 import pytest
 
 from seatrial.store.outcomes import last_of_each_suite
 from seatrial.store.runs import recent_runs_of
+from support.repository import branch_off
 
 CASES = [
     {"row_key": f"k{i:02}", "input": f"q{i:02}", "expected": "yes", "topic": "ab"[i % 2]}
@@ -133,9 +132,7 @@ def test_against_a_commit_only_the_chosen_cases_are_asked(project, serve):
     server = serve(lambda seen: "yes" if seen.body["messages"][0]["content"] == "good" else "no")
     project.suite(CASES, server.targets(system={"file": "system.md"}), [{"type": "equals"}])
     project.write("system.md", "good")
-    who = "-c user.name=test -c user.email=test@example.com"
-    for command in ("init -q -b main", "add .", f"{who} commit -qm start"):
-        subprocess.run(["git", *command.split()], check=True)
+    branch_off()
     project.write("system.md", "bad")
     # The commit's answer to the one case is kept, and does not pass for its answers to all.
     for options, code, calls in (("--case k03", 6, 2), ("", 5, 23), ("--broke --sample 4", 6, 4)):
