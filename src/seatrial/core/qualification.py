@@ -57,6 +57,7 @@ class EvaluatorVersion(Struct, frozen=True, kw_only=True):
     version: str  # of all that a qualification vouches for
     is_model: bool
     controls: bool = False  # whether it is held to controls
+    sees_evidence: bool = False  # passages and tool calls, which 0.1.0 showed no `judge`
 
 
 class ControlTally(Struct, frozen=True, kw_only=True):

@@ -232,6 +232,7 @@ def version_of(evaluator: Evaluator, target: str = "") -> EvaluatorVersion:
         version=fingerprint([identity, evaluator.column_read(target), endpoint]),
         is_model=isinstance(evaluator, Model),
         controls=isinstance(evaluator, Judge) and evaluator.controls,
+        sees_evidence=evaluator.type == "judge",
     )
 
 

@@ -31,6 +31,7 @@ from seatrial.judges.qualification import versions_of
 from seatrial.pipeline.compare.compatibility import (
     changed_cases,
     grader_changes,
+    saw_less,
     with_reads,
 )
 from seatrial.pipeline.compare.totals import with_totals
@@ -90,7 +91,8 @@ class Regrader:
         stored = with_reads(self.workspace, stored, self.like)
         changes = changed_cases(self.workspace, stored, self.like)
         names = stored.graders.keys() | self.like.graders.keys()
-        if not (any(changes) or any(grader_changes(stored, self.like, names))):
+        is_stale = any(changes) or saw_less(self.workspace, stored, self.like)
+        if not (is_stale or any(grader_changes(stored, self.like, names))):
             return stored
         keys = {case.row_key for case in cases_of(self.workspace, stored)} - changes.unanswered
         cases = [case for case in cases_of(self.workspace, self.like) if case.row_key in keys]
@@ -117,6 +119,7 @@ class Regrader:
         for run in (source, *made):
             is_sound = run is source or all(c.errors <= source.errors for c in run.criteria)
             is_alike = not any(grader_changes(run, wanted, run.graders | wanted.graders))
+            is_alike = is_alike and not saw_less(workspace, run, wanted)
             if run.trial_id == trial_id or (
                 run.dataset_fingerprint == content and is_alike and is_sound
             ):
@@ -279,7 +282,11 @@ def _standing(
     known: dict[tuple[str, int], list[tuple[Case, Result]]] = {}
     for run in earlier:
         then = {case.row_key: case for case in cases_of(workspace, run)}
+        is_blind = saw_less(workspace, run, like)
         for result in load_results(workspace, [run.id], list(cases.keys() - set(ask))):
+            if is_blind and (result.trace.passages or result.trace.tool_calls):
+                checks = (j for j in result.judgments if not judge_models([j.grader]))
+                result = replace(result, judgments=tuple(checks))
             each = known.setdefault((result.row_key, result.repeat), [])
             each.append((then[result.row_key], result))
     everything, models = list(cases.values()), set(like.judge_models)

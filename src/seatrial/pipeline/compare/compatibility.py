@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+import polars as pl
 from msgspec.structs import replace
 
 from seatrial.core.result import evaluator_of
@@ -11,6 +12,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import CaseChanges, changes_between, changes_since
 from seatrial.datasets.revisions import cases_by_key, cases_of
 from seatrial.pipeline.trial import stored_suite
+from seatrial.store.results import RESULTS
 from seatrial.suites.assignment import REVISION
 from seatrial.suites.reads import columns_read
 
@@ -24,7 +26,21 @@ def what_changed(
     return list(question_changes(baseline, candidate, changes)) or [
         *grader_changes(baseline, candidate, metrics),
         *_edits(changes.graded),
+        *(
+            f"the judge of {run.id} was not shown its passages and tool calls"
+            for run, other in ((baseline, candidate), (candidate, baseline))
+            if saw_less(workspace, run, other)
+        ),
     ]
+
+
+def saw_less(workspace: Workspace, run: Run, other: Run) -> bool:
+    """Whether its judge missed evidence that the other's would see, though of the same version."""
+    is_blind = any(judge.type == "judge" and not judge.sees_evidence for judge in run.judges)
+    if not (is_blind and any(judge.sees_evidence for judge in other.judges)):
+        return False
+    has_any = pl.col("evidence").str.contains(r'"(passages|tool_calls)":\[\{').any()
+    return bool(RESULTS.scan(workspace, run_id=[run.id]).select(has_any).collect().item())
 
 
 def changed_cases(workspace: Workspace, baseline: Run, candidate: Run) -> CaseChanges:
