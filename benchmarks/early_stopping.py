@@ -39,7 +39,8 @@ class Replay:
         body = await request.json()
         self.calls += 1
         await asyncio.sleep(self._latency_s)
-        return completion(self._by_question[body["messages"][-1]["content"]][body["model"]])
+        row = self._by_question[body["messages"][-1]["content"]]
+        return completion(row[body["model"]], body["model"])
 
 
 def stopped_runs(replay: Replay, endpoint: str) -> Iterator[tuple[str, bool, int, float]]:

@@ -12,8 +12,9 @@ from seatrial.core.outcome import Verdict
 from seatrial.pipeline.compare.new_failures import CONFIRMATIONS, ROUNDS
 from seatrial.stats.exact import ONE_SIDED, stratified_test
 from seatrial.stats.paired import Differences
-from seatrial.stats.verdict import Rule
+from seatrial.suites.gate import Gate
 
+RULE = Gate().plain_rule
 Chances = NDArray[np.float64]
 DRAW = np.random.default_rng(0)
 # The baseline's tries, the candidate's, and whether the baseline can be asked again.
@@ -43,7 +44,7 @@ CHANGES = {
 def is_blocked(old: Chances, new: Chances, old_tries: int, new_tries: int, live: bool) -> bool:
     before, after = DRAW.binomial(old_tries, old), DRAW.binomial(new_tries, new)
     changes = (after / new_tries - before / old_tries).round(12)
-    if Rule().decide(Differences.of(changes)) is Verdict.DONT_SHIP:
+    if RULE.decide(Differences.of(changes)) is Verdict.DONT_SHIP:
         return True
     broke = changes < 0
     fresh, last = DRAW.binomial(CONFIRMATIONS, new), DRAW.binomial(ROUNDS - 1, new)

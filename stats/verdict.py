@@ -24,6 +24,7 @@ class Rule:
     metrics: int = 1
     must_be_better: bool = False
     after_looks: bool = False  # interim looks could have shipped it, and spent some of the risk
+    padded: bool = True  # whether critical values grow for small samples
 
     @property
     def bar(self) -> float:
@@ -64,7 +65,8 @@ class Rule:
     def _critical(self, risk: float, variance: float, n: int) -> float:
         """Counts move in steps, so the normal quantile alone lets too many through."""
         is_usual = self.confidence >= 0.95 and self.margin < 0.2
-        return NORMAL.inv_cdf(1 - risk) + (0.3 + 0.9 * variance if is_usual else 1.2) / math.sqrt(n)
+        padding = 0.3 + 0.9 * variance if is_usual else 1.2
+        return NORMAL.inv_cdf(1 - risk) + self.padded * padding / math.sqrt(n)
 
     def clears_bar(self, worst: Differences) -> bool:
         return worst.z_or_root(self.bar) > self.c_lower(worst)

@@ -97,8 +97,11 @@ class Gate(Spec):
 
     @property
     def plain_rule(self) -> Rule:
-        """For asking whether a candidate is plainly worse at something, whatever the goal."""
-        return Rule(self.margin or DEFAULT_MARGIN, self.confidence)
+        """For asking whether a candidate is plainly worse at something, whatever the goal.
+
+        It can only stand in the way of Ship, so padding it would let more drops through.
+        """
+        return Rule(self.margin or DEFAULT_MARGIN, self.confidence, padded=False)
 
     def rule(self, candidates: int = 1, slices: int = 0) -> Rule:
         return Rule(

@@ -89,7 +89,7 @@ def test_no_new_failures_asks_a_broken_case_again(project, serve, replies, code,
     assert project.cli("compare", *(run["id"] for run in ran.json["runs"])).code == code
 
 
-@pytest.mark.parametrize(("broken", "calls"), [(3, 20 + 3 * 3), (5, 20)])
+@pytest.mark.parametrize(("broken", "calls"), [(3, 20 + 3 * 3), (4, 20)])
 def test_no_new_failures_blocks_cases_that_now_pass_only_sometimes(project, serve, broken, calls):
     asked = Counter()
 
