@@ -144,7 +144,9 @@ def main() -> None:
     if hasattr(os, "register_at_fork"):  # or a child that lives on would hide the worker's death
         pipe = replies.fileno()
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, pipe))
-    signal.signal(signal.SIGINT, lambda *_: None)  # after Ctrl-C, calls in flight are awaited
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    for number in (signal.SIGINT, signal.SIGTERM):  # Seatrial then awaits the calls in flight
+        signal.signal(number, lambda *_: None)
     setup = json.loads(requests.readline())
     if setup["terminal"]:  # for breakpoint()
         with suppress(OSError):
