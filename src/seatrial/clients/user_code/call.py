@@ -19,6 +19,7 @@ from seatrial.clients.user_code.workers import WorkerCode
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Text
+from seatrial.core.spec.marks import Hidden
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean
 
@@ -82,7 +83,7 @@ class WithCode(Component):
 class Hosted(WithCode):
     """A target or its tool, whose code runs in the target's worker."""
 
-    runtime: SkipJsonSchema[Runtime] = Runtime()  # filled in by `bind`
+    runtime: Annotated[SkipJsonSchema[Runtime], Hidden] = Runtime()  # filled in by `bind`
 
     def bind(self, bind_context: BindContext) -> Self:
         runtime = self.within(bind_context).runtime
