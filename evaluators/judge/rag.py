@@ -1,5 +1,6 @@
-"""Ragas's four measures of an app that answers from passages, each in one call to a judge."""
+"""Ragas's four measures of an app that answers from passages."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
 from statistics import fmean
@@ -12,10 +13,10 @@ from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
-from seatrial.core.result import Judgment
+from seatrial.core.result import Judgment, Status
 from seatrial.core.spec.base import mistake_at
 from seatrial.core.trace import Trace, titled
-from seatrial.core.util.text import as_text, quoted, some
+from seatrial.core.util.text import as_text, counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.judge.grounded import seen
 from seatrial.evaluators.judge.judge import Judge
@@ -32,11 +33,15 @@ from seatrial.evaluators.similar import Similar
 from seatrial.retrieval.settings import DEFAULT_EMBEDDING, Embedding
 
 ASSUMED_CONTEXT_TOKENS = 1500
+CLAIMS_STEP = " claims"  # after the name of a judge, in the ledger
+NOTHING_FOUND = "nothing was retrieved"
 CLAIMS = """\
 Break the {text} into its factual claims, each a short sentence that stands alone. Take them from \
 the {text} only, and leave none out. A greeting, or saying that something is not known, is no \
-claim. Then say of each whether it is supported: stated in the context, or following directly \
-from it. A claim that the context lacks is not supported, even if you know it to be true."""
+claim."""
+SUPPORT = """\
+Say of each claim whether it is supported: stated in the context, or following directly from it. \
+A claim that the context lacks is not supported, even if you know it to be true."""
 
 
 class RagJudge(Judge):
@@ -68,43 +73,72 @@ class RagJudge(Judge):
         if self.reads_answer and not trace.text.strip():
             return self.failed("the answer is empty")
         if material.get("context") == "":
-            return self.failed("nothing was retrieved")
+            return self.failed(NOTHING_FOUND)
         return await super().evaluate(case, trace, attempt)
 
 
-class ClaimsJudge(RagJudge):
+class ClaimLister(RagJudge):
+    """It never sees the context, whose own claims a judge would list and then find supported."""
+
+    type: Literal["faithfulness"]  # type: ignore[assignment]
+
+    task: ClassVar[str] = CLAIMS.format(text="answer")
+
+    def material(self, case: Case, trace: Trace) -> dict[str, str]:
+        return {"input": as_text(case.input), "answer": trace.text}
+
     def form(self, material: dict[str, str]) -> Form:
-        claim = object_of({"claim": TEXT, "supported": FLAG})
-        return Form("claims", {"type": "array", "items": claim})
+        return Form("claims", {"type": "array", "items": TEXT})
 
     async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
-        if not (
-            claims := [each for each in filled if each["claim"].strip() or not each["supported"]]
-        ):
-            if self.reads_answer:
-                return self.failed("the answer makes no claim")
-            raise CaseError("the judge found no claim in the reference")
-        missed = [quoted(each["claim"]) for each in claims if not each["supported"]]
-        supported = len(claims) - len(missed)
-        reason = f"the passages support {supported} of {len(claims)} claims"
-        reason += f", but not {some(missed)}" * bool(missed)
-        return self.scored(supported / len(claims), self.threshold, reason)
+        claims = list(dict.fromkeys(claim for claim in filled if claim.strip()))
+        return self.passed(as_text(claims)) if claims else self.failed("the answer makes no claim")
 
 
-class Faithfulness(ClaimsJudge):
+class Faithfulness(RagJudge):
     """The share of the answer's claims that the passages support. It needs no reference."""
 
     type: Literal["faithfulness"]  # type: ignore[assignment]
     reference_free: Literal[True] = Field(True, description="It never reads `expected`.")
 
-    task: ClassVar[str] = CLAIMS.format(text="answer")
+    task: ClassVar[str] = SUPPORT
+
+    @cached_property
+    def _lister(self) -> ClaimLister:
+        return ClaimLister.model_validate(self.spec() | {"name": self.metric + CLAIMS_STEP})
+
+    def identity(self) -> Any:
+        return super().identity() | {"claims": ClaimLister.task}
+
+    def assumed_tokens(self, answer: int) -> tuple[int, int]:
+        return 3 * answer + ASSUMED_CONTEXT_TOKENS, 2 * answer
+
+    def text_read(self, case: Case, trace: Trace) -> Any:
+        return trace.output, trace.passages
+
+    async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
+        if not seen(trace):
+            return self.failed(NOTHING_FOUND)
+        listed = await self._lister.evaluate(case, trace, attempt)
+        if listed.status is not Status.PASS:
+            return replace(listed, criterion=self.metric, version=self.fingerprint)
+        claims = replace(case, expected=json.loads(listed.reason))
+        checked = await super().evaluate(claims, trace, attempt)
+        return replace(checked, cost=listed.cost + checked.cost)
 
     def material(self, case: Case, trace: Trace) -> dict[str, str]:
-        context = context_of(seen(trace))
-        return {"input": as_text(case.input), "context": context, "answer": trace.text}
+        claims = {f"claim-{number}": claim for number, claim in enumerate(case.expected, 1)}
+        return {"context": context_of(seen(trace))} | claims
+
+    def form(self, material: dict[str, str]) -> Form:
+        return _one_for_each("claim", material, "supported")
+
+    async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
+        found = (each["supported"] for each in filled.values())
+        return _share_supported(self, list(zip(case.expected, found, strict=True)))
 
 
-class ContextRecall(ClaimsJudge):
+class ContextRecall(RagJudge):
     """The share of the reference's claims that the passages support."""
 
     type: Literal["context_recall"]  # type: ignore[assignment]
@@ -112,13 +146,37 @@ class ContextRecall(ClaimsJudge):
 
     reads_answer: ClassVar[bool] = False
     task: ClassVar[str] = (
-        f"{CLAIMS.format(text='reference')} Read the reference as an answer to the input. "
-        "If it lists alternative answers, take the one that is best supported."
+        f"{CLAIMS.format(text='reference')} {SUPPORT} Read the reference as an answer to the "
+        "input. If it lists alternative answers, take the one that is best supported."
     )
 
     def material(self, case: Case, trace: Trace) -> dict[str, str]:
         context, reference = context_of(readable_passages(trace)), as_text(case.expected)
         return {"input": as_text(case.input), "context": context, "reference": reference}
+
+    def form(self, material: dict[str, str]) -> Form:
+        claim = object_of({"claim": TEXT, "supported": FLAG})
+        return Form("claims", {"type": "array", "items": claim})
+
+    async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
+        if not (filled and all(each["claim"].strip() for each in filled)):
+            raise CaseError("the judge found no claim in the reference")
+        return _share_supported(self, [(each["claim"], each["supported"]) for each in filled])
+
+
+def _share_supported(judge: RagJudge, claims: list[tuple[str, bool]]) -> Judgment:
+    missed = [quoted(claim) for claim, is_supported in claims if not is_supported]
+    supported = len(claims) - len(missed)
+    reason = f"the passages support {supported} of {counted(len(claims), 'claim')}"
+    reason += f", but not {some(missed)}" * bool(missed)
+    return judge.scored(supported / len(claims), judge.threshold, reason)
+
+
+def _one_for_each(noun: str, material: dict[str, str], finding: str) -> Form:
+    """Each numbered item is a key of the form, so none can be skipped."""
+    tags = [tag for tag in material if tag.startswith(f"{noun}-")]
+    each = object_of({"reason": TEXT, finding: FLAG})
+    return Form(f"{noun}s", object_of(dict.fromkeys(tags, each)))
 
 
 class ContextPrecision(RagJudge):
@@ -142,9 +200,7 @@ class ContextPrecision(RagJudge):
         return shown | (passages or {"context": ""})
 
     def form(self, material: dict[str, str]) -> Form:
-        tags = [tag for tag in material if tag.startswith("passage-")]
-        each = object_of({"reason": TEXT, "useful": FLAG})
-        return Form("passages", object_of(dict.fromkeys(tags, each)))
+        return _one_for_each("passage", material, "useful")
 
     async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
         ranks = [rank for rank, each in enumerate(filled.values(), 1) if each["useful"]]

@@ -29,6 +29,12 @@ WITH_REFERENCE = "The answer responds to the input, and agrees with the referenc
 WITHOUT_REFERENCE = "The answer does what the input asks, correctly and completely."
 
 
+def standard_of(spec: dict[str, Any]) -> str:
+    """All that its user told a judge to look for."""
+    criteria = (f"{name}: {text}" for name, text in spec.get("criteria", {}).items())
+    return "\n".join(filter(None, [spec.get("rubric"), *criteria]))
+
+
 class RubricJudge(Judge):
     """Grades against the reference and a rubric, or scores each of several criteria."""
 

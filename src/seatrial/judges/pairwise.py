@@ -26,6 +26,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import case_changes
 from seatrial.datasets.revisions import cases_of, load_dataset
 from seatrial.evaluators.judge.pairwise import PairJudge
+from seatrial.evaluators.judge.rubric import standard_of
 from seatrial.grading.case import grade_answer
 from seatrial.grading.stored import check_ready, grade_stored, total_cost
 from seatrial.judges.html import write_pairwise
@@ -183,7 +184,7 @@ def _pair_judge(workspace: Workspace, request: PairwiseRequest, sides: Sides) ->
             )
         spec = named.spec()
     kept = {key: value for key, value in spec.items() if key in Model.model_fields}
-    rubric = request.rubric or spec.get("rubric")
+    rubric = request.rubric or standard_of(spec) or None
     return PairJudge.model_validate(kept | {"type": "judge", "name": "pairwise", "rubric": rubric})
 
 

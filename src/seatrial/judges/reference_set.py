@@ -16,6 +16,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, load_dataset
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
+from seatrial.evaluators.judge.rubric import standard_of
 from seatrial.judges.tables import LABELS, SHEETS
 from seatrial.suites.validate import missing_columns
 
@@ -139,10 +140,12 @@ def _blind_sheets(
 
 
 def _is_quoted(case: Case, reference: ReferenceSet, evaluator: Evaluator) -> bool:
-    if not (isinstance(evaluator, Judge) and (evaluator.rubric or evaluator.examples)):
+    if not isinstance(evaluator, Judge):
+        return False
+    if not ((standard := standard_of(evaluator.spec())) or evaluator.examples):
         return False
     question, answer = _plain(case.input), _plain(case.get(reference.output))
-    if len(question) >= SHORTEST_QUOTATION and question in _plain(evaluator.rubric):
+    if len(question) >= SHORTEST_QUOTATION and question in _plain(standard):
         return True
     references = {"", _plain(case.expected), *map(_plain, case.references)}
     return any(

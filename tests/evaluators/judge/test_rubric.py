@@ -87,6 +87,12 @@ def test_controls_catch_a_judge_that_scores_anything_highly(
     assert (ran.code == 0) == (not withheld)
 
 
+def test_a_sheet_of_labels_states_the_criteria(project, serve):
+    ran = project.run(sums(2, out=()), recorded("out"), judge(serve(sound)), gate=NO_CONTROLS)
+    project.ok("labels", "sample", ran.run["id"], "--out", "sheet.csv")
+    assert "Tone: Is polite." in (project.folder / "sheet.csv").read_text(encoding="utf-8")
+
+
 def test_it_can_be_calibrated(project, serve):
     push_dataset(project, "gold", labelled(40))
     push_evaluator(project, "scored", **judge(serve(sound))[0])

@@ -17,6 +17,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.to_rows import cell_of, write_json_lines
+from seatrial.evaluators.judge.rubric import standard_of
 from seatrial.judges.labels.correction import draws_of, likely_failures
 from seatrial.judges.labels.sheet import Sheet, SheetItem, first_answers, judge_spec, sheet_row
 from seatrial.judges.tables import SHEETS
@@ -64,7 +65,7 @@ def draw_sheet(
             item = "s" + fingerprint([sheet_id, case.row_key, row])[:11]
             items.append(SheetItem(item, result.run_id, case.row_key))
             context = {"context": case.get(spec["context"])} if "context" in spec else {}
-            rubric = {"rubric": spec["rubric"]} if "rubric" in spec else {}
+            rubric = {"rubric": standard} if (standard := standard_of(spec)) else {}
             rows[item] = {"id": item, "label": "", **row, **context, **rubric}
     if not rows:
         raise BadInput("None of the cases drawn has an answer to label.")

@@ -8,6 +8,7 @@ from seatrial.core.outcome import Verdict
 from seatrial.core.qualification import ControlStatus
 from seatrial.core.run import Run
 from seatrial.core.util.fingerprint import fingerprint
+from seatrial.evaluators.judge.rag import CLAIMS_STEP
 from seatrial.judges.controls import (
     ControlsJob,
     draw_controls,
@@ -42,8 +43,9 @@ def drop_suspect_grades(worker: Worker, run: Run) -> None:
     for earlier in list_runs(workspace, with_partial=True, suite=run.suite) if failed else ():
         for judge in earlier.judges if earlier.trial_id != run.trial_id else ():
             if judge.version in failed and earlier.started_at <= failed[judge.version]:
-                statement = "DELETE FROM grades WHERE run_id = ? AND step = ?"
-                worker.caller.ledger.execute(statement, earlier.id, f"judge:{judge.name}")
+                statement = "DELETE FROM grades WHERE run_id = ? AND step IN (?, ?)"
+                step = f"judge:{judge.name}"
+                worker.caller.ledger.execute(statement, earlier.id, step, step + CLAIMS_STEP)
 
 
 def try_judges(
