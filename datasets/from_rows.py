@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from seatrial.core.case import Case, column_key
+from msgspec.structs import replace
+
+from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import as_list
 from seatrial.core.spec.json import json_or_text, parse_json
 from seatrial.core.util.fingerprint import fingerprint
+from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text, counted, did_you_mean, quoted, yes_or_no
 from seatrial.datasets.columns import USUAL_NAMES, ColumnType, converted, landmarks, roles_of
+from seatrial.datasets.files import FileColumn, listed, names_files
 from seatrial.datasets.formats.detect import CaseFile, case_file
 from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
 from seatrial.datasets.formats.promptfoo_tests import TestReader, as_test, is_promptfoo
@@ -97,6 +101,7 @@ class Imported:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cells: bool = False  # whether the format could hold nothing but text
+    files: FileColumn | None = None  # if a column names images or PDFs; it has its own problems
 
 
 def import_file(
@@ -104,10 +109,12 @@ def import_file(
     columns: Mapping[str, str],
     outputs: Collection[str] = (),
     types: Mapping[str, ColumnType] = {},
+    start: Path | None = None,
 ) -> Imported:
     opened = case_file(file) if isinstance(file, Path) else file
     rows = read_all(opened.rows(landmarks(*columns.values(), *outputs)))
-    imported = import_rows(rows, opened.name, columns, outputs, types, opened.path.parent)
+    folder = opened.path.parent
+    imported = import_rows(rows, opened.name, columns, outputs, types, folder, start=start)
     imported.notes[:0] = opened.notes
     return imported
 
@@ -138,9 +145,11 @@ def import_rows(
     types: Mapping[str, ColumnType] = {},
     folder: Path = Path(),
     check: AssertionCheck | None = None,
+    start: Path | None = None,
 ) -> Imported:
     """`outputs` are columns of recorded answers, which are never taken for the reference.
 
+    Files are read only with a `start`: the suite's folder, or the one that a command runs in.
     The rows are used up: each one's values become its case's columns, to halve the memory.
     """
     rows = given if isinstance(given, list) else list(given)
@@ -149,12 +158,20 @@ def import_rows(
     if translate(rows, names, folder, imported.notes):
         names = column_names(rows)
     reader = _RowReader(names, roles_of(names, columns, outputs, origin), outputs, types, origin)
+    # Keys go by the files' names, so that a case whose image is edited is still that case.
+    named = [listed(row.values.get(reader.files)) for row in rows] if reader.files else []
+    if start and any(map(names_files, named)):
+        imported.files = FileColumn(rows, reader.files, folder, start)
+    are_files = imported.files and not imported.files.may_be_data
     by_key: dict[str, Case] = {}
     rows.reverse()
+    named.reverse()
     while rows:
-        row = rows.pop()
+        row, files = rows.pop(), named.pop() if imported.files else []
         try:
-            case = reader.case(row)
+            case = reader.case(row, files if are_files else [])
+            if files and case.row_key in by_key and reader.keyed_by(case) == "input":
+                case = replace(case, row_key=fingerprint([files, case.input]))
         except ValueError as error:
             imported.problems.append(Problem(row.source, str(error)))
             continue
@@ -200,8 +217,11 @@ class _RowReader:
             self._types += [(name, kind) for name in found]
         self._typed_roles = {roles.get(name) for name, _ in self._types}
         self.lists = 0
+        taken = {*roles, *(name for name, kind in self._types if kind != "list")}
+        free = (n for n in names if n not in taken and column_key(n) not in self._outputs)
+        self.files = next((name for name in free if column_key(name) == FILES), "")
 
-    def case(self, row: Row) -> Case:
+    def case(self, row: Row, files: list[Any]) -> Case:
         if row.problem:
             raise ValueError(row.problem)
         columns = row.values
@@ -225,7 +245,7 @@ class _RowReader:
                 self.lists += type(expected) is list
         key = given.get("row_key")
         return Case(
-            self._derived_key(asked, columns) if key is None else _key(key),
+            self._derived_key(asked, columns, files) if key is None else _key(key),
             asked,
             expected,
             _assertions(given["assertions"]) if "assertions" in given else (),
@@ -235,19 +255,24 @@ class _RowReader:
             row.source,
         )
 
-    def _derived_key(self, asked: Any, columns: dict[str, Any]) -> str:
+    def _derived_key(self, asked: Any, columns: dict[str, Any], files: list[Any]) -> str:
+        if files:
+            return fingerprint([files, asked or self._facts(without(columns, FILES))])
         if asked is not None:
             return fingerprint(asked)
-        # With no input column, a case is its variables. A scenario is its turns.
-        facts = {column_key(name): as_text(value) for name, value in columns.items()}
-        facts = {name: text for name, text in facts.items() if text and name not in self._outputs}
-        scenario = {name: facts[name] for name in _SCENARIO if name in facts}
-        if scenario or (facts and not self._has_inputs):
-            return fingerprint(scenario or facts)
+        if facts := self._facts(columns):
+            return fingerprint(facts)
         raise ValueError(
             "the case has no input and no row_key."
             + ("" if self._has_inputs else " Name their columns: {input: ..., row_key: ...}")
         )
+
+    def _facts(self, columns: dict[str, Any]) -> dict[str, str]:
+        """With no input column, a case is its variables. A scenario is its turns."""
+        facts = {column_key(name): as_text(value) for name, value in columns.items()}
+        facts = {name: text for name, text in facts.items() if text and name not in self._outputs}
+        scenario = {name: facts[name] for name in _SCENARIO if name in facts}
+        return scenario or ({} if self._has_inputs else facts)
 
     def keyed_by(self, case: Case) -> str:
         if case.input is not None and case.row_key == fingerprint(case.input):

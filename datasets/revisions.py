@@ -16,6 +16,7 @@ from seatrial.core.util.fingerprint import fingerprint_all
 from seatrial.core.util.text import as_text, did_you_mean
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import ColumnType, observed_types
+from seatrial.datasets.files import store_files
 from seatrial.store.table import TIMESTAMP, Overtaken, Table
 
 FROZEN_SUFFIX = ".cases"  # ends the name of the dataset in which a suite's own cases are frozen
@@ -121,6 +122,7 @@ def write_revision(
     workspace: Workspace, dataset: Dataset, about: About, aliases: dict[str, str]
 ) -> None:
     """Raises Overtaken, with nothing written, unless it follows the latest revision."""
+    store_files(workspace, dataset.cases)
     shapes = {tuple(case.columns) for case in dataset.cases}
     names = {column_key(name) for shape in shapes for name in shape}
     about = msgspec.structs.replace(
@@ -143,7 +145,9 @@ def freeze_cases(workspace: Workspace, name: str, cases: Sequence[Case]) -> Data
         unchanged = latest > 0 and _holds(workspace, Dataset(name, latest, fingerprint, cases))
         dataset = Dataset(name, latest if unchanged else latest + 1, fingerprint, cases)
         try:
-            if not unchanged:
+            if unchanged:
+                store_files(workspace, cases)
+            else:
                 write_revision(workspace, dataset, About(), cases[0].aliases)
         except Overtaken:
             continue

@@ -1,5 +1,6 @@
 """A dataset on its way in from a file, and on its way out to one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
-from seatrial.core.case import column_key
+from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, Text, as_list
 from seatrial.core.spec.marks import Positional
@@ -29,6 +30,7 @@ from seatrial.datasets.from_rows import (
 )
 from seatrial.datasets.manifests import LocalCopy, manifest_in, manifest_text
 from seatrial.datasets.revisions import Revision, find_revision, latest_revision, stored_cases
+from seatrial.store.files import written
 from seatrial.store.library import split_ref
 
 
@@ -124,7 +126,9 @@ def read_dataset(workspace: Workspace, request: DatasetFile, check: AssertionChe
             present = {"input", "expected", *map(column_key, names)}
             declared = {c: kind for c, kind in stored.declared.items() if column_key(c) in present}
     declared = declared | request.types
-    imported = import_rows(rows, opened.name, columns, (), declared, path.parent, check)
+    imported = import_rows(rows, opened.name, columns, (), declared, path.parent, check, Path())
+    if files := imported.files:
+        imported.problems += files.listed_problems()
     imported.notes[:0] = opened.notes
     checked(imported, opened.name, synthetic=request.synthetic)
     aliases = imported.cases[0].aliases
@@ -149,22 +153,35 @@ def checked(imported: Imported, origin: str, *, synthetic: bool = False) -> Impo
     return imported
 
 
-def dataset_manifest(workspace: Workspace, found: Revision, *, rows: bool) -> dict[str, Any]:
+def _pulled(workspace: Workspace, found: Revision, path: Path | None) -> Iterator[Case]:
+    """Their files go to a folder beside `path`."""
+    for case in stored_cases(workspace, found):
+        if path and case.files:
+            copies = written(workspace, case, path.with_suffix(f".{FILES}"))
+            names = [copy.relative_to(path.parent).as_posix() for copy in copies]
+            case = replace(case, columns=case.columns | {FILES: names})
+        yield case
+
+
+def dataset_manifest(
+    workspace: Workspace, found: Revision, *, rows: bool, path: Path | None = None
+) -> dict[str, Any]:
     moved = {role: name for role, name in to_rows.role_names(found).items() if role != name}
     parts = {"description": found.description, "columns": moved, "types": found.declared}
     spec: dict[str, Any] = {"name": found.name} | {k: v for k, v in parts.items() if v}
     if rows:
-        spec["rows"] = list(to_rows.rows_of(stored_cases(workspace, found), found))
+        spec["rows"] = list(to_rows.rows_of(_pulled(workspace, found, path), found))
     return {"schema_version": 1, "kind": "datasets", "revision": found.revision, "spec": spec}
 
 
 def write_dataset(workspace: Workspace, found: Revision, path: Path, *, rows: bool = True) -> None:
     """A manifest if the name ends in .yaml or .json, or else the rows alone."""
     form = FORMATS.get(path.suffix.lower())
-    cases = to_rows.rows_of(stored_cases(workspace, found), found)
+    cases = to_rows.rows_of(_pulled(workspace, found, path), found)
     with replacing_text(path) as file:
         if path.suffix.lower() in SUFFIXES or not rows:
-            file.write(manifest_text(dataset_manifest(workspace, found, rows=rows), path))
+            manifest = dataset_manifest(workspace, found, rows=rows, path=path)
+            file.write(manifest_text(manifest, path))
         elif form == "jsonl":
             to_rows.write_json_lines(file, cases)
         elif form in {"csv", "tsv"}:

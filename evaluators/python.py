@@ -21,6 +21,7 @@ from seatrial.core.util.json import without
 from seatrial.core.util.text import as_text, did_you_mean, quoted
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.score import as_score
+from seatrial.store.files import with_paths
 
 _KEYS = ("pass", "score", "reason")
 _OFFERED = ("trace", "input", "expected")
@@ -79,7 +80,8 @@ class PythonEvaluator(FunctionComponent, Evaluator):
             return Returned(await self._function(case, given))
 
         # It may call a model of its own, so it counts as paid.
-        value = (await attempt.pay(f"grade:{self.metric}", send, Returned)).value
+        async with with_paths(attempt.caller.workspace, case) as case:
+            value = (await attempt.pay(f"grade:{self.metric}", send, Returned)).value
         if not (isinstance(value, dict) and "scores" in value):
             whole = self._read("", value)
             return self.judgment(whole.status, whole.score, whole.reason)

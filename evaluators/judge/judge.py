@@ -12,8 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import ACCESS_KEYS, Model
+from seatrial.clients.llm.parts import apart, attached
 from seatrial.clients.llm.reply import Reply
-from seatrial.core.case import Case
+from seatrial.core.case import Case, File
 from seatrial.core.cost import NO_COST, Cost
 from seatrial.core.errors import CallFailed, CaseError, PrerequisiteFailed
 from seatrial.core.result import JUDGED_BY, Judgment, Status
@@ -83,6 +84,7 @@ class Judge(Evaluator, Model):
     )
     reference_free: bool = Field(False, description="Also grades cases that have no `expected`.")
     controls: bool = Field(True, description="False if a bare reference would rightly fail it.")
+    sees_files: bool = Field(True, description="False keeps a case's images and PDFs from it.")
 
     live: ClassVar[bool] = True
     instructions: ClassVar[str] = prompt.INSTRUCTIONS
@@ -160,9 +162,17 @@ class Judge(Evaluator, Model):
             instructions, rubric = prompt.FORM_INSTRUCTIONS, f"{rubric}\n\n{form.request}"
         return prompt.judge_messages(instructions, rubric, self.examples, material)
 
+    def files_apart(self, case: Case) -> tuple[Case, list[File]]:
+        """The case's text, and the images and PDFs that the judge is shown beside it."""
+        said, files = apart(case.input) if case.is_conversation else ([], [])
+        text = msgspec.structs.replace(case, input=said) if files else case
+        return text, [*case.files, *files] if self.sees_files else []
+
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
+        case, files = self.files_apart(case)
         material = self.material(case, trace)
-        given = await self._ask_once(attempt, self.messages(case, material), material)
+        messages = attached(self.messages(case, material), files)
+        given = await self._ask_once(attempt, messages, material)
         if given.status is Status.ERROR or self.form(material) is None:
             return given
         try:
@@ -226,7 +236,7 @@ class Judge(Evaluator, Model):
                 reason = f"unreadable reply, as {error}: {reply.text[:RAW_REPLY_KEPT]}"
                 reminder = form.request if form else prompt.REMINDER
                 asked_again = f"{messages[-1]['content']}\n\n{reminder}"
-                messages = [*messages[:-1], {"role": "user", "content": asked_again}]
+                messages = [*messages[:-1], messages[-1] | {"content": asked_again}]
                 continue
             score = self.scores[grade.verdict]
             status = Status.PASS if score else Status.FAIL

@@ -1,5 +1,6 @@
 """A case, and a frozen revision of many."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,22 @@ from seatrial.core.util.text import as_text
 
 ROLES = ("row_key", "input", "expected")
 FIELDS = (*ROLES, "assertions", "synthetic")  # the columns that mean something to Seatrial
+FILES = "files"
+PDF = "application/pdf"
+_FILE = {"name": r"(?s)(?!\.\.?$)[^/\0]+", "type": rf"image/\w+|{PDF}", "sha256": "[0-9a-f]{64}"}
+
+File = dict[str, Any]  # a frozen image or PDF: its name, type, sha256 and pages
+
+
+def files_in(cell: Any) -> list[File]:
+    """Empty unless the cell lists frozen files. A column of that name may hold other data."""
+    is_frozen = type(cell) is list and all(
+        isinstance(item, dict)
+        and type(item.get("pages")) is int
+        and all(re.fullmatch(form, as_text(item.get(key))) for key, form in _FILE.items())
+        for item in cell
+    )
+    return cell if is_frozen else []
 
 
 def column_key(name: str) -> str:
@@ -57,6 +74,10 @@ class Case(Struct, frozen=True, gc=False):
         if self.expected is None:
             return []
         return self.expected if isinstance(self.expected, list) else [self.expected]
+
+    @property
+    def files(self) -> list[File]:
+        return files_in(self.columns.get(FILES))
 
     @property
     def is_conversation(self) -> bool:

@@ -25,6 +25,7 @@ from seatrial.pipeline.liveness import CANCELLED
 from seatrial.privacy import rewrite
 from seatrial.privacy.rewrite import DELETED, Keys, among
 from seatrial.reports.html.outcome import report_path, write_report
+from seatrial.store.files import CONTENTS
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.store.library import LIBRARY, Saved, saved_names, spec_history
 from seatrial.store.outcomes import OUTCOMES, list_outcomes
@@ -32,7 +33,7 @@ from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS, list_runs
 from seatrial.suites.edit import suite_cases
 
-HOLDING_TEXT = (CASES, RESULTS, RUNS, OUTCOMES, LIBRARY, SAMPLES)
+HOLDING_TEXT = (CASES, RESULTS, RUNS, OUTCOMES, LIBRARY, SAMPLES, CONTENTS)
 _COPIES = r"\.(cases|baseline|assistant)$"
 
 
@@ -124,6 +125,7 @@ def delete_payloads(
     rewrite.erase_samples(workspace, samples)
     _erase_from_suites(workspace, inline, in_suites)
     rewrite.erase_cases(workspace, cases)
+    rewrite.erase_files(workspace)
     for name in cases:
         found = find_revision(workspace, name)
         if not name.endswith(FROZEN_SUFFIX) and erased_keys(workspace, name, found.revision):

@@ -1,5 +1,6 @@
 """The one exception to append-only: text that is deleted on request, from every stored file."""
 
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
 
@@ -8,6 +9,7 @@ import polars as pl
 from deltalake import CommitProperties, write_deltalake
 from deltalake.exceptions import DeltaError
 
+from seatrial.core.case import FILES
 from seatrial.core.errors import Conflict
 from seatrial.core.outcome import Outcome
 from seatrial.core.util.text import as_text, excerpt, to_json
@@ -15,6 +17,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import CASES, forget_loaded
 from seatrial.monitors.tables import SAMPLES
 from seatrial.reports.causes import without_quotations
+from seatrial.store.files import CONTENTS, stored_hashes
 from seatrial.store.outcomes import OUTCOMES
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS
@@ -86,6 +89,16 @@ def erase_cases(workspace: Workspace, keys: Keys) -> None:
     )
     rewrite(workspace, CASES, keys, **blanks)
     forget_loaded()
+
+
+def erase_files(workspace: Workspace) -> None:
+    """Those that no case names any longer, and any copies that a killed run left."""
+    shutil.rmtree(workspace.root / FILES, ignore_errors=True)
+    if stored := stored_hashes(workspace):
+        hashes = pl.col("columns").str.extract_all("[0-9a-f]{64}").explode()
+        named = CASES.scan(workspace).select(hashes.unique()).collect().to_series()
+        if gone := sorted(stored.difference(named)):
+            CONTENTS.replace_rows(workspace, [], "sha256", gone)
 
 
 def erase_results(workspace: Workspace, keys: Keys) -> None:

@@ -75,11 +75,11 @@ class CaseSource(Spec):
             path = folder / Path(self.file).expanduser()
             if self.qrels is not None:
                 return import_beir(path, folder / Path(self.qrels).expanduser())
-            return import_file(path, columns, outputs, self.types)
+            return import_file(path, columns, outputs, self.types, folder)
         if self.rows is None:
             raise BadInput("These cases are a saved dataset.")
         rows = (
             as_row(document.where("cases", "rows", index), as_written(row))
             for index, row in enumerate(self.rows)
         )
-        return import_rows(rows, document.name, columns, outputs, self.types, folder)
+        return import_rows(rows, document.name, columns, outputs, self.types, folder, start=folder)

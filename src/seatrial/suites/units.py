@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Sequence
 
-from seatrial.core.case import Case, column_key
+from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.util.text import as_text, folded
 from seatrial.suites.reads import columns_read
 from seatrial.suites.suite import Suite
@@ -55,5 +55,6 @@ def _cluster_of(case: Case, cluster: str | None) -> str:
 def _question_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
     """Empty if the case asks nothing, as a row of stored scores does."""
     text = " ".join(folded(as_text(case.input)).split())
-    question = (text, *(as_text(case.get(column)).strip() for column in columns))
+    files = {FILES: sorted(file["sha256"] for file in case.files)} if case.files else {}
+    question = (text, *(as_text(files.get(c) or case.get(c)).strip() for c in columns))
     return question if any(question) else ()

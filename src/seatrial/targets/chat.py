@@ -10,10 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from seatrial.clients.calls import Attempt
 from seatrial.clients.component import BindContext
 from seatrial.clients.llm.model import ACCESS_KEYS, Model, Price
+from seatrial.clients.llm.parts import attached
 from seatrial.clients.llm.reply import WEB_SEARCH, Reply, parse_reply
 from seatrial.clients.user_code.call import Function
 from seatrial.clients.user_code.load import locate, valid_reference
-from seatrial.core.case import Case
+from seatrial.core.case import FILES, Case
 from seatrial.core.cost import NO_COST
 from seatrial.core.errors import BadInput, CaseError, case_problem
 from seatrial.core.spec.base import Json, Spec, Text
@@ -42,6 +43,11 @@ class WebSearch(Spec):
 
 def _switch(given: Any) -> Any:
     return {} if given is True else None if given is False else given
+
+
+def _filled(source: str, case: Case) -> str:
+    names = [file["name"] for file in case.files]
+    return template(source).text(case, {FILES: names} if names else {})
 
 
 class Instructions(ToolboxKeys):
@@ -116,8 +122,11 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         return may_run(tool, sandbox=self.sandbox)
 
     def problem_with_turn(self, case: Case) -> str | None:
-        if case.input is None and (not self.prompt or "input" in template(self.prompt).names):
+        needs_input = "input" in template(self.prompt).names if self.prompt else not case.files
+        if case.input is None and needs_input:
             return "the case has no input."
+        if case.files and not self.script and (problem := self.problem_with_files()):
+            return problem
         return case_problem(lambda: self.first_request(case))
 
     def check_prerequisites(self, workspace: Workspace) -> None:
@@ -131,7 +140,7 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         context = await self.context(case, attempt, dialogue.step)
         passages, cost = (context.passages, context.cost) if context else (None, NO_COST)
         system = self._system(case, context)
-        dialogue.context += self._words(case)
+        dialogue.context += self._words(case, is_first=dialogue.step in ("answer", "turn-1"))
         if not (self.all_tools or self.web_search):
             reply = await self.complete(attempt, dialogue.step, system + dialogue.context)
             dialogue.context.append({"role": "assistant", "content": reply.text})
@@ -189,17 +198,18 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         """What the first request holds, apart from tools and documents."""
         if case.input is None:
             case = opening(case)
-        return self._system(case, None) + self._words(case)
+        return self._system(case, None) + self._words(case, is_first=True)
 
     def _system(self, case: Case, context: Context | None) -> list[dict[str, Any]]:
-        parts = [template(self.system).text(case, {})] if self.system else []
+        parts = [_filled(self.system, case)] if self.system else []
         parts += [context.text] if context and context.text else []
         return [{"role": "system", "content": "\n\n".join(parts)}] if parts else []
 
-    def _words(self, case: Case) -> list[dict[str, Any]]:
+    def _words(self, case: Case, *, is_first: bool) -> list[dict[str, Any]]:
+        words = case.messages
         if self.prompt:
-            return [{"role": "user", "content": template(self.prompt).text(case, {})}]
-        return case.messages
+            words = [{"role": "user", "content": _filled(self.prompt, case)}]
+        return attached(words, case.files) if is_first else words
 
     @cached_property
     def _search_options(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from seatrial.clients.component import BindContext
 from seatrial.clients.user_code.call import Hosted
 from seatrial.clients.user_code.modules import callers_variables, sources_version
 from seatrial.clients.user_code.workers import ending, was_killed
-from seatrial.core.case import Case
+from seatrial.core.case import FILES, Case
 from seatrial.core.errors import CallFailed, PrerequisiteFailed, TargetCrashed, case_problem
 from seatrial.core.spec.base import Text, Texts
 from seatrial.core.spec.templates import template, valid_prompt
@@ -27,6 +27,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
+from seatrial.store.files import with_paths
 from seatrial.targets.conversation import Conversational, Dialogue
 
 LONGEST_OUTPUT = 32 * 2**20
@@ -66,7 +67,7 @@ class Command(Hosted, Conversational):
         return super().identity() | {"folder": versions}
 
     def problem_with_turn(self, case: Case) -> str | None:
-        if case.input is None and not self.stdin:
+        if case.input is None and not (self.stdin or case.files):
             return "the case has no input."
         return case_problem(lambda: self._given(case, "", Dialogue()))
 
@@ -77,9 +78,11 @@ class Command(Hosted, Conversational):
         super().check_prerequisites(workspace)
 
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
-        given = self._given(case, attempt.session_id, dialogue).encode(errors="replace")
         meter = self.meter(f"the target {attempt.target}")
-        return await attempt.pay(dialogue.step, lambda: self._send(given), Trace, meter)
+        async with with_paths(attempt.caller.workspace, case) as own:
+            given = self._given(own, attempt.session_id, dialogue).encode(errors="replace")
+            files = {"SEATRIAL_FILES": as_text(own[FILES] if case.files else [])}
+            return await attempt.pay(dialogue.step, lambda: self._send(given, files), Trace, meter)
 
     @cached_property
     def _program(self) -> str:
@@ -90,11 +93,11 @@ class Command(Hosted, Conversational):
             return as_text(case.input)
         return template(self.stdin).text(case, {"session_id": session_id, **dialogue.values(case)})
 
-    async def _send(self, given: bytes) -> Trace:
+    async def _send(self, given: bytes, files: dict[str, str]) -> Trace:
         try:
             child = await asyncio.create_subprocess_exec(
                 self._program, *self.run[1:], stdin=PIPE, stdout=PIPE, stderr=PIPE,
-                cwd=self.folder, env=callers_variables() | self.runtime.environment(),
+                cwd=self.folder, env=callers_variables() | self.runtime.environment() | files,
                 start_new_session=True,  # so that a timeout ends its children, and Ctrl-C waits
             )  # fmt: skip
         except OSError as error:

@@ -1,5 +1,6 @@
 """The user's own service."""
 
+from asyncio import to_thread
 from typing import Any, Literal
 
 from aiohttp import CookieJar
@@ -10,9 +11,10 @@ from yarl import URL
 from seatrial.clients import sse
 from seatrial.clients.calls import Attempt
 from seatrial.clients.http import Response, request
+from seatrial.clients.llm import parts
 from seatrial.clients.llm.model import Price
 from seatrial.clients.llm.reply import ending_of, parse_usage, reported_cost
-from seatrial.core.case import Case
+from seatrial.core.case import FILES, Case
 from seatrial.core.errors import CallFailed, case_problem
 from seatrial.core.spec.base import Text, as_list
 from seatrial.core.spec.json_paths import JsonPath, at
@@ -73,8 +75,9 @@ class HttpTarget(Conversational, RequestTemplate):
         return any("model" in template(source).names for source in self.sources)
 
     def problem_with_turn(self, case: Case) -> str | None:
+        files = [file | {"data": ""} for file in case.files]
         return case_problem(
-            lambda: self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""))
+            lambda: self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""), files)
         )
 
     def check_prerequisites(self, workspace: Workspace) -> None:
@@ -82,7 +85,10 @@ class HttpTarget(Conversational, RequestTemplate):
         self.check_origin({"model": self.model})
 
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
-        url, headers, body = self._request(case, dialogue, attempt.session_id, self.environment())
+        files = [await to_thread(parts.encoded, attempt.caller.workspace, f) for f in case.files]
+        url, headers, body = self._request(
+            case, dialogue, attempt.session_id, self.environment(), files
+        )
 
         async def send() -> _Answer:
             sent = _with_cookies(headers, url, dialogue)
@@ -100,14 +106,21 @@ class HttpTarget(Conversational, RequestTemplate):
         return Trace(*astuple(answer)[:-1])
 
     def _request(
-        self, case: Case, dialogue: Dialogue, session_id: str, environment: dict[str, str]
+        self,
+        case: Case,
+        dialogue: Dialogue,
+        session_id: str,
+        environment: dict[str, str],
+        files: list[dict[str, str]],
     ) -> tuple[str, dict[str, str], Any]:
         extras = {"env": environment, "session_id": session_id, **dialogue.values(case)}
+        if files or not case.has(FILES):
+            extras[FILES] = [file | {"url": parts.data_url(file)} for file in files]
         url, headers, body = self.render(
             case, extras | ({"model": self.model} if self.model else {})
         )
         if body is None and self.method == "POST":
-            body = {"input": case.input}
+            body = {"input": case.input} | ({FILES: files} if files else {})
             if dialogue.step != Dialogue.step:  # or the service could not follow a conversation
                 body |= {"messages": extras["messages"], "session_id": session_id}
         return url, headers, encoded(body, headers)

@@ -12,6 +12,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import TargetCrashed
 from seatrial.core.spec.base import Text
 from seatrial.core.trace import Trace
+from seatrial.store.files import with_paths
 from seatrial.targets.conversation import Conversational, Dialogue
 
 ENVELOPE_KEYS = {
@@ -34,7 +35,7 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
         return self._function.takes("model")
 
     def problem_with_turn(self, case: Case) -> str | None:
-        if case.input is None and self._function.takes("input"):
+        if case.input is None and self._function.takes("input") and not case.files:
             return "the case has no input."
         return self._function.problem_with(case)
 
@@ -48,7 +49,8 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
 
         await self.loaded.ready(attempt)
         meter = self.meter(f"the target {attempt.target}")
-        return await attempt.pay(dialogue.step, send, Trace, meter)
+        async with with_paths(attempt.caller.workspace, case) as case:
+            return await attempt.pay(dialogue.step, send, Trace, meter)
 
 
 def _trace(returned: Any, case: Case, dialogue: Dialogue) -> Trace:

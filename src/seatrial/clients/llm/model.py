@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -14,6 +14,7 @@ from pydantic import AfterValidator, Field, model_validator
 from seatrial.clients.calls import Attempt, Caller
 from seatrial.clients.headers import SecretTemplates, filled_header
 from seatrial.clients.llm import direct, litellm, pricing
+from seatrial.clients.llm.parts import ATTACHED, CARRIED_TO, inlined
 from seatrial.clients.llm.reply import Reply, parse_reply
 from seatrial.clients.reachability import check_reachable
 from seatrial.clients.retry import ErrorReply
@@ -146,6 +147,11 @@ class Model(Spec):
         if not (self._direct and direct.request(body)):
             litellm.check_provider(self.model, access, options | self.params)
 
+    def problem_with_files(self) -> str | None:
+        if self.endpoint or "/" not in self.model or self.provider in CARRIED_TO:
+            return None
+        return f"files cannot be sent to {self.model}. If it reads them, give its `endpoint`."
+
     def token_prices(self) -> pricing.Prices | None:
         if self.price:
             return self.price.input / 1e6, self.price.output / 1e6
@@ -213,8 +219,13 @@ class Model(Spec):
             message = reply.message if body.keys() & {"tools", "web_search_options"} else None
             return replace(reply, our_limit=our_limit, message=message)
 
-        await self._prepare(body)
         meter = pricing.meter_for(route, self.token_prices, body)
+        if any(ATTACHED in message for message in body["messages"]):
+            if problem := self.problem_with_files():
+                raise CallFailed(problem, permanent=True)
+            messages = map(partial(inlined, attempt.caller.workspace), body["messages"])
+            body = body | {"messages": await asyncio.to_thread(list, messages)}
+        await self._prepare(body)
         return await attempt.pay(step, send, Reply, meter)
 
     async def _prepare(self, body: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """What a model's calls cost, from litellm's table read as data, and the most that one can."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,15 +10,19 @@ from typing import Any
 import msgspec
 
 from seatrial.clients.budget import Meter
+from seatrial.clients.llm.parts import apart
+from seatrial.core.case import PDF, Case, File
 from seatrial.core.cost import UNKNOWN_COST, Basis, Cost, Usage
 from seatrial.core.spec.json_paths import at
-from seatrial.core.util.text import to_json
+from seatrial.core.util.text import as_text, to_json
 
 ANSWER_TOKENS = 4096
 THINKING_TOKENS = 28_672
 BYTES_PER_TOKEN = 4
 TOKENS_AROUND_A_PROMPT = 64
 TOKENS_AROUND_TOOLS = 1024
+MOST_IMAGE_TOKENS = 6500  # providers scale an image down to this or less, whatever its bytes
+MOST_PAGE_TOKENS = 3000  # for the text of a PDF's page, which is also read as an image
 TABLE = "model_prices_and_context_window_backup.json"
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
@@ -105,6 +109,24 @@ def limit_under_a_cap(model: str, params: dict[str, Any], row: Row) -> int:
     return min(ANSWER_TOKENS + room, int(row.get("max_output_tokens") or 2**31))
 
 
+def most_file_tokens(model: str, files: Sequence[File]) -> int:
+    # gpt-4o-mini counts up to 48,169 for an image, to charge what gpt-4o would.
+    image = MOST_IMAGE_TOKENS * (8 if "gpt-4o-mini" in model else 1)
+    return sum(
+        # A PDF that is written into a message has no count of pages.
+        len(to_json(file)) + image
+        if file["type"] in ("file", "document")
+        else file.get("pages", 1) * (image + MOST_PAGE_TOKENS * (file["type"] == PDF))
+        for file in files
+    )
+
+
+def likely_tokens(model: str, request: Any) -> float:
+    """Like text, files usually take about a quarter of their bound."""
+    texts, files = apart(request) if Case("", request).is_conversation else (request, [])
+    return (len(as_text(texts)) + most_file_tokens(model, files)) / BYTES_PER_TOKEN
+
+
 def meter_for(
     route: str, token_prices: Callable[[], Prices | None], request: dict[str, Any]
 ) -> Meter:
@@ -113,13 +135,12 @@ def meter_for(
         if (prices := token_prices()) is None or "web_search_options" in request:
             return None
         framing = TOKENS_AROUND_TOOLS if request.get("tools") else TOKENS_AROUND_A_PROMPT
-        most_input = len(to_json(request)) + framing  # no token is shorter than a byte
         most_output, model = output_limit(request), request["model"]
+        texts, files = apart(request["messages"])
+        most_input = len(to_json(request | {"messages": texts}))  # no token is shorter than a byte
+        most_input += framing + most_file_tokens(model, files)
         if "grok" in model and table_row(model).get("supports_reasoning"):
             most_output = max(most_output, THINKING_TOKENS)  # xAI's limit leaves reasoning out
         return most_input * prices[0] + most_output * prices[1]
 
-    def tokens() -> int:
-        return len(to_json(request["messages"])) // BYTES_PER_TOKEN
-
-    return Meter(route, most_usd, tokens)
+    return Meter(route, most_usd, lambda: int(likely_tokens(request["model"], request["messages"])))

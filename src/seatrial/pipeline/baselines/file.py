@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from seatrial.core.util.text import to_json
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of, freeze_cases
 from seatrial.pipeline.compare.totals import with_totals
+from seatrial.store.files import content_of, save_contents, stored_hashes
 from seatrial.store.results import RESULTS, load_results, result_row
 from seatrial.store.runs import list_runs, load_suite_definition, save_runs, save_suite
 from seatrial.store.table import Overtaken
@@ -35,16 +37,19 @@ class PackedRun(Struct, frozen=True):
     results: list[Result]
 
 
-class BaselineFile(Struct, frozen=True):
+class BaselineFile(Struct, frozen=True, omit_defaults=True):
     schema_version: Literal[1]
     kind: Literal["baseline"]
     runs: list[PackedRun]
+    files: list[bytes] = []  # the cases' images and PDFs
 
 
 def export_baseline(workspace: Workspace, runs: Sequence[Run], path: Path) -> None:
     packed = [_packed(workspace, run) for run in runs]
+    files = {file["sha256"]: file for run in packed for case in run.cases for file in case.files}
+    contents = [content_of(workspace, files[digest]) for digest in sorted(files)]
     with replacing(path) as file:
-        file.write(to_json(BaselineFile(1, "baseline", packed)) + b"\n")
+        file.write(to_json(BaselineFile(1, "baseline", packed, contents)) + b"\n")
 
 
 def _packed(workspace: Workspace, run: Run) -> PackedRun:
@@ -70,6 +75,10 @@ def import_baseline(workspace: Workspace, path: Path) -> list[Run]:
         raise BadInput(f"{path} is not a file from `seatrial baseline export`: {error}.") from None
     if not content.runs or not all(map(_is_whole, content.runs)):
         raise BadInput(f"{path} is damaged: its cases and results do not match. Export it again.")
+    # A run that is here already keeps its cases as they are, and some may have been deleted.
+    if content.files and not all(list_runs(workspace, id=each.run.id) for each in content.runs):
+        stored = stored_hashes(workspace)
+        save_contents(workspace, (c for c in content.files if sha256(c).hexdigest() not in stored))
     return [_stored(workspace, packed) for packed in content.runs]
 
 

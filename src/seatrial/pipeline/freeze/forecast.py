@@ -7,7 +7,12 @@ from msgspec import Struct
 
 from seatrial.clients.component import refuse_unpriced
 from seatrial.clients.llm.model import Model
-from seatrial.clients.llm.pricing import BYTES_PER_TOKEN, output_limit
+from seatrial.clients.llm.pricing import (
+    BYTES_PER_TOKEN,
+    likely_tokens,
+    most_file_tokens,
+    output_limit,
+)
 from seatrial.core.case import Case
 from seatrial.core.cost import total_usd
 from seatrial.core.errors import PrerequisiteFailed, Undecided
@@ -95,7 +100,7 @@ def _target_line(name: str, target: Target, asked: list[Case], history: list[Run
             return Line(name, calls, run.cost_per_answer_usd * len(asked), f"as in {run.id}")
     if not isinstance(target, Model) or (prices := target.token_prices()) is None:
         return Line(name, calls, None, "no price")
-    tokens_in = sum(len(as_text(target.first_request(case))) for case in asked) / BYTES_PER_TOKEN
+    tokens_in = sum(likely_tokens(target.model, target.first_request(case)) for case in asked)
     each_out = min(output_limit(target.params), ASSUMED_ANSWER_TOKENS)
     usd = tokens_in * prices[0] + calls * each_out * prices[1]
     return Line(name, calls, usd, f"its price, and {each_out} tokens an answer")
@@ -120,7 +125,9 @@ def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Itera
 def _grade_cost(judge: Judge, case: Case) -> float | None:
     if (prices := judge.token_prices()) is None:
         return None
+    case, files = judge.files_apart(case)
     shown = len(as_text([case.input, case.expected, judge.rubric]))
+    shown += most_file_tokens(judge.model, files)
     read, written = judge.assumed_tokens(ASSUMED_ANSWER_TOKENS)
     tokens_in = shown / BYTES_PER_TOKEN + read + JUDGE_INSTRUCTION_TOKENS
     return tokens_in * prices[0] + written * prices[1]

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from seatrial.clients.component import BindContext, Component
+from seatrial.clients.llm.model import Model
 from seatrial.clients.user_code.call import left_in_process
 from seatrial.clients.user_code.runtime import Runtime
 from seatrial.clients.user_code.workers import forget_workers
-from seatrial.core.case import Case, Dataset
+from seatrial.core.case import FILES, Case, Dataset
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec
@@ -32,6 +33,7 @@ from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import check_collections, read_collections
 from seatrial.suites.gate import Gate
 from seatrial.suites.read import read_suite
+from seatrial.suites.reads import columns_read
 from seatrial.suites.suite import Suite, default_judge
 from seatrial.suites.validate import check_suite
 from seatrial.targets.base import Target
@@ -92,6 +94,10 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         *check_suite(suite, cases, assignment, document, asks=not first),
     ]
     problems += check_collections(written, suite, cases, assignment, bind_context, document)
+    if (files := imported.files) and not (files.may_be_data and _reads_files(suite, cases)):
+        problems = files.listed_problems() + problems
+    elif files and not quietly:
+        log.warning(f"The column {FILES} is passed on as text, with no file. {files.problems[0]}")
     if not (problems or cases):
         problems = [Problem(document.where("cases"), "there are no cases.")]
     if problems:
@@ -108,6 +114,13 @@ def load(workspace: Workspace, request: RunRequest, *, quietly: bool = False) ->
         suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out, partial,
         commit,
     )  # fmt: skip
+
+
+def _reads_files(suite: Suite, cases: Sequence[Case]) -> bool:
+    """Names that lead to no image or PDF are a mistake, unless the suite has a use for them."""
+    parts = [*suite.targets.values(), *suite.evaluators]
+    is_sent = any(isinstance(part, Model) or part.type in ("http", "agent") for part in parts)
+    return not is_sent or any(FILES in (columns_read([part], cases) or ()) for part in parts)
 
 
 def _ready(suite: Suite, context: BindContext, document: YamlFile, request: RunRequest) -> Suite:

@@ -15,6 +15,7 @@ from seatrial.reports.html.cases import Embedded, embed_cases
 from seatrial.reports.html.causes import causes, shown_groups
 from seatrial.reports.html.charts import interval_chart
 from seatrial.reports.html.classes import matrices
+from seatrial.reports.html.files import embed_files
 from seatrial.reports.html.page import badge, banner, join, page, section, tag, write_page
 from seatrial.reports.outcome_text import EVIDENCE_ONLY, decisions_of, remarks, run_names
 
@@ -52,7 +53,8 @@ def write_report(workspace: Workspace, outcome: Outcome) -> Path:
     slices = list(dict.fromkeys(s.column for c in outcome.comparisons for s in c.slices))
     groups = [(group.title, group.cases) for group in shown_groups(outcome)]
     about = to_json({"runs": runs, "slices": slices, "groups": groups})
-    documents = embedded.documents | {"run-data": about}
+    files = embed_files(workspace, embedded.documents["column-data"])
+    documents = embedded.documents | {"run-data": about, "file-data": files}
     return write_page(report_path(workspace, outcome.id), markup, **documents)
 
 

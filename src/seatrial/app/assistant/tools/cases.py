@@ -20,7 +20,7 @@ from seatrial.app.assistant.permissions import (
     refusal,
 )
 from seatrial.app.assistant.tools.suites import CreateSuite, create_eval_suite
-from seatrial.core.case import Case, column_key
+from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Json, Spec, Text
 from seatrial.core.spec.marks import Operation
@@ -28,6 +28,7 @@ from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.datasets.edit import add_cases
+from seatrial.datasets.files import names_files
 from seatrial.datasets.formats.row import Row
 from seatrial.datasets.from_rows import import_rows
 from seatrial.datasets.revisions import latest_revision, load_dataset
@@ -165,6 +166,8 @@ def _rows(context: AssistantContext, cases: Sequence[NewCase]) -> list[dict[str,
         for column in case.columns:
             if column_key(column) in own:
                 raise BadInput(f"cases[{index}]: {quoted(column)} cannot be one of the columns.")
+            if column_key(column) == FILES and names_files(case.columns[column]):
+                raise BadInput(f"cases[{index}]: only a person can give a case an image or a PDF.")
             if column_key(column) not in allowed:
                 instead = (
                     f"The further columns are: {some(context.permissions.columns, 30) or 'none'}."

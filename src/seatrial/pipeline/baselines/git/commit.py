@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from glob import escape
 from os.path import normpath
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,9 @@ def read_commit(
         paths = (normpath(path) for each in patterns for path in matching(here.folder / each))
         return repository.link_ignored(root, tree, set(map(Path, paths)))
 
+    def link_files(paths: list[Path]) -> None:
+        link(escape(_moved(str(path), tree, root)) for path in paths)
+
     try:
         # A path that is written out in full would lead to today's file.
         document, folder = read_suite(workspace, str(own_file), lambda t: _moved(t, root, tree))
@@ -116,7 +120,7 @@ def read_commit(
     try:
         outputs = written.output_columns
         saved = suite.cases.saved(workspace, outputs)
-        cases = saved.cases if saved else suite.cases.read(document, folder, outputs).cases
+        cases = saved.cases if saved else _own_cases(suite, document, folder, outputs, link_files)
         found = replace(found, cases=cases)
         evaluators = [_here(e, there, here) for e in named(written.evaluators)]
         for spec in {as_text(spec): spec for case in cases for spec in case.assertions}.values():
@@ -129,6 +133,22 @@ def read_commit(
     except (BadInput, PrerequisiteFailed, ValueError) as error:
         return replace(found, problem=excerpt(str(error).replace(str(tree), ref), 300))
     return replace(found, suite=suite, assignment=assignment)
+
+
+def _own_cases(
+    suite: Suite,
+    document: YamlFile,
+    folder: Path,
+    outputs: Sequence[str],
+    link: Callable[[list[Path]], None],
+) -> Sequence[Case]:
+    read = suite.cases.read(document, folder, outputs)
+    if read.files and read.files.missing:  # git may ignore them, as it may the file of cases
+        link(read.files.missing)
+        read = suite.cases.read(document, folder, outputs)
+    if read.files and read.files.problems and not read.files.may_be_data:
+        raise BadInput(str(read.files.problems[0]))
+    return read.cases
 
 
 def _moved(text: str, old: Path, new: Path) -> str:

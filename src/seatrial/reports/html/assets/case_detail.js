@@ -2,6 +2,7 @@
 const SHORT_FACT = 60;
 const KNOWN_EVIDENCE = ["turns", "tool_calls", "passages", "model_steps", "left_out", "simulator_cost"];
 let showChanges = true;
+let fileData;
 
 const block = (...content) => el("pre", content, { tabIndex: 0 });
 const titled = (title, content) => (content.length ? [el("h3", title), content] : null);
@@ -21,7 +22,8 @@ function caseDetail(item, sides, choose) {
   const texts = cells.map((cell) => (outputOf(cell) === null ? null : readable(outputOf(cell))));
   const comparable = texts.length === 2 && !texts.includes(null);
   const outputs = comparable && showChanges ? diffWords(...texts).map((side, at) => marked(side, ["del", "ins"][at])) : texts;
-  const columns = Object.entries(item.columns).map(([name, value]) => [name, asText(value)]);
+  const files = item.columns.files?.[0]?.sha256 ? item.columns.files : [];
+  const columns = Object.entries(item.columns).filter(([, value]) => value !== files).map(([name, value]) => [name, asText(value)]);
   const [short, long] = [true, false].map((wanted) => columns.filter(([, text]) => text.length <= SHORT_FACT === wanted));
   const given = [["Input", item.input], ["Expected", item.expected]].filter(([, text]) => text !== null);
   const names = runs.map((run, at) => [at, run.name]);
@@ -31,10 +33,17 @@ function caseDetail(item, sides, choose) {
   return el(
     "article",
     el("div.sides", given.map(([title, text]) => el("div", el("h3", title), block(readable(text))))),
+    titled("Files", files.length ? [el("div.files", files.map(fileItem))] : []),
     el("div.facts", item.synthetic && badge("synthetic"), short.map(([name, text]) => el("span", el("span.muted", name, " "), text))),
     long.map(([name, text]) => folded(name, block(text))),
     el("div.sides.answers", sides.map((run, at) => side(heading(run, at), cells[at], outputs[at]))),
   );
+}
+
+function fileItem({ name, type, sha256 }) {
+  const href = (fileData ??= embedded("file"))[sha256];
+  if (!href) return el("span.muted", `${name} (no room in this report)`);
+  return el("a", type.startsWith("image/") && el("img", { src: href, alt: "" }), name, { href, download: name });
 }
 
 function side(heading, cell, output) {
