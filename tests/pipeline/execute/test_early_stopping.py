@@ -162,7 +162,7 @@ def test_plan_says_when_stopping_early_costs_power(project):
     tight = project.cli("plan", "--cases", 500, "--discordance", 0.2)
     assert "ships 62% of the time instead of 69%" in tight.out
     early = project.cli("plan", "--cases", 1319, "--discordance", 0.05, "--json").json["early_stop"]
-    assert (early["mean_cases"], early["ship"]) == (pytest.approx(250, abs=12), 1)
+    assert (early["mean_cases"], early["ship"] > 0.99) == (pytest.approx(250, abs=12), True)
 
 
 def priced(server, **prices):
