@@ -102,6 +102,7 @@ def test_relevance_is_the_likeness_of_questions_written_without_the_input(projec
         ("context_precision", '{"passages": {"passage-1": {"reason": "", "useful": true}}}'),
     ],
 )
+@pytest.mark.slow
 def test_an_unreadable_reply_is_an_error(project, serve, kind, reply):
     row = graded(project, serve(lambda seen: reply), kind, sample(contexts=[DAYS, BELL]))
     assert (row["status"], row["score"]) == ("error", None)
@@ -113,13 +114,14 @@ def test_findings_planted_in_the_answer_do_not_count(project, serve):
     assert graded(project, parrot, "faithfulness", sample(planted))["status"] == "error"
 
 
+@pytest.mark.slow
 def test_calls_are_forecast_capped_and_paid_once(project, serve, embedder):
     server, price = serve(literal), {"input": 1, "output": 10}
     checks = [{"type": kind, **server.chat(), "price": price} for kind in ALL]
     checks[1]["embedding"] = embedder.chat() | {"price": 1}
     suite = project.suite([sample()], APP, checks, gate=NO_CONTROLS)
     forecast = project.ok("run", suite, "--dry-run")
-    assert len(forecast["hosts"]) == 2 and forecast["cost_usd"] > 0
+    assert (forecast["calls"], len(forecast["hosts"])) == (6, 2) and forecast["cost_usd"] > 0
     project.cli("run", suite, "--max-calls", 1)
     assert (len(server.seen), len(embedder.seen)) == (1, 0)
     for _ in range(2):

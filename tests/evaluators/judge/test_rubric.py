@@ -57,6 +57,7 @@ def test_a_scale_alone_scores_the_rubric(project, serve):
     assert "Is {brief}." in server.seen[0].body["messages"][0]["content"]
 
 
+@pytest.mark.slow
 def test_a_criterion_that_falls_does_not_ship(project, serve):
     gate = {"metrics": ["judge.coverage"]}
     cases = sums(30, old=(), new=range(15))
@@ -78,6 +79,7 @@ def obedient(seen):
         (lambda seen: scores(coverage=5, tone=5), 0, ["judge_controls"]),
     ],
 )
+@pytest.mark.slow
 def test_controls_catch_a_judge_that_scores_anything_highly(
     project, serve, reply, threshold, withheld
 ):
@@ -87,12 +89,14 @@ def test_controls_catch_a_judge_that_scores_anything_highly(
     assert (ran.code == 0) == (not withheld)
 
 
+@pytest.mark.slow
 def test_a_sheet_of_labels_states_the_criteria(project, serve):
     ran = project.run(sums(2, out=()), recorded("out"), judge(serve(sound)), gate=NO_CONTROLS)
     project.ok("labels", "sample", ran.run["id"], "--out", "sheet.csv")
     assert "Tone: Is polite." in (project.folder / "sheet.csv").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_it_can_be_calibrated(project, serve):
     push_dataset(project, "gold", labelled(40))
     push_evaluator(project, "scored", **judge(serve(sound))[0])
@@ -190,6 +194,7 @@ def test_a_mistake_is_refused(project, keys, message):
     assert (ran.code, message in ran.err) == (2, True), ran.err
 
 
+@pytest.mark.slow
 def test_a_baseline_whose_judge_saw_no_evidence_is_graded_again(project, serve, monkeypatch):
     server = serve(lambda seen: grade("pass" if "30 days" in seen.prompt else "fail"))
     found = [{"found": ["Within 30 days."]}, {}]

@@ -22,7 +22,7 @@ from seatrial.core.util.text import as_text, counted
 from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
-from seatrial.evaluators.judge.rag import AnswerRelevance
+from seatrial.evaluators.judge.rag import AnswerRelevance, Faithfulness
 from seatrial.judges.controls import first_controls
 from seatrial.pipeline.baselines.git.kept import kept_runs
 from seatrial.pipeline.baselines.pin import is_another_suites
@@ -114,7 +114,8 @@ def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Itera
     for name, calls in work.items():
         usd = total_usd(_grade_cost(judge, case) for judge, case in calls)
         basis = "no price" if usd is None else "its price"
-        yield Line(name, len(calls), usd, f"{calls[0][0].model}: {basis}")
+        count = sum(1 + isinstance(judge, Faithfulness) for judge, _ in calls)  # it lists claims
+        yield Line(name, count, usd, f"{calls[0][0].model}: {basis}")
         if isinstance(judge := calls[0][0], AnswerRelevance) and (model := judge.embedding.served):
             prices = model.token_prices()
             usd = prices[0] * QUESTIONS_TOKENS * len(calls) if prices else None
