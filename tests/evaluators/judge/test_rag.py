@@ -48,8 +48,9 @@ def sample(response=DAYS, contexts=(DAYS,), reference=DAYS):
 
 
 def graded(project, server, kind, case, **keys):
-    project.run([case], APP, [{"type": kind, **server.chat(), **keys}], gate=NO_CONTROLS)
-    [row] = project.sql("select status, score, reason from judgments order by run_id desc limit 1")
+    ran = project.run([case], APP, [{"type": kind, **server.chat(), **keys}], gate=NO_CONTROLS)
+    run_id = ran.run["id"]
+    [row] = project.sql(f"select status, score, reason from judgments where run_id = '{run_id}'")
     return row
 
 
