@@ -8,6 +8,7 @@ from seatrial.core.outcome import Verdict
 
 VARIABLES = {
     "SEATRIAL_HOME": "The workspace: a folder, by default `.seatrial`, or `s3://BUCKET/PREFIX`.",
+    "SEATRIAL_FILES": "Set for a command target: a JSON list of the paths of its case's files.",
     "SEATRIAL_JUDGE_MODEL": "The model of a judge, if neither it nor its suite names one.",
     "SEATRIAL_DATABASE_URL": "Your own PostgreSQL, for [search](../collections.md#the-database) "
     "and a [team's](../team.md) ledger.",

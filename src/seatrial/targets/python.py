@@ -3,12 +3,16 @@
 from functools import cached_property
 from typing import Any, Literal
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from seatrial.clients.calls import Attempt
+from seatrial.clients.llm.model import Price
 from seatrial.clients.llm.reply import ending_of, parse_usage, reported_cost
 from seatrial.clients.user_code.call import Function, FunctionComponent, Interpreted
-from seatrial.core.case import Case
+from seatrial.clients.user_code.traced import traced
+from seatrial.core.case import FILES, Case
+from seatrial.core.cost import Usage
 from seatrial.core.errors import TargetCrashed
 from seatrial.core.spec.base import Text
 from seatrial.core.trace import Trace
@@ -18,6 +22,7 @@ from seatrial.targets.conversation import Conversational, Dialogue
 ENVELOPE_KEYS = {
     "output", "usage", "cost_usd", "model", "finish_reason", "tool_calls", "passages", "state",
 }  # fmt: skip
+_FROM_SPANS = ("usage", "model", "tool_calls", "passages")
 
 
 class PythonTarget(Interpreted, FunctionComponent, Conversational):
@@ -25,6 +30,7 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
 
     type: Literal["python"]
     model: Text | None = Field(None, description="Passed to a parameter named `model`.")
+    price: Price | None = Field(None, description="Gives a cost from the token counts.")
 
     @cached_property
     def _function(self) -> Function:
@@ -37,7 +43,7 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
     def problem_with_turn(self, case: Case) -> str | None:
         if case.input is None and self._function.takes("input") and not case.files:
             return "the case has no input."
-        return self._function.problem_with(case)
+        return self._function.problem_with(self._with_files(case))
 
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
         values = {"session_id": attempt.session_id, **dialogue.values(case)}
@@ -45,12 +51,25 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
             values["model"] = self.model
 
         async def send() -> Trace:
-            return _trace(await self._function(case, values, attempt), case, dialogue)
+            reply = await self._function(case, values, attempt, traced=True)
+            return self._whole(_trace(reply["value"], case, dialogue), traced(reply, self.price))
 
         await self.loaded.ready(attempt)
         meter = self.meter(f"the target {attempt.target}")
-        async with with_paths(attempt.caller.workspace, case) as case:
+        async with with_paths(attempt.caller.workspace, self._with_files(case)) as case:
             return await attempt.pay(dialogue.step, send, Trace, meter)
+
+    def _with_files(self, case: Case) -> Case:
+        has_none = self.loaded.parameters.get(FILES) and not case.has(FILES)
+        return replace(case, columns=case.columns | {FILES: []}) if has_none else case
+
+    def _whole(self, own: Trace, spans: Trace) -> Trace:
+        """What the function itself reports comes first."""
+        if own.cost.usd is None:
+            price = self.price if own.usage != Usage() or spans.cost.usd is None else None
+            own = replace(own, cost=price.of(own.usage) if price else spans.cost)
+        unsaid = [n for n in _FROM_SPANS if getattr(own, n) in (None, Usage())]
+        return replace(own, **{name: getattr(spans, name) for name in unsaid})
 
 
 def _trace(returned: Any, case: Case, dialogue: Dialogue) -> Trace:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from seatrial.core.cost import Usage
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.util.text import as_text
 from seatrial.traces.messages import CHAT_ROLES
@@ -33,6 +34,22 @@ def kind_of(span: Span) -> str:
     if operation in _MODEL_OPERATIONS or (not operation and span.first("gen_ai.request.model")):
         return "LLM"
     return "EMBEDDING" if operation.startswith("embedding") else "CHAIN"
+
+
+def usage_of(span: Span) -> Usage:
+    def count(*names: str) -> int | None:
+        found = span.first(*names)
+        return found if type(found) is int and 0 <= found < 2**40 else None
+
+    used, counted = "gen_ai.usage.", "llm.token_count."
+    return Usage(
+        count(f"{used}input_tokens", f"{used}prompt_tokens", f"{counted}prompt"),
+        count(f"{used}output_tokens", f"{used}completion_tokens", f"{counted}completion")
+        if kind_of(span) != "EMBEDDING"
+        else 0,
+        count(f"{used}cache_read.input_tokens", f"{counted}prompt_details.cache_read"),
+        count(f"{used}reasoning.output_tokens", f"{counted}completion_details.reasoning"),
+    )
 
 
 def input_of(span: Span) -> Any:

@@ -15,8 +15,8 @@ from seatrial.traces.messages import decoded_arguments, read_tool_calls
 from seatrial.traces.observed import Observed
 from seatrial.traces.spans import Span, first
 
-_COSTS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
-_MODELS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
+COSTS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
+MODELS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
 _ARGUMENTS = (
     "gen_ai.tool.call.arguments",
     "gen_ai.tool.args",
@@ -58,7 +58,7 @@ class SpanTree:
         error = self._root.error or closing[-1].error
         if output is None:  # a step's failure is the request's only if no answer came after all
             error = error or next((span.error for span in self._spans if span.error), None)
-        costs = [span.first(*_COSTS) for span in self._models]
+        costs = [span.first(*COSTS) for span in self._models]
         start, end = self._root.start, self._root.end
         return Observed(
             trace_id=self._root.trace_id,
@@ -72,7 +72,7 @@ class SpanTree:
             if start and end and self._is_root(self._root)
             else None,
             cost_usd=round(sum(map(float, costs)), 12) if costs and None not in costs else None,
-            model=as_text(closing[-1].first(*_MODELS)) or None,
+            model=as_text(closing[-1].first(*MODELS)) or None,
             error=error,
             attributes=self._root.resource | self._root.attributes,
             has_root=self._is_root(self._root),

@@ -48,7 +48,7 @@ class Function:
         return name in self._sources.values()
 
     async def __call__(
-        self, case: Case, values: Mapping[str, Any], attempt: Attempt | None = None
+        self, case: Case, values: Mapping[str, Any], attempt: Attempt | None = None, **how: bool
     ) -> Any:
         """Raises CallFailed for a network fault, and TargetCrashed for any other exception."""
         offered = {"case": case, **values}
@@ -65,7 +65,7 @@ class Function:
                     given[name] = msgspec.convert(msgspec.to_builtins(value), type(value))
         elif "case" in given:
             given["case"] = msgspec.to_builtins(case) | {p: getattr(case, p) for p in _PROPERTIES}
-        return await self.code.run("call", attempt, values=given)
+        return await self.code.run("call", attempt, values=given, **how)
 
 
 class WithCode(Component):

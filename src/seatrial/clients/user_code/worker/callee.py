@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .spans import recording
+
 if TYPE_CHECKING:
     from .signature import Signature
 
@@ -53,8 +55,12 @@ class Callee:
         """Whether each is required."""
         return {p.name: p.default is p.empty for p in self._parameters}
 
-    async def call(self, values: dict[str, Any]) -> Any:
-        """With the parameters' values by name."""
+    async def call(self, values: dict[str, Any], traced: bool = False) -> Any:
+        """With the parameters' values by name. If `traced`, gives the `value` with its spans."""
+        if traced:
+            with recording() as recorded:
+                value = await self.call(values)
+            return {"value": value, **as_data(recorded.as_data())}
         args = [
             values.pop(p.name, p.default) for p in self._parameters if p.kind is p.POSITIONAL_ONLY
         ]

@@ -164,7 +164,8 @@ for (const link of document.querySelectorAll('a[href^="#"]')) {
 search.oninput = () => update({ q: search.value });
 byId("more").onclick = () => showMore(4 * PAGE);
 dialog.onclose = () => dialog.open || remember({ case: null });
-dialog.onclick = (event) => event.target === dialog && dialog.close();
+// As `onclick`, its false would cancel every click on a link or a fold inside.
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 addEventListener("hashchange", followAddress);
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
