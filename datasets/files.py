@@ -127,7 +127,7 @@ def _pages(content: bytes) -> int:
 
 def store_files(workspace: Workspace, cases: Iterable[Case]) -> None:
     """Before the cases that name them, so that no stored case lacks its files."""
-    if files := {file["sha256"]: file for case in cases for file in case.files}:
+    if files := {file["sha256"]: file for case in cases for file in case.frozen_files}:
         new = sorted(files.keys() - stored_hashes(workspace))
         save_contents(workspace, (_unchanged(files[sha256]) for sha256 in new))
 

@@ -156,7 +156,7 @@ def checked(imported: Imported, origin: str, *, synthetic: bool = False) -> Impo
 def _pulled(workspace: Workspace, found: Revision, path: Path | None) -> Iterator[Case]:
     """Their files go to a folder beside `path`."""
     for case in stored_cases(workspace, found):
-        if path and case.files:
+        if path and case.frozen_files:
             copies = written(workspace, case, path.with_suffix(f".{FILES}"))
             names = [copy.relative_to(path.parent).as_posix() for copy in copies]
             case = replace(case, columns=case.columns | {FILES: names})

@@ -166,7 +166,7 @@ class Judge(Evaluator, Model):
         """The case's text, and the images and PDFs that the judge is shown beside it."""
         said, files = apart(case.input) if case.is_conversation else ([], [])
         text = msgspec.structs.replace(case, input=said) if files else case
-        return text, [*case.files, *files] if self.sees_files else []
+        return text, [*case.frozen_files, *files] if self.sees_files else []
 
     async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
         case, files = self.files_apart(case)

@@ -94,6 +94,7 @@ def test_a_scenario_sends_its_files_with_the_first_turn_only(project, serve, row
     assert (first["content"][0]["image_url"]["url"], last["content"]) == (url(png(0)), "Sure?")
 
 
+@pytest.mark.slow
 def test_code_and_services_get_the_files(project, serve, rows):
     project.write("img/a, b.pdf", pdf(2))
     project.write("cases.csv", 'Question,Files\nq,"img/0.png; img\\a, b.pdf"\nnothing,\n')
@@ -124,6 +125,7 @@ def test_a_resume_and_a_saved_dataset_need_no_original(project, serve, rows):
     assert sorted(images(s)[0] for s in model.seen) == sorted([url(png(0)), url(png(1))] * 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["out.csv", "out.yaml"])
 def test_a_pulled_dataset_carries_its_files(project, rows, name, monkeypatch):
     project.ok("datasets", "push", project.write_rows("pets.jsonl", rows))
@@ -222,6 +224,7 @@ def test_a_declared_type_keeps_a_path_as_text(project, rows):
     assert outputs(project) == ["img/0.png"]
 
 
+@pytest.mark.slow
 def test_a_cap_books_an_image_by_its_tokens_and_a_pdf_by_its_pages(project, serve):
     project.write("big.png", png(0, side=600))  # over a million tokens, as text
     project.write("long.pdf", pdf(50))
@@ -252,6 +255,7 @@ def test_deletion_reaches_the_file_and_the_report(project, rows):
     assert holding("shared") == set()
 
 
+@pytest.mark.slow
 def test_an_assistant_cannot_name_a_file(project, serve, rows):
     project.suite(rows, serve(lambda _: "x").targets(), ANY)
     with in_process(columns=["files"]) as assistant:

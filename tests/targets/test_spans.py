@@ -120,6 +120,24 @@ def test_a_shared_pool_never_mixes_calls(provider, emit, passes_context):
     assert found == ([["first", "tool0"], ["first", "tool1"]] if passes_context else [None, None])
 
 
+def test_the_spans_of_evaluators_and_judges_are_not_the_targets(emit):
+    async def beside_each_other():
+        graded = asyncio.Event()
+
+        async def app():
+            emit(CHAT)
+            await graded.wait()
+
+        answering = asyncio.create_task(Callee(app).call({}, traced=True))
+        await asyncio.sleep(0)
+        emit(CHAT)
+        await Callee(lambda: emit(CHAT)).call({})
+        graded.set()
+        return traced(await answering, None)
+
+    assert asyncio.run(beside_each_other()).usage == Usage(1000, 100)
+
+
 def test_a_call_that_two_libraries_record_counts_once(provider, emit):
     def app():
         outer = provider.get_tracer("framework").start_span("chat", attributes=CHAT)

@@ -76,7 +76,7 @@ class Case(Struct, frozen=True, gc=False):
         return self.expected if isinstance(self.expected, list) else [self.expected]
 
     @property
-    def files(self) -> list[File]:
+    def frozen_files(self) -> list[File]:
         return files_in(self.columns.get(FILES))
 
     @property

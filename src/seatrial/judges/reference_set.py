@@ -32,7 +32,8 @@ def read_label(value: Any) -> bool | None:
 
 def shown(case: Case, output: Any) -> str:
     """The fingerprint of what a person sees when they give a label."""
-    return fingerprint([as_text(value) for value in (case.input, case.expected, output)])
+    files = (file["sha256"] for file in case.frozen_files)
+    return fingerprint([as_text(value) for value in (case.input, case.expected, output, *files)])
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,8 @@ def content_of(workspace: Workspace, file: File) -> bytes:
 
 def written(workspace: Workspace, case: Case, folder: Path) -> list[Path]:
     """Copies of the case's files, each under its own name in a folder of its own."""
-    paths = [folder / file["sha256"][:12] / Path(file["name"]).name for file in case.files]
-    for file, path in zip(case.files, paths, strict=True):
+    paths = [folder / file["sha256"][:12] / Path(file["name"]).name for file in case.frozen_files]
+    for file, path in zip(case.frozen_files, paths, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():  # it may hold an edit that was not pushed
             path.write_bytes(content_of(workspace, file))
@@ -60,7 +60,7 @@ def written(workspace: Workspace, case: Case, folder: Path) -> list[Path]:
 @asynccontextmanager
 async def with_paths(workspace: Workspace, case: Case) -> AsyncIterator[Case]:
     """The case as users' code gets it: `files` lists copies, which last as long as the block."""
-    if not case.files:
+    if not case.frozen_files:
         yield case
         return
     with TemporaryDirectory(dir=workspace.writable.folder(FILES)) as folder:

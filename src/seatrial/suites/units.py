@@ -55,6 +55,8 @@ def _cluster_of(case: Case, cluster: str | None) -> str:
 def _question_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
     """Empty if the case asks nothing, as a row of stored scores does."""
     text = " ".join(folded(as_text(case.input)).split())
-    files = {FILES: sorted(file["sha256"] for file in case.files)} if case.files else {}
+    files = (
+        {FILES: sorted(file["sha256"] for file in case.frozen_files)} if case.frozen_files else {}
+    )
     question = (text, *(as_text(files.get(c) or case.get(c)).strip() for c in columns))
     return question if any(question) else ()

@@ -46,7 +46,7 @@ def _switch(given: Any) -> Any:
 
 
 def _filled(source: str, case: Case) -> str:
-    names = [file["name"] for file in case.files]
+    names = [file["name"] for file in case.frozen_files]
     return template(source).text(case, {FILES: names} if names else {})
 
 
@@ -122,10 +122,12 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         return may_run(tool, sandbox=self.sandbox)
 
     def problem_with_turn(self, case: Case) -> str | None:
-        needs_input = "input" in template(self.prompt).names if self.prompt else not case.files
+        needs_input = (
+            "input" in template(self.prompt).names if self.prompt else not case.frozen_files
+        )
         if case.input is None and needs_input:
             return "the case has no input."
-        if case.files and not self.script and (problem := self.problem_with_files()):
+        if case.frozen_files and not self.script and (problem := self.problem_with_files()):
             return problem
         return case_problem(lambda: self.first_request(case))
 
@@ -209,7 +211,7 @@ class Chat(Conversational, WithToolbox, Instructions, Model):
         words = case.messages
         if self.prompt:
             words = [{"role": "user", "content": _filled(self.prompt, case)}]
-        return attached(words, case.files) if is_first else words
+        return attached(words, case.frozen_files) if is_first else words
 
     @cached_property
     def _search_options(self) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Command(Hosted, Conversational):
         return super().identity() | {"folder": versions}
 
     def problem_with_turn(self, case: Case) -> str | None:
-        if case.input is None and not (self.stdin or case.files):
+        if case.input is None and not (self.stdin or case.frozen_files):
             return "the case has no input."
         return case_problem(lambda: self._given(case, "", Dialogue()))
 
@@ -81,7 +81,7 @@ class Command(Hosted, Conversational):
         meter = self.meter(f"the target {attempt.target}")
         async with with_paths(attempt.caller.workspace, case) as own:
             given = self._given(own, attempt.session_id, dialogue).encode(errors="replace")
-            files = {"SEATRIAL_FILES": as_text(own[FILES] if case.files else [])}
+            files = {"SEATRIAL_FILES": as_text(own[FILES] if case.frozen_files else [])}
             return await attempt.pay(dialogue.step, lambda: self._send(given, files), Trace, meter)
 
     @cached_property

@@ -75,7 +75,7 @@ class HttpTarget(Conversational, RequestTemplate):
         return any("model" in template(source).names for source in self.sources)
 
     def problem_with_turn(self, case: Case) -> str | None:
-        files = [file | {"data": ""} for file in case.files]
+        files = [file | {"data": ""} for file in case.frozen_files]
         return case_problem(
             lambda: self._request(case, Dialogue(), "", dict.fromkeys(self.variables, ""), files)
         )
@@ -85,7 +85,9 @@ class HttpTarget(Conversational, RequestTemplate):
         self.check_origin({"model": self.model})
 
     async def reply(self, case: Case, attempt: Attempt, dialogue: Dialogue) -> Trace:
-        files = [await to_thread(parts.encoded, attempt.caller.workspace, f) for f in case.files]
+        files = [
+            await to_thread(parts.encoded, attempt.caller.workspace, f) for f in case.frozen_files
+        ]
         url, headers, body = self._request(
             case, dialogue, attempt.session_id, self.environment(), files
         )

@@ -41,7 +41,7 @@ class PythonTarget(Interpreted, FunctionComponent, Conversational):
         return self._function.takes("model")
 
     def problem_with_turn(self, case: Case) -> str | None:
-        if case.input is None and self._function.takes("input") and not case.files:
+        if case.input is None and self._function.takes("input") and not case.frozen_files:
             return "the case has no input."
         return self._function.problem_with(self._with_files(case))
 

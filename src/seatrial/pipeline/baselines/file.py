@@ -46,7 +46,9 @@ class BaselineFile(Struct, frozen=True, omit_defaults=True):
 
 def export_baseline(workspace: Workspace, runs: Sequence[Run], path: Path) -> None:
     packed = [_packed(workspace, run) for run in runs]
-    files = {file["sha256"]: file for run in packed for case in run.cases for file in case.files}
+    files = {
+        file["sha256"]: file for run in packed for case in run.cases for file in case.frozen_files
+    }
     contents = [content_of(workspace, files[digest]) for digest in sorted(files)]
     with replacing(path) as file:
         file.write(to_json(BaselineFile(1, "baseline", packed, contents)) + b"\n")

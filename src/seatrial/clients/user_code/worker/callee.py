@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .spans import recording
+from .spans import disown, recording
 
 if TYPE_CHECKING:
     from .signature import Signature
@@ -61,6 +61,7 @@ class Callee:
             with recording() as recorded:
                 value = await self.call(values)
             return {"value": value, **as_data(recorded.as_data())}
+        disown()
         args = [
             values.pop(p.name, p.default) for p in self._parameters if p.kind is p.POSITIONAL_ONLY
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ class Recording:
     def __init__(self) -> None:
         self.spans: list[Any] = []
         self.strays: list[Any] = []  # of no call, on a thread that was given no context
+        self.thread = threading.get_ident()  # on which other spans are Seatrial's, as a judge's
 
     def as_data(self) -> dict[str, Any]:
         """In the shape that the SDK's own `to_json` writes."""
@@ -39,13 +41,19 @@ def recording() -> Iterator[Recording]:
             _owners.pop(span.context.span_id, None)
 
 
+def disown() -> None:
+    """What an evaluator or a tool emits is no target's, and no stray."""
+    _current.set(_current.get() or Recording())
+
+
 def _started(span: Any) -> None:
     owner = _owners.get(span.parent.span_id if span.parent else 0) or _current.get()
     if owner in _open:
         _owners[span.context.span_id] = owner
         owner.spans.append(span)
     for each in list(_open) if owner is None else ():
-        each.strays.append(span)
+        if each.thread != threading.get_ident():
+            each.strays.append(span)
 
 
 def _data(span: Any) -> dict[str, Any]:
