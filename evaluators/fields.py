@@ -14,8 +14,8 @@ from seatrial.core.spec.base import Texts
 from seatrial.core.spec.json_paths import ABSENT, step_to
 from seatrial.core.trace import Trace
 from seatrial.core.util.json import decoded
-from seatrial.core.util.text import as_text, excerpt, folded, plain, quoted, some
-from seatrial.evaluators.text import TextCheck, json_in
+from seatrial.core.util.text import folded, plain, quoted, some
+from seatrial.evaluators.text import TextCheck, json_in, shown
 
 MOST_PAIRINGS = 40_000  # beyond this, items that have no exact twin are paired in order
 MISSING, INVENTED = "missing", "invented"
@@ -102,7 +102,7 @@ class Fields(TextCheck):
             return [Mark(path, MISSING)]
         if self._is_same(wanted, given, path):
             return [Mark(path)]
-        return [Mark(path, f"expected {_shown(wanted)}, got {_shown(given)}")]
+        return [Mark(path, f"expected {shown(wanted)}, got {shown(given)}")]
 
     def _list_marks(self, wanted: list[Any], given: list[Any], path: str) -> list[Mark]:
         def compared(item: Any, other: Any) -> list[Mark]:
@@ -179,10 +179,6 @@ def _share(marks: list[Mark]) -> float:
     return sum(not mark.fault for mark in marks) / len(marks) if marks else 1.0
 
 
-def _shown(value: Any) -> str:
-    return quoted(value) if isinstance(value, str) else excerpt(as_text(value) or "null")
-
-
 def _said(mark: Mark, within: str) -> str:
     return (
         mark.fault if mark.path == within else f"{mark.path.rpartition('[]')[2][1:]} {mark.fault}"
@@ -190,6 +186,7 @@ def _said(mark: Mark, within: str) -> str:
 
 
 def _summary(marks: list[Mark]) -> str:
+    """A run's `field_faults` adds up the counts in this."""
     kinds: dict[str, list[str]] = {}
     for path, fault in marks:
         if fault:

@@ -20,16 +20,21 @@ _DECORATION = " \t\n*`\"'.!()[]"
 _JOINER = re.compile(r"_|(?<=[^\W\d])-(?=[^\W\d])|[^\S\n]+")
 # What follows "Answer:" or "the label is", to the end of its line or of its JSON value.
 _MARKED = re.compile(
-    r"(?:\b(final )?(?:answer|label|class|category|classification|choice|verdict|intent|sentiment)"
-    r"""[*"' ]*(?::|=|is\b:?)|\\boxed\{)[\s*]*+(.*?)(?=", ?"\w+":|$)""",
+    r"(?:\b(final )?(?:answer|label|class|category|classification|choice|verdict|intent|sentiment"
+    r"""|topic)[*"' ]*(?:(:|=)|is\b:?)|\\boxed\{)[\s*]*+(.*?)(?=", ?"\w+":|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't)"
+    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't"
+    r"|\b(?:unlikely|anything but|(?:rather|other) than|instead of|rules? out|ruled out))"
     r"(?: (?!(?:and|but|so)\b)[\w']+){0,4}\W{1,3}$(?<![,.;:!?] )(?<!- )(?<![\n—])",
     re.IGNORECASE,
 )
-_DENIED_AFTER = re.compile(r"""[)*"']*(?:\?| (?:is not|isn't|is wrong|is incorrect)\b)""")
+_DENIED_AFTER = re.compile(
+    r"""[)*"']*(?:\?| ?[:=][ *"']*(?:no|false|none|null|0)(?! ?\w|\.\d)"""
+    r"| (?:is not|isn't|is wrong|is incorrect|is unlikely|(?:is|can be) ruled out)\b)",
+    re.IGNORECASE,
+)
 _IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around a word
 # "A", "I", "no" and "other" are ordinary words when another word follows.
 _ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but|category|class)\b)\w)"
@@ -121,10 +126,12 @@ class Label(TextCheck):
             return [whole], False
         text = _spaced(text) if self._are_letters else folded(_spaced(text))
         marked = _MARKED.findall(text)
-        clauses = [clause for is_final, clause in marked if is_final][-1:]
-        clauses = clauses or [clause for _, clause in marked]
+        clauses = [clause for is_final, _, clause in marked if is_final][-1:]
+        clauses = clauses or [clause for *_, clause in marked]
         found = [each for clause in clauses for each in self._pattern.finditer(clause)]
-        found = found or list(self._pattern.finditer(text))
+        # "Label: spam" has answered, with none of the classes, whatever its reason mentions.
+        if not (found or any(colon and 0 < len(said.split()) < 3 for _, colon, said in marked)):
+            found = list(self._pattern.finditer(text))
         names = (self._classes.get(each[0].lower(), each[0]) for each in found)
         return list(dict.fromkeys(names)), any(map(_is_denied, found))
 
@@ -144,7 +151,8 @@ class Label(TextCheck):
         names = "|".join(
             re.escape(key) + _ORDINARY * (key in {"no", "other"}) for key in longest_first
         )
-        return re.compile(rf"(?<!{_IN_WORD})(?<!\d[.,])(?:{names})(?!{_IN_WORD}|[.,]\d)")
+        start = rf"(?<!{_IN_WORD})(?<!\d[.,])(?!(?<=(?<!\w)-)\d)"  # 0.1 and -1 are not 1
+        return re.compile(rf"{start}(?:{names})(?!{_IN_WORD}|[.,]\d)")
 
 
 def _is_denied(found: re.Match[str]) -> bool:

@@ -50,6 +50,11 @@ class Number(TextCheck):
             return f"expected is {quoted(case.expected)}, which is not a number such as 1,234.5."
         return None
 
+    def as_read(self, value: Any) -> str:
+        """The last number inside an object or a list is not its value."""
+        is_whole = isinstance(value, dict | list) and not self.extract
+        return "an object or a list" if is_whole else as_text(value)
+
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         if (got := answer_in(text)) is None:
             return self.failed(f"there is no number in {quoted(text)}")

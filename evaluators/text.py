@@ -21,6 +21,7 @@ from seatrial.core.util.json import decoded, same, with_texts
 from seatrial.core.util.text import (
     as_text,
     composed,
+    excerpt,
     folded,
     has_text,
     is_typography,
@@ -49,6 +50,10 @@ def json_in(text: str) -> Any:
         return msgspec.json.decode(unfenced(text).strip())
     except (ValueError, RecursionError):
         return ABSENT
+
+
+def shown(value: Any) -> str:
+    return quoted(value) if isinstance(value, str) else excerpt(as_text(value) or "null")
 
 
 class TextCheck(Check):
@@ -211,6 +216,17 @@ class Equals(TextCheck):
 
     def extracts_as_written(self, case: Case) -> bool:
         return isinstance(decoded(case.expected if self.text is None else self.text), dict | list)
+
+    def grade(self, case: Case, trace: Trace) -> Judgment:
+        """Where both values come from JSON, "1" is not 1, and a list is not a choice of answers."""
+        whole = decoded(case.expected) if self.path and self.text is None else None
+        if self.path and isinstance(whole, dict) and not self.extract:
+            wanted, given = (at(data, self.path, ABSENT) for data in (whole, json_in(trace.text)))
+            if ABSENT not in (wanted, given) and {type(wanted), type(given)} != {str}:
+                if same(with_texts(given, plain), with_texts(wanted, plain)):
+                    return self.passed()
+                return self.failed(f"expected {shown(wanted)}, got {shown(given)}")
+        return super().grade(case, trace)
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
         wanted = case.expected if self.text is None else self.text

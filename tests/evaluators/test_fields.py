@@ -101,3 +101,32 @@ def test_a_text_check_reads_one_path(spec, status):
     check, case = EVALUATORS.parse(spec), Case("k", expected=INVOICE)
     assert check.problem_with(case) is None
     assert check.grade(case, Trace(output=answer)).status == status
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "wanted", "status"),
+    [
+        ("equals", "1", 1, "fail"),
+        ("equals", 1, "1", "fail"),
+        ("equals", 1.0, 1, "pass"),
+        ("equals", "x", ["x", "y"], "fail"),
+        ("equals", ["x", "y"], ["x", "y"], "pass"),
+        ("equals", None, None, "pass"),
+        ("equals", None, "", "fail"),
+        ("number", {"net": 1, "tax": 5}, 5, "fail"),
+        ("number", "$5", 5, "pass"),
+    ],
+)
+def test_a_value_at_a_path_keeps_its_type(kind, given, wanted, status):
+    check, case = EVALUATORS.parse({"type": kind, "path": "a"}), Case("k", expected={"a": wanted})
+    assert check.grade(case, Trace(output=json.dumps({"a": given}))).status == status
+
+
+def test_a_run_counts_its_faulty_fields_by_kind(project):
+    answers = [{"a": 1, "b": 2}, {"a": 0, "x": 1, "y": 1}, {"z": 1}, "5 missing (sorry)"]
+    cases = [
+        {"row_key": f"k{i}", "expected": answers[0], "out": out} for i, out in enumerate(answers)
+    ]
+    ran = project.run(cases, recorded("out"), [{"type": "fields", "threshold": 0.1}])
+    counts = {"wrong": 1, "missing": 3, "invented": 3, "unread_answers": 1}
+    assert ran.run["field_faults"] == {"fields": counts}

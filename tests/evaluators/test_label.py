@@ -44,6 +44,18 @@ FRAUD = rows({
         (TOPICS, "non-fraud", None),
         (TOPICS, "Another fraudulent thing", None),
         (TOPICS, "", None),
+        (TOPICS, '{"fraud": false}', None),
+        (TOPICS, "**Fraud:** No.", None),
+        (TOPICS, "Fraud: no one else had the card", "fraud"),
+        (TOPICS, "Unlikely to be fraud", None),
+        (TOPICS, "Anything but fraud", None),
+        (TOPICS, "Fraud can be ruled out", None),
+        (TOPICS, '{"reason": "it may be fraud", "label": "spam"}', None),
+        (TOPICS, "Label: unknown\nIt could be fraud", None),
+        (TOPICS, "Sentiment: angry\nTopic: fraud", "fraud"),
+        (TOPICS, "The answer is clear:\nfraud", "fraud"),
+        (["1", "2"], "Score: -1", None),
+        (["1", "2"], "1-2", None),
         (["spam", "not spam"], "It is not spam.", "not spam"),
         (["yes", "no"], "Yes, there is no doubt.", "yes"),
         (["yes", "no"], "There is no way to tell.", None),
@@ -112,6 +124,18 @@ def test_doubt_about_macro_f1_names_the_thin_class(project):
     ran = project.run(cases, recorded("old", "new"), [check], gate=gate)
     assert ran.code == 6
     assert "add cases of: rare (4)" in ran.comparison["next_step"]
+
+
+def test_macro_f1_does_not_ship_on_a_class_that_has_no_case(project):
+    cases = rows({("a", "a", "a"): 100, ("b", "b", "b"): 100})
+    check, gate = LABEL | {"classes": ["a", "b", "rare"]}, {"metrics": ["accuracy", "macro_f1"]}
+    ran = project.run(cases, recorded("old", "new"), [check], gate=gate)
+    (withheld,) = ran.json["withheld"]
+    assert (ran.code, withheld["condition"]) == (6, "untested_class")
+    assert "no case to compare: rare " in withheld["reason"]
+    assert [c["verdict"] for c in ran.json["comparisons"]] == ["ship", "need_more_data"]
+    gate["accept"] = ["untested_class"]
+    assert project.run(cases, recorded("old", "new"), [check], gate=gate).code == 0
 
 
 @pytest.mark.slow

@@ -84,3 +84,11 @@ def test_an_argument_that_the_function_lacks_is_refused(project):
     ran = project.run(rows((1, "a", "a")), recorded("old"), [CHECK | {"args": {"longst": 5}}])
     assert ran.code == 2
     assert 'takes no "longst". Did you mean "longest"?' in ran.err
+
+
+def test_a_score_that_some_answers_lack_is_not_blamed_on_a_crash(project):
+    project.write("g.py", 'def grade(output):\n    return {"scores": {output: True}}')
+    check, cases = CHECK | {"args": {}}, rows((70, "short", "short"), (30, "short", "other"))
+    ran = project.run(cases, recorded("old", "new"), [check], gate=GATE)
+    assert (ran.code, ran.comparison["unknown"]) == (6, 30)
+    assert "give python.short for every answer" in ran.comparison["next_step"]

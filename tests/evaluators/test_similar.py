@@ -38,3 +38,12 @@ def test_embeddings_need_no_database_and_are_priced(project, embedder):
     assert (ran.counts, len(embedder.seen)) == ((1, 2, 0), 2)
     assert ran.run["judge_cost_usd"] > 0
     assert not list(project.folder.rglob("PG_VERSION"))
+
+
+def test_a_dry_run_counts_hosted_embeddings(project, embedder):
+    cases = [{"row_key": f"k{i}", "out": "a", "expected": "b"} for i in range(3)]
+    model = embedder.chat() | {"price": 1000}
+    check = {"type": "similar", "method": "embedding", "embedding": model}
+    ran = project.run(cases, recorded("out"), [check], args=["--dry-run"])
+    assert (ran.json["calls"], len(embedder.seen)) == (3, 0)
+    assert ran.json["cost_usd"] == pytest.approx(0.9, abs=0.01)

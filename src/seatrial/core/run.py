@@ -122,7 +122,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     baseline_gate: dict[str, Any] | None = None  # of another branch's suite, which also binds it
     text_checks: tuple[str, ...] = ()  # evaluators that read an answer's words
     reference_checks: tuple[str, ...] = ()  # those whose pass shows that the words were right
-    label_checks: tuple[str, ...] = ()  # those that sort answers into classes
+    label_checks: dict[str, tuple[str, ...]] = {}  # those that sort answers, with their classes
     by_question: bool = False  # whether its order keeps cases that ask the same thing together
     judges: tuple[EvaluatorVersion, ...] = ()
     qualifications: dict[str, Any] | None = None  # from a file, beside those of the workspace
@@ -162,6 +162,7 @@ class Run(FrozenRun, frozen=True, kw_only=True):
     endings: dict[str, int] | None = None  # answers that were blank, cut off and so on, by cause
     needed_retry: int | None = None  # answers
     retries: dict[str, int] | None = None  # failed calls that were made again, by cause
+    field_faults: dict[str, dict[str, int]] = {}  # by `fields` check, and then by kind
     flaky: tuple[str, ...] = ()  # cases that both passed and failed
     reused: int = 0  # answers taken from another run, and not paid for again
     models: tuple[str, ...] = ()  # as the replies name them

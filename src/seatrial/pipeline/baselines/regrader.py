@@ -18,13 +18,14 @@ from seatrial.clients.calls import Attempt, Caller
 from seatrial.core.case import Case, column_key
 from seatrial.core.errors import Stopped
 from seatrial.core.progress import show
-from seatrial.core.result import LABEL, Judgment, Result, Status, judge_models
+from seatrial.core.result import Judgment, Result, Status, judge_models
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus, Stop
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import GIVEN, changed_column
 from seatrial.datasets.revisions import cases_of, content_fingerprint, freeze_cases
 from seatrial.evaluators.base import Evaluator
+from seatrial.evaluators.label import Label
 from seatrial.grading.case import answer_and_grade
 from seatrial.grading.stored import TICK_S, grade_each
 from seatrial.judges.qualification import versions_of
@@ -63,7 +64,7 @@ def grading_of(assignment: Assignment, cases: Sequence[Case], target: str) -> di
         "judges": versions_of(assignment, target),
         "text_checks": assignment.text_checks,
         "reference_checks": assignment.reference_checks,
-        "label_checks": tuple(e.metric for e in assignment.shared if e.type == LABEL),
+        "label_checks": {e.metric: e.classes for e in assignment.shared if isinstance(e, Label)},
         "graded_columns": columns_read(assignment.evaluators, cases),
     }
 

@@ -39,6 +39,7 @@ CONDITIONS = (
     Condition("hollow_answers", answers.hollow_answers),
     Condition("unread_references", references.unread_references),
     Condition("collapsed_slice", cases.collapsed_slice),
+    Condition("untested_class", cases.untested_class),
     Condition("real_cases", cases.real_cases),
     Condition("cluster_weight", cases.cluster_weight),
     Condition("unpaired_cases", cases.unpaired_cases),

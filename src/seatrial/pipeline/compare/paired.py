@@ -191,4 +191,6 @@ def _naming_crashes(pair: Pair, comparison: Comparison) -> Comparison:
     if comparison.more_cases or pair.baseline.errors or pair.candidate.errors:
         return comparison
     next_step = "The baseline crashed on those cases, so they prove nothing. Fix it, and run again."
+    if not pair.baseline.first_error:
+        next_step = f"Have the evaluator give {comparison.metric} for every answer, and run again."
     return replace(comparison, next_step=next_step)

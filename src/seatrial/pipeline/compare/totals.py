@@ -48,6 +48,8 @@ def with_totals(workspace: Workspace, runs: Sequence[Run]) -> list[Run]:
     runs = [_summary(run, *(f.filter(run_id=run.id).to_dicts() for f in frames)) for run in runs]
     runs = [replace(run, first_error=_first_error(results, judgments, run)) for run in runs]
     runs = [_with_classes(workspace, run) for run in runs]
+    counts = "fields" in frames[-1]["grader"]
+    runs = [replace(r, field_faults=_field_faults(judgments, r) if counts else {}) for r in runs]
     joined = joined_in(workspace, runs, stored_gate(workspace, runs[0]))
     return [_with_causes(workspace, _with_repeats(workspace, run, joined)) for run in runs]
 
@@ -62,6 +64,18 @@ def _with_classes(workspace: Workspace, run: Run) -> Run:
             metrics = {prefix + ACCURACY: accuracy, prefix + MACRO_F1: f1} | metrics
         metrics |= {f"{check}.precision.{name}": each.precision for name, each in classes.items()}
     return replace(run, metrics=run.metrics | metrics)
+
+
+def _field_faults(judgments: pl.LazyFrame, run: Run) -> dict[str, dict[str, int]]:
+    """From reasons such as "2 missing (a, b)". A failure with no count had no JSON to read."""
+    counts = [
+        pl.col("reason").str.extract(rf"(?:^|\); )(\d+) {kind} \(").cast(pl.Int64).alias(kind)
+        for kind in ("wrong", "missing", "invented")
+    ]
+    unread = (_FAILS & pl.coalesce(counts).is_null()).alias("unread_answers")
+    rows = judgments.filter(pl.col("repeat") < run.repeats, run_id=run.id, grader="fields")
+    sums = rows.group_by("criterion").agg(each.sum() for each in (*counts, unread))
+    return {row.pop("criterion"): row for row in sums.sort("criterion").collect().to_dicts()}
 
 
 def _with_causes(workspace: Workspace, run: Run) -> Run:

@@ -23,6 +23,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.judge.judge import Judge
 from seatrial.evaluators.judge.rag import AnswerRelevance, Faithfulness
+from seatrial.evaluators.similar import Similar
 from seatrial.judges.controls import first_controls
 from seatrial.pipeline.baselines.git.kept import kept_runs
 from seatrial.pipeline.baselines.pin import is_another_suites
@@ -108,7 +109,13 @@ def _target_line(name: str, target: Target, asked: list[Case], history: list[Run
 
 def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Iterator[Line]:
     work: dict[str, list[tuple[Judge, Case]]] = {}
+    embeddings: dict[str, list[tuple[Model, float]]] = {}
     for evaluator, case in grades:
+        if isinstance(evaluator, Similar | AnswerRelevance) and (m := evaluator.embedding.served):
+            tokens: float = QUESTIONS_TOKENS
+            if isinstance(evaluator, Similar):
+                tokens = ASSUMED_ANSWER_TOKENS + len(as_text(case.expected)) / BYTES_PER_TOKEN
+            embeddings.setdefault(evaluator.metric + suffix, []).append((m, tokens))
         if isinstance(evaluator, Judge):
             work.setdefault(evaluator.metric + suffix, []).append((evaluator, case))
     for name, calls in work.items():
@@ -116,11 +123,10 @@ def _judge_lines(grades: Iterable[tuple[Evaluator, Case]], suffix: str) -> Itera
         basis = "no price" if usd is None else "its price"
         count = sum(1 + isinstance(judge, Faithfulness) for judge, _ in calls)  # it lists claims
         yield Line(name, count, usd, f"{calls[0][0].model}: {basis}")
-        if isinstance(judge := calls[0][0], AnswerRelevance) and (model := judge.embedding.served):
-            prices = model.token_prices()
-            usd = prices[0] * QUESTIONS_TOKENS * len(calls) if prices else None
-            basis = "no price" if usd is None else "its price"
-            yield Line(f"{name}, embeddings", len(calls), usd, f"{model.model}: {basis}")
+    for name, texts in embeddings.items():
+        usd = total_usd(p[0] * n if (p := model.token_prices()) else None for model, n in texts)
+        basis = "no price" if usd is None else "its price"
+        yield Line(f"{name}, embeddings", len(texts), usd, f"{texts[0][0].model}: {basis}")
 
 
 def _grade_cost(judge: Judge, case: Case) -> float | None:

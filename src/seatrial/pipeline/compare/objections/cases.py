@@ -8,11 +8,12 @@ import polars as pl
 
 from seatrial.core.case import Case
 from seatrial.core.outcome import Comparison, Verdict
-from seatrial.core.result import ACCURACY, LABEL, MACRO_F1
-from seatrial.core.util.text import counted
+from seatrial.core.result import ACCURACY, LABEL, MACRO_F1, RECALL
+from seatrial.core.util.text import counted, some
 from seatrial.evaluators.base import Evaluator
 from seatrial.pipeline.compare.evidence import Evidence, Objection
-from seatrial.pipeline.compare.scores import Pair, among, in_groups
+from seatrial.pipeline.compare.macro_f1 import is_macro_f1
+from seatrial.pipeline.compare.scores import Pair, among, in_groups, label_check_of
 from seatrial.reports.format import percent
 from seatrial.stats.exact import has_collapsed
 from seatrial.store.classes import scan_classes
@@ -54,6 +55,18 @@ def _slices(pair: Pair) -> Iterator[tuple[str, dict[str, list[str]], set[str] | 
         truths = scan_classes(pair.workspace, pair.baseline, check).select("truth", "row_key")
         classes = truths.unique().group_by("truth").agg("row_key").sort("truth").collect()
         yield check, {f"the class is {name}": keys for name, keys in classes.rows()}, None
+
+
+def untested_class(evidence: Evidence) -> Iterator[Objection]:
+    run, seen = evidence.candidate, evidence.runs[0].metrics
+    for metric in (c.metric for c in _shipping(evidence) if is_macro_f1(run, c.metric)):
+        check = label_check_of(run, metric) or ""
+        if absent := [c for c in run.label_checks[check] if f"{check}.{RECALL}{c}" not in seen]:
+            yield Objection(
+                f"{metric} leaves out every class that has no case to compare: {some(absent)}.",
+                "Add cases of each class, or gate on accuracy.",
+                {metric},
+            )
 
 
 def real_cases(evidence: Evidence) -> Iterator[Objection]:
