@@ -5,6 +5,7 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from seatrial.core.util import redaction
 from seatrial.retrieval.server.private import private_postgres
 from support.embeddings import embeddings_reply
 from support.prefect_server import prefect_server
@@ -13,6 +14,14 @@ from support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A Prefect server takes many seconds to start."""
+    for item in items:
+        if {"_prefect_server", "served"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +34,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("SEATRIAL_HOME", str(tmp_path / ".seatrial"))
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / ".prefect"))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(redaction, "_spellings", ())  # or those that an earlier test remembered
 
 
 @pytest.fixture

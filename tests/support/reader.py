@@ -22,7 +22,7 @@ OUTPUT = {"", "text", "mermaid"}
 NEVER_RETURN = {"serve", "mcp"}
 READERS_OWN = re.compile(
     r"[Tt]here is no (?!operation)|No such file|Cannot read|has not been calibrated"
-    r"|has no (version|revision|case|run|labels)"
+    r"|has no (version|revision|case|run|labels)|No judge is named"
 )
 
 

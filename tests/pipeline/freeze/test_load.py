@@ -54,7 +54,7 @@ def test_every_bad_assertion_is_named_before_any_call(project, serve):
     cases = questions(5, assertions=[{"type": "contains", "text": "x"}])
     cases[1]["assertions"] = [{"type": "contain", "text": "x"}]
     cases[3]["assertions"] = [{"type": "regex", "pattern": "(a"}]
-    cases[4] |= {"assertions": [{"type": "number"}], "expected": "3,5"}
+    cases[4] |= {"assertions": [{"type": "number"}], "expected": "a few"}
     ran = project.run(cases, {"m": {"type": "chat", **server.chat()}})
     assert (ran.code, server.seen) == (2, [])
     assert [line.split(":")[0][-6:] for line in ran.err.splitlines()[:-1]] == [
