@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
@@ -39,6 +40,8 @@ FATAL_IN_A_ROW = 5
 SAME_COMPLAINT_IN_A_ROW = 20
 FORGIVEN_THROTTLES = 20
 STOP_POLL_S = 0.2
+LONGEST_START_S = 300.0
+HELD_UP = "held up by another call"
 WRONG_ADDRESS = (
     "\nCheck the model's name and the address; an endpoint usually ends in /v1. "
     "After an edit to the suite, run it afresh: a resume keeps the old ones."
@@ -53,6 +56,21 @@ class Timed(Protocol):
 T = TypeVar("T")
 R = TypeVar("R", bound=Timed)
 Send = Callable[[], Awaitable[R]]
+_UNDER_WAY: ContextVar[tuple[asyncio.Timeout, list[FailedTry]]] = ContextVar("under_way")
+
+
+@contextmanager
+def starting(*, was_held_up: bool) -> Iterator[None]:
+    """No part of the call's timeout or latency. Nor is its last try, if another call spoilt it."""
+    limit, tries = _UNDER_WAY.get((None, list[FailedTry]()))
+    if was_held_up and tries:
+        tries[-1] = FailedTry(HELD_UP, 0.0, tries[-1].may_be_billed)
+    deadline, since = limit and limit.when(), time.perf_counter()
+    if limit and deadline:
+        limit.reschedule(deadline + LONGEST_START_S)
+    yield
+    if limit and deadline:
+        limit.reschedule(deadline + time.perf_counter() - since)
 
 
 class Caller:
@@ -128,7 +146,7 @@ class Caller:
         async def announced() -> R:
             await self._sleep(0)
             self.ledger.keep_reply(step, entries.UNFINISHED)
-            return await self._timed(send)
+            return await self._timed(send, [])
 
         return await self._through_ledger(step, announced, kind, [])
 
@@ -163,12 +181,12 @@ class Caller:
         def marked() -> Awaitable[R]:
             nonlocal sent_at
             sent_at = time.perf_counter()
-            return send()
+            return self._timed(send, tries)
 
         while True:
             try:
                 await self._sleep(0)
-                call = self._metered(marked, meter, limiter) if meter else self._timed(marked)
+                call = self._metered(marked, meter, limiter) if meter else marked()
                 return _after(tries, await call, meter)
             except CallFailed as failure:
                 if not self.settings.retries or not worth_retrying(failure):
@@ -195,7 +213,7 @@ class Caller:
             if self.stopped and self.stopped.status is not RunStatus.CAPPED:
                 usd = 0.0
                 raise Stopped
-            reply: Any = await self._timed(send)
+            reply: Any = await send()
             usd = reply.cost.usd if hasattr(reply, "cost") else None
             limiter.succeeded(reply.usage.output_tokens if hasattr(reply, "usage") else None)
         except CallFailed as failure:
@@ -241,15 +259,19 @@ class Caller:
             await asyncio.sleep(min(left, STOP_POLL_S))
         raise Stopped
 
-    async def _timed(self, send: Send[R]) -> R:
-        started = time.perf_counter()
+    async def _timed(self, send: Send[R], tries: list[FailedTry]) -> R:
+        limit = asyncio.timeout(self.settings.timeout)
+        token = _UNDER_WAY.set((limit, tries))
+        started = time.perf_counter() - (limit.when() or 0)  # so it moves with the deadline
         try:
-            async with asyncio.timeout(self.settings.timeout):
+            async with limit:
                 reply: Any = await send()
         except TimeoutError:
             raise CallFailed(f"no reply within {self.settings.timeout:g} s") from None
-        timed: R = msgspec.structs.replace(reply, latency_s=time.perf_counter() - started)
-        return timed
+        finally:
+            _UNDER_WAY.reset(token)
+        seconds = max(time.perf_counter() - started - (limit.when() or 0), 0.0)
+        return cast(R, msgspec.structs.replace(reply, latency_s=seconds))
 
 
 def _refuses_all(

@@ -231,6 +231,27 @@ def test_a_hung_call_costs_only_its_own_case(project, monkeypatch, kind, hang):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("fault", ["time.sleep(60)", "os._exit(1)"])
+def test_a_slow_import_is_not_held_against_the_calls_beside_a_fault(project, monkeypatch, fault):
+    monkeypatch.setattr(workers, "STUCK_AFTER_S", 0.5)
+    source = f"""
+        import asyncio, os, time
+        time.sleep(1.1)
+        async def answer(q):
+            await asyncio.sleep(0.05)
+            if q == "q00": {fault}
+            await asyncio.sleep(0.05)
+            return q
+        """
+    project.write("bot.py", source)
+    ran = project.run(questions(3), {"bot": bot()}, ANY, settings={"timeout": 1, "retries": 1})
+    rows = project.sql("select latency_s from results where status = 'pass'")
+    assert [row["latency_s"] < 1 for row in rows] == [True, True]
+    if "sleep" in fault:
+        assert ran.run["retries"] == {"held up by another call": 2, "no reply": 1}
+
+
+@pytest.mark.slow
 def test_a_new_worker_never_answers_from_edited_code(project):
     source = """
         import os

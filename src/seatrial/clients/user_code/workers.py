@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from seatrial.clients.calls import Attempt
+from seatrial.clients.calls import Attempt, starting
 from seatrial.clients.user_code.load import Code, explained
 from seatrial.clients.user_code.modules import (
     callers_folder,
@@ -69,6 +69,7 @@ class Process:
     def __init__(self, runtime: Runtime) -> None:
         self.loads: dict[str, Future[Reply]] = {}
         self.is_over = self.has_abandoned = False
+        self.blocker: int | None = None  # the call that held its loop, if it could tell
         self._ids, self._lock = itertools.count(), threading.Lock()
         self._waiting: dict[int, Future[Reply]] = {}
         self._lines: SimpleQueue[bytes] = SimpleQueue()
@@ -204,7 +205,8 @@ class WorkerCode(Code):
     async def run(self, do: str, attempt: Attempt | None, **given: Any) -> Any:
         assert attempt
         host, who = await self._host(attempt), (attempt.row_key, attempt.repeat)
-        process = await host.process(self._spare)
+        with starting(was_held_up=False):
+            process = await host.process(self._spare)
         if host.served.get(who, process) is not process:
             why = "the target's process ended during this case, and took its state with it"
             raise CallFailed(why, permanent=True)
@@ -212,8 +214,10 @@ class WorkerCode(Code):
         is_isolated = do != "mistakes" and who in host.suspects
         process = Process(self.runtime) if is_isolated else process
         try:
-            await self._load_in(process)
+            with starting(was_held_up=is_isolated and host.is_bystander(who)):
+                await self._load_in(process)
             number, sent = process.send(do, self.reference, given)
+            host.last_calls[who] = process, number
             try:
                 reply = await asyncio.wrap_future(sent)
             except asyncio.CancelledError:
@@ -291,6 +295,7 @@ class _Host:
         self.names: dict[str, Path] = {}  # of the modules in it, and where each is from
         self.suspects: set[tuple[str, int]] = set()  # by case and repeat
         self.served: dict[tuple[str, int], Process] = {}  # which may hold the case's state
+        self.last_calls: dict[tuple[str, int], tuple[Process, int]] = {}
         self._runtime = runtime
         self._process: Process | None = None
         self._probes: set[asyncio.Task[None]] = set()
@@ -314,6 +319,10 @@ class _Host:
             self._process = found if found and not found.is_over else Process(self._runtime)
         return self._process
 
+    def is_bystander(self, who: tuple[str, int]) -> bool:
+        process, call = self.last_calls[who]
+        return process.blocker not in (None, call)
+
     def abandon(self, process: Process, call: int, who: tuple[str, int]) -> None:
         """A call that holds the worker's loop or the interpreter's lock would hang all others."""
 
@@ -324,6 +333,10 @@ class _Host:
                 ):
                     return
             self.suspects.add(who)
+            with suppress(TimeoutError):
+                told = asyncio.wrap_future(process.send("blocker", "", {})[1])
+                reply = await asyncio.wait_for(told, STUCK_AFTER_S)
+                process.blocker = reply.get("value", process.blocker)
             await asyncio.to_thread(process.close, 0)
 
         process.has_abandoned = True

@@ -74,7 +74,7 @@ class Server:
             self._loop.call_soon_threadsafe(self._start, request, context=contextvars.Context())
             return
         try:
-            owner = self if request["do"] in ("load", "environment") else self._callee(request)
+            owner = self if hasattr(self, request["do"]) else self._callee(request)
             self._reply(request, {"value": getattr(owner, request["do"])(**request["with"])})
         except Exception as error:
             self._reply(request, _failed(error))
@@ -90,6 +90,10 @@ class Server:
         sites = (site for site in sys.path if site.endswith("-packages") and os.path.isdir(site))  # noqa: PTH112
         names = {name for site in sites for name in os.listdir(site)}  # noqa: PTH208
         return [sys.version.split()[0], *sorted(name for name in names if name.endswith("-info"))]
+
+    def blocker(self) -> int | None:
+        running = asyncio.current_task(self._loop)
+        return next((call for call, task in self._tasks.copy().items() if task is running), None)
 
     def _callee(self, request: dict[str, Any]) -> Callee:
         return self._callees[request["function"]]

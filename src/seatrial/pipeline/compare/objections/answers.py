@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from seatrial.clients.calls import HELD_UP
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run
 from seatrial.core.util.json import with_texts, without
@@ -131,10 +132,10 @@ def _hollow(workspace: Workspace, run: Run) -> pl.DataFrame:
 
 
 def _own_faults(workspace: Workspace, run: Run) -> pl.DataFrame:
-    """A 429 says that the trial asked too fast, which is no fault of the service."""
+    """A 429 says that the trial asked too fast, and a call that hung is counted once."""
     if not run.retries:
         return pl.DataFrame(schema={"row_key": pl.String, "causes": pl.List(pl.String)})
-    faults = pl.col("causes").list.filter(pl.element() != "HTTP 429")
+    faults = pl.col("causes").list.filter(~pl.element().is_in(["HTTP 429", HELD_UP]))
     return retries_of(workspace, run).with_columns(faults).filter(pl.col("causes").list.len() > 0)
 
 
