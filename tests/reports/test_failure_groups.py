@@ -124,3 +124,10 @@ def test_any_text_is_grouped():
         texts = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(2 * size)]
         broken = [Answered(str(i), texts[i], texts[-i]) for i in range(size)]
         assert sum(len(keys) for _, keys in failure_groups(broken, broken[::3])) == size
+
+
+@pytest.mark.parametrize("answer", ["No", "other"])
+def test_one_answer_for_every_case_is_one_group(answer):
+    broken = [Answered(str(i), answer, "yes " * i, [("contains", str(i))]) for i in range(1, 17)]
+    [(title, keys)] = failure_groups(broken, [])
+    assert (title, len(keys)) == (f'The answer is always "{answer}" (fails contains)', 16)

@@ -26,6 +26,7 @@ Trait = tuple[str, str]  # its kind and its text
 _KINDS = {
     "form": (1.0, 0.01, 1.0), "column": (0.9, 0.01, 0.85), "reason": (0.9, 0.15, 0.85),
     "word": (0.8, 0.01, 0.85), "check": (0.35, 0.01, 0.7), "length": (0.3, 0.15, 0.7),
+    "same": (0.4, 0.6, 1.0),
 }  # fmt: skip
 _MARKS = string.punctuation + "\u201c\u201d\u2026\u2014"
 _SPACES = str.maketrans(_MARKS, " " * len(_MARKS), "'\u2019")
@@ -135,6 +136,8 @@ def _traits(case: Answered, telling: set[str]) -> Iterator[Trait]:
     yield from _changes(case)
     yield from (("word", word) for word in telling.intersection(words))
     yield from (("column", column) for column in case.columns)
+    if words and len(case.after) < 200:
+        yield "same", case.after.strip()
     for check, reason in case.failed:
         yield "reason", f"{check}: {reason[:200]}"
         yield "check", f"{check}: {_PARTICULARS.sub('…', reason[:200])}"
@@ -233,6 +236,8 @@ def _title(trait: Trait, cases: Sequence[Answered]) -> str:
     kind, text = trait
     if kind in {"reason", "check"}:
         return f"Fails {excerpt(text, 120)}" if text else "The score is lower"
+    if kind == "same":
+        text = f"The answer is always {quoted(text)}"
     if kind == "word":
         text = f"The answer says {_phrase(text, cases[:20])}"
     checks, count = Counter(map(_checks, cases)).most_common(1)[0]
