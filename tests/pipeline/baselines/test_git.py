@@ -326,3 +326,24 @@ def test_deletion_reaches_kept_answers_and_checkouts(project, serve):
     assert not project.sql("SELECT row_key FROM results WHERE output = 'Ada-private'")
     files = (file for file in Path(".seatrial").rglob("*") if file.is_file())
     assert not [file for file in files if b"Ada-private" in file.read_bytes()]
+
+
+@pytest.mark.slow
+def test_latest_is_never_a_run_that_broke_against_an_earlier_one(chat):
+    chat.write("bad")
+    good = chat.run(code=5)[0]["comparisons"][0]["baseline_id"]
+    for _ in range(2):
+        again = chat.project.ok("run", "suite.yaml", "--baseline", "latest", code=5)
+        assert again["comparisons"][0]["baseline_id"] == good
+
+
+@pytest.mark.slow
+def test_a_module_named_from_the_root_is_the_commits_for_a_suite_in_a_subfolder(project):
+    python_app(project, function="shop.bot:answer")
+    Path("evals").mkdir()
+    for file in list(Path().glob("suite.*")):
+        file.rename("evals" / file)
+    branch_off()
+    project.write("src/shop/limit.py", "WRONG = 30\n")
+    outcome = project.ok("run", "evals/suite.yaml", "--baseline", "git:main", code=5)
+    assert [run["passed"] for run in outcome["runs"]] == [80, 50]

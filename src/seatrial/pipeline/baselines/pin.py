@@ -13,7 +13,7 @@ from seatrial.core.result import Status
 from seatrial.core.run import BY_ASSISTANT, LATEST, Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.baselines.regrade import graded_alike
+from seatrial.pipeline.baselines.regrade import graded_alike, origin
 from seatrial.pipeline.compare.objections.answers import weakness
 from seatrial.pipeline.compare.paired import compare
 from seatrial.pipeline.compare.scores import Pair
@@ -182,7 +182,7 @@ def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) ->
             raise PrerequisiteFailed(f"The baseline is missing: {suite.name} has no whole run yet.")
         runs = list_runs(workspace, trial_id=latest[0].trial_id)
         namesakes = {run.target: run for run in runs}
-        return {name: namesakes.get(name, runs[-1]) for name in suite.targets}
+        return {name: _unbroken(workspace, namesakes.get(name, runs[-1])) for name in suite.targets}
     if _is_run_id(wanted):
         try:
             return dict.fromkeys(suite.targets, find_run(workspace, wanted))
@@ -196,6 +196,18 @@ def stored_baselines(workspace: Workspace, request: RunRequest, suite: Suite) ->
         return dict.fromkeys(suite.targets, runs[0])
     by_target = {run.target: run for run in runs}
     return _for_each_target(by_target, suite, f"is in {wanted}", f"It has {some([*by_target])}.")
+
+
+def _unbroken(workspace: Workspace, run: Run) -> Run:
+    """What the run broke against, if it did. Or else the same command twice would ship a drop."""
+    for outcome in list_outcomes(workspace, 1, id=run.trial_id):
+        runs = {each.id: each for each in outcome.runs}
+        for c in outcome.comparisons:
+            before = runs[c.baseline_id]
+            is_earlier = before.git or before.trial_id != run.trial_id
+            if is_earlier and (c.candidate_id, c.verdict) == (run.id, Verdict.DONT_SHIP):
+                return origin(workspace, before)
+    return run
 
 
 def _for_each_target(runs: dict[str, Run], suite: Suite, where: str, hint: str) -> dict[str, Run]:
