@@ -17,7 +17,7 @@ from seatrial.core.run import Run
 from seatrial.core.spec.selector import values_in
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import cases_of
+from seatrial.datasets.revisions import cases_by_key, cases_of
 from seatrial.reports.cause_text import shortened
 from seatrial.reports.csv import reason
 from seatrial.reports.diff import diff_of
@@ -63,11 +63,11 @@ def without_quotations(outcome: Outcome, title: str) -> Outcome:
     return replace(outcome, comparisons=tuple(comparisons), tried=())
 
 
-def _answers(workspace: Workspace, run: Run, keys: Sequence[str], first: Status) -> Rows:
+def _answers(workspace: Workspace, run: Run, keys: Sequence[str] | None, first: Status) -> Rows:
     """By key. Of several repeats, one with the status `first`."""
     evidence, output = pl.col("evidence").str, pl.col("output").fill_null("")
     rows = RESULTS.scan(workspace, run_id=run.id).filter(
-        pl.col("row_key").is_in(list(keys)), pl.col("repeat") < run.repeats
+        keys is None or pl.col("row_key").is_in(list(keys)), pl.col("repeat") < run.repeats
     )
     member, half = pl.element().struct.field, LONGEST_TEXT // 2
     is_failure = (member("status") == Status.FAIL) & (member("grader") != PART)
@@ -108,10 +108,10 @@ def _tried(workspace: Workspace, outcome: Outcome) -> Iterator[BeforeAfter]:
     # A baseline that cannot be compared may have answered another question.
     baselines = {c.candidate_id: runs[c.baseline_id] for c in outcome.comparisons if c.compatible}
     for run in candidates_of(outcome):
-        cases = {case.row_key: case for case in cases_of(workspace, run)}
-        new, baseline = _answers(workspace, run, [*cases], Status.FAIL), baselines.get(run.id)
+        new, baseline = _answers(workspace, run, None, Status.FAIL), baselines.get(run.id)
         keys = sorted(new, key=lambda key: (new[key]["status"] == Status.PASS, key))[:CASES_TRIED]
         old = _answers(workspace, baseline, keys, Status.PASS) if baseline else {}
+        cases = cases_by_key(workspace, run, keys)
         yield from (_before_after(run, cases[key], old, new) for key in keys)
 
 

@@ -12,7 +12,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
 from seatrial.core.util.text import as_text, to_json
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.revisions import CASES, cases_of
+from seatrial.datasets.revisions import CASES
 from seatrial.store.results import RESULTS
 
 MOST_BYTES = 20_000_000
@@ -41,9 +41,8 @@ def embed_cases(workspace: Workspace, outcome: Outcome) -> Embedded:
     run_ids = [run.id for run in outcome.runs]
     results, cases = RESULTS.scan(workspace, run_id=run_ids), scan_cases(workspace, outcome)
     if (last := outcome.runs[-1]).partial:  # its baseline may be whole
-        results = results.filter(
-            pl.col("row_key").is_in([c.row_key for c in cases_of(workspace, last)])
-        )
+        keys = CASES.scan(workspace, dataset=last.dataset, revision=last.revision).select("row_key")
+        results = results.filter(pl.col("row_key").is_in(keys.collect().to_series().implode()))
     outputs = {column_key(name) for run in outcome.runs for name in run.output_columns}
     ranked = _ranked(results, outcome)
     chosen = _within_budget(ranked.head(MOST_CASES), results, cases, recorded=bool(outputs))
