@@ -1,7 +1,7 @@
 """The ratio of two paired means, such as cost or latency.
 
 Its interval holds each ratio that the rule for scores does not rule out, and so allows for
-dear answers being more common than they were in the sample.
+dear answers being more common than they were in the sample, or absent from it.
 """
 
 import math
@@ -13,6 +13,8 @@ from scipy.optimize import brentq
 
 from seatrial.stats.paired import Differences, Floats
 from seatrial.stats.verdict import Rule
+
+UNSEEN = 5  # an answer that the sample missed may overspend by this many times the mean
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ def _highest(x: Floats, y: Floats, rule: Rule, limit: float) -> float:
 
     def excess(share: float) -> float:
         allowed, spent = share * x, (1 - share) * y
-        room = Differences.of((allowed - spent) / (max(allowed.max(), spent.max()) or 1.0))
+        most = max(allowed.max(), spent.max(), UNSEEN * spent.mean())
+        room = Differences.of((allowed - spent) / (most or 1.0))
         return room.z_or_root(0.0) - rule.c_lower(room)
 
     at_limit = limit / (1 + limit)
