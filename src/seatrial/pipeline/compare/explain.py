@@ -18,14 +18,13 @@ RANK_METRICS = {"recall", "recall_at_k", "precision", "mrr", "ndcg"}
 
 
 def notes_on(outcome: Outcome) -> Iterator[str]:
-    planned = sum(run.cases * run.repeats for run in outcome.runs if run.live)
+    asked = (r for r in outcome.runs if r.unanswered or r.trial_id == outcome.runs[-1].trial_id)
+    planned = sum(run.cases * run.repeats for run in asked if run.live)
     if saved := outcome.calls_saved:
         yield f"Stopping early saved {saved:,} of {planned:,} calls ({percent(saved / planned)})."
     if saved := outcome.calls_saveable:
-        trial = outcome.runs[-1].trial_id
-        made = sum(r.cases * r.repeats for r in outcome.runs if r.live and r.trial_id == trial)
-        share = percent(saved / made)
-        yield f"--early-stop would have saved about {saved:,} of {made:,} calls ({share})."
+        share = percent(saved / planned)
+        yield f"--early-stop would have saved about {saved:,} of {planned:,} calls ({share})."
     if outcome.tied_with_best:
         best, *others = outcome.tied_with_best
         yield f"These cases cannot tell {best}, the best, apart from {some(others, 20)}."
@@ -146,7 +145,8 @@ def _reason(comparison: Comparison) -> str:
     if comparison.verdict is Verdict.SHIP and high < 0:
         sentence += f", a real drop but inside the {comparison.margin * 100:.3g}-point margin"
     if comparison.stopped_after:
-        sentence += f", decided after {counted(comparison.stopped_after, 'case')}"
+        how = "stopped" if comparison.verdict is Verdict.NEED_MORE_DATA else "decided"
+        sentence += f", {how} after {counted(comparison.stopped_after, 'case')}"
     if comparison.unknown:
         total = comparison.pairs + comparison.unknown
         sentence += f", with {comparison.unknown:,} of {total:,} cases unknown"
@@ -161,6 +161,8 @@ def _next_step(comparison: Comparison) -> str:
     if comparison.verdict is Verdict.DONT_SHIP:
         finding = f"A gain of {margin} is ruled out" if must_be_better else "The drop is real"
         return f"{finding}. Read what broke: seatrial runs show {comparison.candidate_id} --broke"
+    if comparison.stopped_after:
+        return f"Run the rest of the cases: seatrial resume {comparison.candidate_id}"
     if (more := comparison.more_cases) is None:
         if comparison.baseline_id.rpartition("-")[0] != comparison.candidate_id.rpartition("-")[0]:
             return f"{retry_errors(comparison.candidate_id)} (or the baseline's, if they are there)"
