@@ -207,3 +207,43 @@ def test_the_best_of_bad_candidates_does_not_ship(project, models):
     targets = priced(models, better=1, close=1, worse=1)
     ran = project.run(questions(400), targets, YES, gate={"select": "best"}, args=["--early-stop"])
     assert (ran.code, ran.json["best"]) == (5, None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gate", [{"max_cost_increase": 0.5}, {"slices": ["part"]}])
+def test_the_runner_up_goes_on_if_the_leader_may_not_ship(project, serve, gate):
+    def reply(seen):
+        if seen.prompt.startswith("rare"):
+            return "no" if seen.body["model"] == "better" else "yes"
+        return "no" if seen.prompt[-1] in FAILS[seen.body["model"]] else "yes"
+
+    server, gate = serve(reply), gate | {"select": "best"}
+    cases = [*questions(200), *({"input": f"rare {n}", "part": "rare"} for n in range(6))]
+    targets, settings = priced(server, old=1, same=1, better=9), {"seed": 0}
+    ran = project.run(cases, targets, YES, gate=gate, settings=settings, args=["--early-stop"])
+    assert (ran.code, ran.json["best"], ran.run["errors"]) == (0, "same", 0)
+    assert max(Counter((seen.body["model"], seen.prompt) for seen in server.seen).values()) == 1
+
+
+def test_a_ship_whose_cost_turns_out_unknown_does_not_end_the_search(project):
+    costs = {"old": "high", "patchy": "low", "known": "high"}
+    targets = {name: {"type": "recorded", "output": name, "cost": c} for name, c in costs.items()}
+    cases = [
+        row | dict.fromkeys(costs, "yes") | {"low": None if n % 40 == 7 else 1, "high": 2}
+        for n, row in enumerate(questions(200))
+    ]
+    more = {"gate": {"select": "cheapest"}, "settings": {"seed": 2}, "args": ["--early-stop"]}
+    ran = project.run(cases, targets, YES, **more)
+    assert (ran.code, ran.json["cheapest"]) == (0, "known")
+    assert ran.comparison["verdict"] == "ship"  # it was priced, went first, and shipped
+
+
+def test_savings_leave_out_a_stored_baseline_and_an_open_verdict_says_resume(project, models):
+    target = {"m": {"type": "chat", **models.chat()}}
+    old = project.run(questions(150), target, YES, args=["--models", "old"]).run["id"]
+    args = ["--models", "same", "--baseline", old, "--early-stop"]
+    ran = project.run(questions(150), target, YES, args=args)
+    assert "Stopping early saved 45 of 150 calls (30.0%)." in ran.json["notes"]
+    stricter = project.cli("compare", old, ran.run["id"], "--margin", 0.01, "--json").json
+    assert stricter["summary"].endswith("stopped after 105 cases.")
+    assert stricter["next_step"].endswith(f"seatrial resume {ran.run['id']}")

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace as copy_with
 from functools import cached_property
 
@@ -93,6 +93,8 @@ class Race(ABC):
         self.trial, self.runs, self.gate = trial, runs, trial.suite.gate
         self.scores = Scores(trial, runs)
         self.stopped: dict[str, InterimLook] = {}
+        # With no_new_failures, no Ship is known until the breaks are confirmed, at the end.
+        self._select = None if self.gate.no_new_failures else self.gate.select
         self._candidates = [run for run in runs if run.baseline_id]
         cases, gate = trial.dataset.cases, self.gate
         slices = gated_slices(cases, gate).values()
@@ -120,11 +122,10 @@ class Race(ABC):
         self.stopped[run_id] = look
 
     def run(self) -> None:
-        # With no_new_failures, no Ship is known until the breaks are confirmed, at the end.
-        if self.gate.select == "cheapest" and not self.gate.no_new_failures:
+        if self._select == "cheapest":
             self._cheapest_first()
         else:
-            self._together(self._candidates)
+            self._best_first(self._candidates)
         for run in self.runs:
             looks = [self.stopped.get(c.id) for c in self._candidates if c.baseline_id == run.id]
             if looks and all(looks):
@@ -133,16 +134,30 @@ class Race(ABC):
     def _cheapest_first(self) -> None:
         first = self.trial.looks[0]
         self.ask(self._with_baselines(self._candidates), range(first.cases))
-        self.wait()
         costs = self.costs(self._candidates, first.cases)
         queue = sorted(self._candidates, key=lambda run: (costs[run.id] is None, costs[run.id]))
         while queue:
             run = queue.pop(0)
             self._together([run])
-            if queue and costs[run.id] is not None and self._ships(run):
+            if queue and self._ships(run) and self.costs([run], run.cases)[run.id] is not None:
                 break
         for run in queue:
             self.stop(run.id, replace(first, why=Halt.NOT_NEEDED))
+
+    def _best_first(self, going: list[Run]) -> None:
+        """Those that fell behind go on if a leader is held back by anything but its score."""
+        self._together(going)
+        behind = [r for r in going if (at := self.stopped.get(r.id)) and at.why is Halt.BEHIND]
+        leaders = [run for run in going if run not in behind]
+        if behind and not any(map(self._ships, leaders)) and any(map(self._scores_well, leaders)):
+            for run in behind:
+                del self.stopped[run.id]
+            self._best_first(behind)
+
+    def _scores_well(self, run: Run) -> bool:
+        look = self.stopped.get(run.id)
+        verdict = next(self._verdicts(run, look))
+        return verdict is not Verdict.DONT_SHIP if look else verdict is Verdict.SHIP
 
     def _ships(self, run: Run) -> bool:
         if look := self.stopped.get(run.id):
@@ -167,7 +182,7 @@ class Race(ABC):
                 self.ask(run_ids, range(asked, end))
                 asked = max(asked, end)
             self.wait(looked := look.cases)
-            if self.gate.select == "best" and number % 2 == 0:
+            if self._select == "best" and number % 2 == 0:
                 going = self._without_laggards(going, look)
             due = [run for run in going if not_before[run.id] <= look.cases]
             for run in self._look(due, look, may_ship=self._may_ship(going)):
@@ -196,9 +211,13 @@ class Race(ABC):
         least = self.gate.min_pass_rate or 0.0
         if (could_pass[self._critical] < 1).any() or round(could_pass.mean(), 12) < least:
             return Verdict.DONT_SHIP
-        cases = look.cases if look else len(could_pass)
+        return Verdict.overall(self._verdicts(run, look))
+
+    def _verdicts(self, run: Run, look: InterimLook | None) -> Iterator[Verdict]:
+        """The first is on the first metric, and on every case."""
+        cases = look.cases if look else run.cases
         parts = [np.arange(cases), *(part[part < cases] for part in self._slices)]
-        return Verdict.overall(
+        return (
             (Betting.at(rule, look.share) if look else rule).decide(
                 *self.scores.differences(run.baseline_id or "", run.id, metric, part)
             )
@@ -207,7 +226,7 @@ class Race(ABC):
         )
 
     def _may_ship(self, going: Sequence[Run]) -> bool:
-        return not (self.gate.needs_every_case or (self.gate.select == "best" and len(going) > 1))
+        return not (self.gate.needs_every_case or (self._select == "best" and len(going) > 1))
 
     def _soonest_ship(self, run: Run, looked: int) -> int:
         """The first look that a run of ties from here would ship at, or the end."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Verdict
-from seatrial.core.run import InterimLook, Run, RunStatus
+from seatrial.core.run import Halt, InterimLook, Run, RunStatus
 from seatrial.pipeline.baselines.own_suite import with_baseline_suite
 from seatrial.pipeline.baselines.regrade import (
     stored_baseline_ids,
@@ -140,9 +140,11 @@ class LiveRace(Race):
 
     def stop(self, run_id: str, look: InterimLook) -> None:
         super().stop(run_id, look)
-        self._worker.dropped.add(run_id)
+        if look.why is not Halt.BEHIND:  # it may yet go on, and no case is asked for twice
+            self._worker.dropped.add(run_id)
 
     def costs(self, runs: Sequence[Run], cases: int) -> dict[str, float | None]:
+        self.wait()
         self._dispatcher.writer.store()
         return mean_costs(self.trial.workspace, runs, cases)
 
