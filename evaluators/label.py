@@ -39,6 +39,7 @@ _IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around
 # "A", "I", "no" and "other" are ordinary words when another word follows.
 _ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but|category|class)\b)\w)"
 _LETTER = rf"[B-HJ-Z]|(?<=[a-z,] )A|[AI]{_ORDINARY}|(?<=\()[a-z](?=\))|^[a-z](?=[.)]?$)"
+_IN_OPTION = re.compile(r"(\b[A-Z]\) (?:[A-Z][a-z]+ )+)[A-Z]\b(?!\))")  # the D of "C) Vitamin D"
 
 
 def _spaced(text: str) -> str:
@@ -124,7 +125,7 @@ class Label(TextCheck):
         """The classes that the answer names, and whether it denies one."""
         if len(text) < 40 and (whole := self._classes.get(_key(text))):
             return [whole], False
-        text = _spaced(text) if self._are_letters else folded(_spaced(text))
+        text = _IN_OPTION.sub(r"\1", _spaced(text)) if self._are_letters else folded(_spaced(text))
         marked = _MARKED.findall(text)
         clauses = [clause for is_final, _, clause in marked if is_final][-1:]
         clauses = clauses or [clause for *_, clause in marked]

@@ -130,3 +130,4 @@ def test_a_run_counts_its_faulty_fields_by_kind(project):
     ran = project.run(cases, recorded("out"), [{"type": "fields", "threshold": 0.1}])
     counts = {"wrong": 1, "missing": 3, "invented": 3, "unread_answers": 1}
     assert ran.run["field_faults"] == {"fields": counts}
+    assert "out on fields: wrong 1, missing 3, invented 3, unread answers 1." in ran.json["notes"]

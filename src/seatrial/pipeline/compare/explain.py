@@ -62,6 +62,9 @@ def _run_notes(run: Run) -> Iterator[str]:
     for check in run.label_checks:
         accuracy, f1 = (percent(run.metrics.get(f"{check}.{key}")) for key in (ACCURACY, MACRO_F1))
         yield f"{run.target} on {check}: accuracy {accuracy}, macro-F1 {f1}."
+    for check, faults in run.field_faults.items():
+        if counts := [f"{kind.replace('_', ' ')} {n:,}" for kind, n in faults.items() if n]:
+            yield f"{run.target} on {check}: {', '.join(counts)}."
     if not run.sandbox:
         yield f"The sandbox was off for {run.target}: its tools ran for real."
     if run.unread_references:
