@@ -247,3 +247,15 @@ def test_savings_leave_out_a_stored_baseline_and_an_open_verdict_says_resume(pro
     stricter = project.cli("compare", old, ran.run["id"], "--margin", 0.01, "--json").json
     assert stricter["summary"].endswith("stopped after 105 cases.")
     assert stricter["next_step"].endswith(f"seatrial resume {ran.run['id']}")
+
+
+def test_a_few_hollow_answers_at_a_look_keep_the_run_going(project):
+    cases = [
+        {"row_key": f"k{n}", "input": f"q{n}", "old": "yes", "new": "yes" if n % 18 else "[]"}
+        for n in range(400)
+    ]
+    checks, settings = [{"type": "not_contains", "text": "sorry"}], {"seed": 0}
+    ran = project.run(
+        cases, recorded("old", "new"), checks, settings=settings, args=["--early-stop"]
+    )
+    assert (ran.code, ran.json["withheld"][0]["condition"]) == (6, "hollow_answers")

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from seatrial.core.outcome import Comparison, GateCheck
+from seatrial.core.outcome import Comparison, GateCheck, Verdict
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.scores import Pair
+from seatrial.stats.paired import Differences
 from seatrial.suites.gate import Gate
 
 
@@ -29,6 +30,13 @@ class Evidence:
     @property
     def runs(self) -> list[Run]:
         return [run for run in (self.baseline, self.candidate) if run]
+
+    def is_worse(self, differences: Differences) -> bool:
+        """A run does not stop early on a drop that the rest of its cases could show to be real."""
+        verdict = self.gate.plain_rule.decide(differences)
+        if self.interim and self.candidate.stopped_at and verdict is Verdict.NEED_MORE_DATA:
+            return differences.mean < 0
+        return verdict is Verdict.DONT_SHIP
 
 
 @dataclass(frozen=True)

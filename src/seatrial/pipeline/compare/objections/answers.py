@@ -67,7 +67,7 @@ def hollow_answers(evidence: Evidence) -> Iterator[Objection]:
     beside = ""
     if pair:
         before = _hollow(workspace, pair.baseline)
-        if not _more_often(pair, before, hollow):
+        if not evidence.is_worse(_as_failures(pair, before, hollow)):
             return
         beside = f", against {len(before):,} of the baseline's"
     elif len(hollow) <= TENTH * _answers(run):
@@ -87,7 +87,7 @@ def unreliable(evidence: Evidence) -> Iterator[Objection]:
         return
     before = _own_faults(workspace, pair.baseline)
     is_own = stored_suite(workspace, run)[0].targets[run.target].is_users_own
-    if is_own and _more_often(pair, before, retried):
+    if is_own and evidence.is_worse(_as_failures(pair, before, retried)):
         yield Objection(
             f"{len(retried):,} of the {_answers(run):,} answers of {run.target} failed at the "
             f"first try, against {len(before):,} of the baseline's: "
@@ -139,12 +139,11 @@ def _own_faults(workspace: Workspace, run: Run) -> pl.DataFrame:
     return retries_of(workspace, run).with_columns(faults).filter(pl.col("causes").list.len() > 0)
 
 
-def _more_often(pair: Pair, before: pl.DataFrame, after: pl.DataFrame) -> bool:
-    """Whether the candidate gets Don't ship, if these answers are each side's only failures."""
+def _as_failures(pair: Pair, before: pl.DataFrame, after: pl.DataFrame) -> Differences:
+    """What the candidate gains, if these answers are each side's only failures."""
     rows = pair.observed(pair.gate.gated_metrics[0]).select("row_key", known=True)
     for name, run, found in (("before", pair.baseline, before), ("after", pair.candidate, after)):
         shares = found.group_by("row_key").agg((pl.len() / run.repeats).alias(name))
         rows = rows.join(shares, on="row_key", how="left").fill_null(0.0)
     units = pair.units(rows)
-    differences = Differences.of((units["before"] - units["after"]).round(12))
-    return pair.gate.plain_rule.decide(differences) is Verdict.DONT_SHIP
+    return Differences.of((units["before"] - units["after"]).round(12))

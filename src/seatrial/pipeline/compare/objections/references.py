@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run
 from seatrial.core.spec.base import as_list
 from seatrial.core.util.text import as_text, counted, folded
@@ -34,7 +33,7 @@ def unread_references(evidence: Evidence) -> Iterator[Objection]:
     if pair:
         units = pair.units(rows.with_columns(known=True))
         differences = Differences.of((units["after"] - units["before"]).round(12))
-        if pair.gate.plain_rule.decide(differences) is not Verdict.DONT_SHIP:
+        if not evidence.is_worse(differences):
             return
         beside = f", against {percent(rows.select(pl.mean('before')).item())} for the baseline"
     elif share > TENTH or not run.text_checks:
