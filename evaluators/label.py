@@ -24,6 +24,9 @@ _MARKED = re.compile(
     r"""|topic)[*"' ]*(?:(:|=)|is\b:?)|\\boxed\{)[\s*]*+(.*?)(?=", ?"\w+":|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
+_RETRACTION = re.compile(
+    r"^\W*(?:actually|wait|correction|on second thoughts?|or)\b.*", re.IGNORECASE | re.MULTILINE
+)
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|cannot|without)|n't"
     r"|\b(?:unlikely|anything but|(?:rather|other) than|instead of|rules? out|ruled out))"
@@ -129,6 +132,8 @@ class Label(TextCheck):
         marked = _MARKED.findall(text)
         clauses = [clause for is_final, _, clause in marked if is_final][-1:]
         clauses = clauses or [clause for *_, clause in marked]
+        if clauses:  # a second thought after the last mark counts with it
+            clauses += _RETRACTION.findall(text, max(mark.end() for mark in _MARKED.finditer(text)))
         found = [each for clause in clauses for each in self._pattern.finditer(clause)]
         # "Label: spam" has answered, with none of the classes, whatever its reason mentions.
         if not (found or any(colon and 0 < len(said.split()) < 3 for _, colon, said in marked)):

@@ -34,6 +34,8 @@ FRAUD = rows({
         (TOPICS, "I did not see it coming. Fraud, clearly", "fraud"),
         (TOPICS, "Label: refund\nWait.\nFinal answer: fraud", "fraud"),
         (TOPICS, "refund or fraud", None),
+        (TOPICS, "Label: refund\nActually, it's fraud", None),
+        (TOPICS, "Actually no refund is asked for.\nLabel: fraud", "fraud"),
         (TOPICS, "The label is fraud. Or perhaps refund.", None),
         (TOPICS, "Label: refund\nLabel: fraud", None),
         (TOPICS, "This is not fraud.", None),
