@@ -40,7 +40,7 @@ FATAL_IN_A_ROW = 5
 SAME_COMPLAINT_IN_A_ROW = 20
 FORGIVEN_THROTTLES = 20
 STOP_POLL_S = 0.2
-LONGEST_START_S = 300.0
+LONGEST_UNTIMED_S = 300.0
 HELD_UP = "held up by another call"
 WRONG_ADDRESS = (
     "\nCheck the model's name and the address; an endpoint usually ends in /v1. "
@@ -60,14 +60,14 @@ _UNDER_WAY: ContextVar[tuple[asyncio.Timeout, list[FailedTry]]] = ContextVar("un
 
 
 @contextmanager
-def starting(*, was_held_up: bool) -> Iterator[None]:
+def untimed(*, was_held_up: bool = False) -> Iterator[None]:
     """No part of the call's timeout or latency. Nor is its last try, if another call spoilt it."""
     limit, tries = _UNDER_WAY.get((None, list[FailedTry]()))
     if was_held_up and tries:
         tries[-1] = FailedTry(HELD_UP, 0.0, tries[-1].may_be_billed)
-    deadline, since = limit and limit.when(), time.perf_counter()
+    deadline, since = limit and not limit.expired() and limit.when(), time.perf_counter()
     if limit and deadline:
-        limit.reschedule(deadline + LONGEST_START_S)
+        limit.reschedule(deadline + LONGEST_UNTIMED_S)
     yield
     if limit and deadline:
         limit.reschedule(deadline + time.perf_counter() - since)

@@ -233,10 +233,11 @@ def test_a_hung_call_costs_only_its_own_case(project, monkeypatch, kind, hang):
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["time.sleep(60)", "os._exit(1)"])
 def test_a_slow_import_is_not_held_against_the_calls_beside_a_fault(project, monkeypatch, fault):
-    monkeypatch.setattr(workers, "STUCK_AFTER_S", 0.5)
+    monkeypatch.setattr(workers, "STUCK_AFTER_S", 1.0)
     source = f"""
-        import asyncio, os, time
+        import asyncio, atexit, os, time
         time.sleep(1.1)
+        atexit.register(time.sleep, 60)
         async def answer(q):
             await asyncio.sleep(0.05)
             if q == "q00": {fault}

@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from seatrial.clients.calls import Attempt, starting
+from seatrial.clients.calls import Attempt, untimed
 from seatrial.clients.user_code.load import Code, explained
 from seatrial.clients.user_code.modules import (
     callers_folder,
@@ -205,7 +205,7 @@ class WorkerCode(Code):
     async def run(self, do: str, attempt: Attempt | None, **given: Any) -> Any:
         assert attempt
         host, who = await self._host(attempt), (attempt.row_key, attempt.repeat)
-        with starting(was_held_up=False):
+        with untimed():
             process = await host.process(self._spare)
         if host.served.get(who, process) is not process:
             why = "the target's process ended during this case, and took its state with it"
@@ -214,7 +214,7 @@ class WorkerCode(Code):
         is_isolated = do != "mistakes" and who in host.suspects
         process = Process(self.runtime) if is_isolated else process
         try:
-            with starting(was_held_up=is_isolated and host.is_bystander(who)):
+            with untimed(was_held_up=is_isolated and host.is_bystander(who)):
                 await self._load_in(process)
             number, sent = process.send(do, self.reference, given)
             host.last_calls[who] = process, number
@@ -226,7 +226,8 @@ class WorkerCode(Code):
                 raise
         finally:
             if is_isolated:
-                await asyncio.to_thread(process.close, STUCK_AFTER_S)
+                with untimed():
+                    await asyncio.to_thread(process.close, STUCK_AFTER_S)
         if "status" in reply:
             host.suspects.add(who)
             why = f"the target's process {ending(reply['status'])}"
