@@ -33,6 +33,9 @@ _FILES = WriterProperties(max_row_group_size=ROWS_PER_CHUNK, compression="SNAPPY
 T = TypeVar("T", bound=msgspec.Struct)
 
 
+_opened: dict[str, tuple[DeltaTable, tuple[int, int]]] = {}
+
+
 class Overtaken(Exception):
     """Another writer took this step of the stream first. Nothing was written."""
 
@@ -78,6 +81,16 @@ class Table:
             raise PrerequisiteFailed(f"{last} is empty, so a write is lost. {MEND}")
         if int((table.metadata().description or "1").split()[-1]) > FORMAT_VERSION:
             raise PrerequisiteFailed(f"A newer Seatrial wrote {workspace.home}. Upgrade to use it.")
+        return table
+
+    def _open_to_read(self, workspace: Workspace) -> DeltaTable | None:
+        """Opened once for as long as its log has not moved: a run reads a table dozens of times."""
+        location = self.location(workspace)
+        if (kept := _opened.get(location)) and kept[1] == _log_state(location, kept[0]):
+            return kept[0]
+        table = self.open(workspace)
+        if table is not None and (state := _log_state(location, table)):
+            _opened[location] = table, state
         return table
 
     def open_or_create(self, workspace: Workspace) -> DeltaTable:
@@ -138,7 +151,7 @@ class Table:
         return table
 
     def steps_taken(self, workspace: Workspace, stream: str) -> int:
-        table = self.open(workspace)
+        table = self._open_to_read(workspace)
         return (table.transaction_version(stream) or 0) if table is not None else 0
 
     def append_step(
@@ -172,7 +185,7 @@ class Table:
     def scan(self, workspace: Workspace, **wanted: str | int | Sequence[str]) -> pl.LazyFrame:
         """The rows whose key columns hold the wanted value, or one of the wanted values."""
         choices = {k: [v] if isinstance(v, str | int) else list(v) for k, v in wanted.items()}
-        table = self.open(workspace)
+        table = self._open_to_read(workspace)
         if table is None or not all(choices.values()):
             return pl.LazyFrame(schema=self.schema)
         pruning = [(column, "in", values) for column, values in choices.items()]
@@ -187,6 +200,15 @@ class Table:
             extra_columns="ignore",
         )
         return rows.filter(True, *(pl.col(key).is_in(values) for key, values in choices.items()))
+
+
+def _log_state(location: str, table: DeltaTable) -> tuple[int, int] | None:
+    """Tells its last commit from any other. None if there is a later one, or it is not local."""
+    last, later = (f"{location}/_delta_log/{table.version() + n:020}.json" for n in (0, 1))
+    with suppress(OSError):
+        status = Path(last).stat()
+        return None if Path(later).exists() else (status.st_ino, status.st_mtime_ns)
+    return None
 
 
 def in_order(rows: pl.LazyFrame, clock: str) -> pl.LazyFrame:
