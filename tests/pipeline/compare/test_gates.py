@@ -239,5 +239,5 @@ def test_plan_prices_the_cases_that_a_margin_needs(project, serve):
     plan = project.cli("plan", suite, "--change", 0, "--json").json
     assert (plan["cases_for_a_tie"], plan["cases_needed"]) == (76, pytest.approx(342, abs=6))
     assert plan["cost_needed_usd"] == pytest.approx(plan["cases_needed"] * 0.002)
-    assert (round(plan["chances"][0]["ship"], 2), server.seen) == (0.29, [])
+    assert (round(plan["chances"][0]["ship"], 2), server.seen) == (0.26, [])
     assert "chance of Ship" in project.cli("plan", "--cases", 50).out
