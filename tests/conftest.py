@@ -20,7 +20,8 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A Prefect server takes many seconds to start."""
     for item in items:
-        if {"_prefect_server", "served"} & set(item.fixturenames):
+        needs_server = {"_prefect_server", "served"} & set(item.fixturenames)
+        if needs_server and not item.get_closest_marker("cluster"):
             item.add_marker("slow")
 
 
