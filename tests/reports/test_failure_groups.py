@@ -6,6 +6,7 @@ from itertools import combinations
 import pytest
 
 from seatrial.reports.failure_groups import Answered, failure_groups
+from support.project import ROOT
 
 THINGS = "order parcel invoice account refund password voucher address plan device".split()  # noqa: SIM905
 FILLER = (
@@ -131,3 +132,8 @@ def test_one_answer_for_every_case_is_one_group(answer):
     broken = [Answered(str(i), answer, "yes " * i, [("contains", str(i))]) for i in range(1, 17)]
     [(title, keys)] = failure_groups(broken, [])
     assert (title, len(keys)) == (f'The answer is always "{answer}" (fails contains)', 16)
+
+
+def test_a_diff_names_files_as_the_suite_does(project):
+    ran = project.cli("run", ROOT / "examples/durations/suite.yaml", "--json")
+    assert ran.comparison["diff"][1:] == ["- durations.py:current", "+ durations.py:proposed"]

@@ -29,6 +29,7 @@ def diff_of(before: Run, after: Run, old: Spec, new: Spec, folder: Path) -> tupl
     if not (before.live and after.live):
         return ()
     lines = [*changes(old, new), *changes(*_prompt_files(after, old, new, folder))]
+    lines = [line.replace(f" {folder}/", " ") for line in lines]  # paths as the suite has them
     edited = [
         name
         for name, now in after.prompt_files.items()
