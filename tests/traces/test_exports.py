@@ -147,10 +147,64 @@ def test_a_monitor_reads_langfuses_csv_and_names_any_other(tmp_path):
     assert sorted(reading.unreadable.values()) == ["half.csv", "log.csv"]
 
 
-def test_smolagents_task_is_found_where_only_its_model_calls_are_traced():
+def test_an_agents_task_is_found_where_only_its_model_calls_are_traced():
     plan = f"Plan.\nNow begin! Here is your task:\n```\n{QUESTION}\n```\nFirst in part 1, survey."
-    for prompt in (plan, f"New task:\n{QUESTION}"):
+    crew = f"\nCurrent Task: {QUESTION}\n\nThis is the expected criteria for your final answer: A"
+    for prompt in (plan, f"New task:\n{QUESTION}", crew):
         assert observe(generation([ASKED | {"content": prompt}], REPLY)).input == QUESTION
+
+
+def test_a_code_agents_answer_is_its_final_answer_whatever_was_traced():
+    [otlp] = recorded("smolagents_code")
+    [scope] = otlp["resourceSpans"][0]["scopeSpans"]
+    models = [span for span in scope["spans"] if span["name"].endswith(".generate")]
+    computed = json.loads(json.dumps(otlp).replace(f"final_answer({ANSWER!r})", "final_answer(x)"))
+    assert (computed != otlp, observe(computed).output) == (True, ANSWER)
+    # Its code called a function that its prompt does not list as a tool.
+    assert (observe(*models).output, observe(*models).tool_calls) == (ANSWER, None)
+    assert observe(models[0]).missing[:2] == ["output", "tool_calls"]
+
+
+FINAL = {"id": "c", "function": {"name": "final_answer", "arguments": {"answer": ANSWER}}}
+SNIPPET = "Write this:\n```python\nfinal_answer('Snow')\n```"
+WRITTEN = [
+    ({"tool_calls": [FINAL], "content": "Thought: done."}, ANSWER, ["final_answer"]),
+    (
+        f"Thought: done.\nCode:\n```py\nfinal_answer(answer={ANSWER!r})\n```",
+        ANSWER,
+        ["final_answer"],
+    ),
+    ("Thought: done.\n<code>final_answer(weather('Oslo'))</code>", None, None),
+    ("Thought: done.\n<code>final_answer('It ra", None, None),
+    (f"Thought: I know it.\nFinal Answer: {ANSWER}", ANSWER, []),
+    ("Thought: I will look.\nAction: weather\nAction Input: Oslo", None, None),
+    (SNIPPET, SNIPPET, []),
+]
+
+
+@pytest.mark.parametrize(("reply", "answer", "tools"), WRITTEN)
+def test_what_a_model_wrote_for_its_framework_is_not_the_answer(reply, answer, tools):
+    message = REPLY | (reply if isinstance(reply, dict) else {"content": reply})
+    for replied in [message] + [reply] * isinstance(reply, str):
+        trace = observe(generation([ASKED], replied))
+        assert trace.output == answer
+        assert (None if trace.tool_calls is None else [c.tool for c in trace.tool_calls]) == tools
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [
+        ("print(weather(city='Oslo'))", [("weather", CITY)]),
+        ("final_answer(weather(town))", [("weather", None), ("final_answer", None)]),
+        ("if wet:\n    weather(city='Oslo')", None),
+        ("list(map(weather, towns))", None),
+    ],
+)
+def test_code_shows_its_tool_calls_only_if_it_runs_straight_through(code, calls):
+    system = {"role": "system", "content": "End with final_answer.\ndef weather(city: string):"}
+    trace = observe(generation([system, ASKED], f"<code>{code}</code>"))
+    assert trace.output is None
+    assert (trace.tool_calls and [(c.tool, c.arguments) for c in trace.tool_calls]) == calls
 
 
 def test_a_time_that_cannot_be_read_is_refused():

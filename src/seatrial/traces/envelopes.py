@@ -16,6 +16,7 @@ Message = dict[str, Any]
 
 QUESTION = ("input", "question", "query", "prompt", "task", "message", "contents", "inputs")
 ANSWER = ("answer", "output", "result", "response", "raw")
+FINAL_ANSWER = "final_answer"  # the tool by which smolagents ends a run
 # What frameworks record beside a question, and beside an answer, that is no part of it.
 _SETTINGS = {
     "stream", "reset", "model", "config", "system", "instructions", "tools", "temperature",
@@ -31,9 +32,11 @@ _CONVERSE_BLOCKS = {"text", "toolUse", "toolResult", "reasoningContent", "image"
 _PRINTED_OBJECT = re.compile(
     r"[A-Z]\w+\(\w+=|<[\w.]+(?: object\b|\()|\w+=(?:'|UUID\().* \w+=", re.DOTALL
 )
-# The user's words in smolagents' prompts for a plan and for a step.
+# The user's words in smolagents' prompts for a plan and for a step, and in CrewAI's.
 _TASK = re.compile(
-    r"\nNow begin! Here is your task:\n```\n(.*)\n```\nFirst in part 1|\ANew task:\n(.*)", re.DOTALL
+    r"\nNow begin! Here is your task:\n```\n(.*)\n```\nFirst in part 1|\ANew task:\n(.*)"
+    r"|\A\s*Current Task: (.*?)\n\nThis is the expected criteria for your final answer",
+    re.DOTALL,
 )
 CALLING = re.compile(r"(?:tool|function)[_-]?(?:call|use)", re.IGNORECASE)
 
@@ -145,18 +148,20 @@ def question_in(messages: list[Message]) -> Any:
     if len(said) != 1:
         return said or None
     task = _TASK.search(said[0]["content"])
-    return task[1] or task[2] if task else said[0]["content"]
+    return task[1] or task[2] or task[3] if task else said[0]["content"]
 
 
-def answer_in(messages: list[Message]) -> str | None:
+def answer_in(messages: list[Message]) -> Any:
     """The closing reply. Words that come with a tool call are not yet the answer."""
     last = messages[-1] if messages else {}
-    is_answer = role_of(last) == "assistant" and not CALLING.match(
-        as_text(last.get("finish_reason"))
-    )
+    if role_of(last) != "assistant" or (calls := calls_in([last])) is None:
+        return None
+    if calls and calls[-1].tool == FINAL_ANSWER:
+        return unwrapped(calls[-1].arguments, ANSWER)
     # A provider's own search is called, and answered, inside the reply.
-    calls = calls_in([last]) if is_answer else None
-    return None if calls is None or any(c.result is None for c in calls) else text_of(last) or None
+    if CALLING.match(as_text(last.get("finish_reason"))) or any(c.result is None for c in calls):
+        return None
+    return text_of(last) or None
 
 
 def unwrapped(payload: Any, keys: tuple[str, ...] = ()) -> Any:

@@ -12,6 +12,7 @@ from seatrial.core.spec.json import json_or_text
 from seatrial.core.trace import Passage, ToolCall
 from seatrial.core.util.text import as_text
 from seatrial.traces import envelopes
+from seatrial.traces.actions import as_meant
 from seatrial.traces.conventions import (
     call_of,
     input_of,
@@ -20,9 +21,9 @@ from seatrial.traces.conventions import (
     passages_of,
     system_of,
 )
-from seatrial.traces.envelopes import CALLING, calls_in, messages_in
+from seatrial.traces.envelopes import CALLING, FINAL_ANSWER, calls_in, messages_in
 from seatrial.traces.observed import Observed
-from seatrial.traces.spans import ASKED, Span
+from seatrial.traces.spans import ASKED, Span, first
 
 COSTS = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
 MODELS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
@@ -114,9 +115,14 @@ class SpanTree:
 
     def _output(self, line: list[Span]) -> Any:
         for span in line:
-            given = envelopes.unwrapped(output_of(span), envelopes.ANSWER)
+            if first(input_of(span), "memory_step"):
+                continue  # a step of smolagents, whose output is what its code printed
+            given = envelopes.unwrapped(_reply(span), envelopes.ANSWER)
             if (messages := messages_in(given)) is not None:
-                return envelopes.answer_in(messages)
+                tools = (s for s in self._of_kind("TOOL") if (s.start or 0) >= (span.start or 0))
+                ends = [call_of(tool).result for tool in tools if tool.tool == FINAL_ANSWER]
+                answer = envelopes.answer_in(messages)
+                return ends[-1] if answer is None and ends else answer
             is_reply = span is line[-1] and isinstance(given, str) and given.strip()
             if is_reply or envelopes.is_legible(given):
                 return given
@@ -183,9 +189,21 @@ class SpanTree:
         return tuple(passage for span in outer for passage in found[span.id]) or None
 
 
+def _reply(span: Span) -> Any:
+    """Its output. What a model wrote for its framework to act on is not what the user got."""
+    given = output_of(span)
+    if kind_of(span) != "LLM":
+        return given
+    if messages := messages_in(given):
+        return [*messages[:-1], as_meant(messages[-1], system_of(span))]
+    said = {"role": "assistant", "content": given}
+    meant = as_meant(said, system_of(span))
+    return given if meant is said else [meant]
+
+
 def _asked_for(span: Span) -> tuple[ToolCall, ...] | None:
     """The calls in a model's reply. None unless it shows them, or shows that there is none."""
-    reply = output_of(span)
+    reply = _reply(span)
     messages = messages_in(reply)
     calls = calls_in(messages or [])
     calls = calls or calls_in(messages_in(json_or_text(span.first(ASKED))) or []) or calls

@@ -1,0 +1,68 @@
+"""Replies in which an agent acts by writing: smolagents' code, and ReAct's "Action:" lines."""
+
+import ast
+import re
+from contextlib import suppress
+
+from seatrial.core.spec.json import json_or_text
+from seatrial.core.util.text import as_text
+from seatrial.traces.envelopes import FINAL_ANSWER, Message, text_of
+from seatrial.traces.spans import first
+
+_PROTOCOL = re.compile(rf"{FINAL_ANSWER}|Action Input:|Final Answer:")  # in a system prompt
+_TOOLS = re.compile(r"^(?:def |- )(\w+)[(:]", re.MULTILINE)  # as smolagents lists them there
+_HARMLESS = {"print", "len", "str", "int", "float", "round"}
+_CODE = re.compile(r"<code>(.*?)(?:</code>|\Z)|```py(?:thon)?\n(.*?)(?:\n```|\Z)", re.DOTALL)
+_ACTION = re.compile(r"^(Action|Function Name):", re.MULTILINE)
+_ANSWER = re.compile(r"^(?:Final )?Answer:(.*)", re.MULTILINE | re.DOTALL)
+_ACTING: Message = {
+    "role": "assistant",
+    "finish_reason": "tool_calls",
+}  # with no calls, they are unknown
+
+
+def as_meant(reply: Message, system: str | None) -> Message:
+    """The reply as a model that calls tools would have sent it."""
+    text = text_of(reply).strip()
+    is_thought = text.startswith("Thought:")
+    if reply.get("tool_calls") or not (is_thought or _PROTOCOL.search(system or "")):
+        return reply
+    if _ACTION.search(text):
+        return _ACTING
+    blocks = [tagged or fenced for tagged, fenced in _CODE.findall(text)]
+    code = as_text(first(json_or_text(text), "code")) or "\n".join(blocks)
+    if code and FINAL_ANSWER in f"{system}{code}":
+        return _ACTING | {"tool_calls": _calls(code, system or "")}
+    answer = _ANSWER.search(text)
+    return reply | {"content": answer[1].strip()} if answer else reply
+
+
+def _calls(code: str, system: str) -> list[Message]:
+    """Those of code that runs straight through. What any other did cannot be told from its text."""
+    try:
+        tree = ast.parse(code.strip())
+    except (SyntaxError, ValueError, MemoryError):
+        return []
+    calls = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name(name)) if name in {FINAL_ANSWER, *_TOOLS.findall(system)}:
+                calls.append(((node.end_lineno, node.end_col_offset), _call(name, node)))
+            case ast.Call(ast.Name(name)) if name not in _HARMLESS:
+                return []
+            case ast.Assign() | ast.Expr():
+                pass
+            case ast.stmt() | ast.comprehension() | ast.Lambda() | ast.IfExp() | ast.BoolOp():
+                return []
+    return [call for _, call in sorted(calls, key=lambda pair: pair[0])]
+
+
+def _call(name: str, node: ast.Call) -> Message:
+    """With its arguments if they are written out, and their names are known."""
+    names = ["answer"] if name == FINAL_ANSWER and node.args else []
+    with suppress(ValueError, TypeError):
+        given = dict(zip(names, node.args, strict=True))
+        given |= {each.arg or "": each.value for each in node.keywords}
+        values = {key: ast.literal_eval(value) for key, value in given.items()}
+        return {"name": name, "arguments": as_text(values)}
+    return {"name": name}
