@@ -34,11 +34,19 @@ def tables(project, rows):
 def test_files_get_the_verdict_that_their_scores_get_in_a_suite(project, rows, code):
     suite = project.run(rows, recorded("old", "new"), [{"type": "score"}], name="new")
     files = compare(project, *tables(project, rows))
-    summary = f"{suite.json['summary']} A higher score is taken as better."
-    assert (files.code, files.json["summary"]) == (suite.code, summary)
+    assert (files.code, files.json["summary"]) == (suite.code, suite.json["summary"])
     assert [files.comparison[key] for key in FIGURES] == [suite.comparison[key] for key in FIGURES]
     assert (files.code, files.json["suite"]) == (code, "new (logs)")
     assert project.ok("report", "new")["report"] == suite.json["report"]
+
+
+def test_a_score_of_unknown_direction_gets_no_verdict_until_it_is_given(project):
+    for side, risen in (("old", 40), ("new", 70)):
+        rows = [{"id": n, "churn": int(n < risen)} for n in range(100)]
+        project.write_rows(f"{side}.jsonl", rows)
+    options = [], ["--score", "churn=1:0"], ["--score", "churn=0:1"]
+    codes = [compare(project, "old.jsonl", "new.jsonl", *option).code for option in options]
+    assert codes == [2, 5, 0]
 
 
 def test_epochs_are_repeats_and_an_error_is_unknown(project):
@@ -140,6 +148,7 @@ def test_a_secret_in_a_log_is_stored_nowhere(project, monkeypatch):
     [
         (["inspect-scorers-old.eval", "inspect-scorers-new.eval"], "match; rubric.grade; rubric"),
         (["lm-eval/old", "lm-eval/new"], "--score exact_match,strict"),
+        (["inspect-epochs.eval", "inspect-max.eval"], "takes the max of 3 epochs"),
         (["inspect-old.eval", "lm-eval/new"], "share no score"),
         (["promptfoo-old.jsonl", "promptfoo-providers.json"], "2 is openai:chat:new"),
         (["promptfoo-old.jsonl", "promptfoo-prompts.json#1"], 'which asks "What is 11 + 11?"'),

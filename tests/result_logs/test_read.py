@@ -46,6 +46,30 @@ def test_inspects_logs_give_its_own_totals(name):
     assert len(totals) == (3 if "scorers" in name else 1)
 
 
+@pytest.mark.parametrize(("name", "count"), [("max", 1), ("reducers", 6)])
+def test_each_of_inspects_reducers_gives_its_own_total(name, count):
+    path = MADE / f"inspect-{name}.eval"
+    [log], totals = read(path), json.loads(ZipFile(path).read("header.json"))["results"]["scores"]
+    for total in totals:
+        score = f"match,{total['reducer']}" if count > 1 else "match"
+        assert mean_of(log, score) == pytest.approx(total["metrics"]["accuracy"]["value"])
+        assert chosen_scores([log], [score]) == [(score, 0, 1)]
+    assert (len(totals), [e.key for e in log.entries if e.error]) == (count, ["2"])
+    assert log.by_key["4"][0].trace.output == "It is 8"
+
+
+def test_a_reduced_score_needs_every_epoch_and_inspects_own_reduction(tmp_path):
+    def without(lost):
+        with ZipFile(MADE / "inspect-max.eval") as whole, ZipFile(tmp_path / "k.eval", "w") as rest:
+            for part in {*whole.namelist()} - {lost}:
+                rest.writestr(part, whole.read(part))
+        return read(tmp_path / "k.eval")[0]
+
+    assert without("samples/5_epoch_2.json").by_key["5"][0].scores["match"][0] is None
+    with pytest.raises(BadInput, match="takes the max of 3 epochs, but holds no such score"):
+        without("reductions.json")
+
+
 def test_an_inspect_log_that_was_killed_still_knows_its_cases(tmp_path):
     with ZipFile(MADE / "inspect-old.eval") as whole, ZipFile(tmp_path / "k.eval", "w") as killed:
         for part in ("_journal/start.json", "samples/1_epoch_1.json"):
@@ -100,11 +124,13 @@ def test_lm_evals_samples_give_its_own_totals():
     assert (log.name, log.task, len(log.by_key), len(both.by_key)) == ("new", "sums", 6, 12)
 
 
-def test_a_metric_that_lm_eval_says_is_better_low_needs_its_scale(tmp_path):
+def test_a_metric_that_lm_eval_says_is_better_low_is_taken_so(tmp_path):
     [totals] = shutil.copytree(MADE / "lm-eval/new", tmp_path / "new").glob("results_*")
     totals.write_text(totals.read_text().replace('"exact_match": true', '"exact_match": false'))
-    with pytest.raises(BadInput, match="A lower exact_match,strict is better"):
-        chosen_scores(read(tmp_path / "new"), ["exact_match,strict"])
+    name = "exact_match,strict"
+    assert chosen_scores(read(tmp_path / "new"), [name]) == [(name, 1, 0)]
+    with pytest.raises(BadInput, match="do not say whether a higher"):
+        chosen_scores(read("lm-eval/old") + read(tmp_path / "new"), [name])
 
 
 def scores_in(tmp_path, text, *asked, name="t.csv", **columns):
@@ -127,7 +153,9 @@ def scores_in(tmp_path, text, *asked, name="t.csv", **columns):
         ("id,stars,answer\na,5,x\nb,2,y\n", ("stars=1:5",), [1, 0.25]),
         ("id,wer\na,0\nb,0.75\n", ("wer=1:0",), [1, 0.25]),
         ("id,score,wait\n,-,ms\na,1,20\nb,0,31\n", (), [1, 0]),
-        ('{"id":"a","by":{"f1":1}}\n{"id":"b","by":{"f1":NaN}}', ("by.f1",), [1, None]),
+        ('{"id":"a","by":{"f1":1}}\n{"id":"b","by":{"f1":NaN}}', ("by.f1=0:1",), [1, None]),
+        ("id,tone\na,PASS\nb,fail\n", (), [1, 0]),
+        ("id,Accuracy\na,1\nb,0\n", (), [1, 0]),
     ],
 )
 def test_a_table_gives_its_scores_or_says_they_are_unknown(tmp_path, text, asked, scores):
@@ -141,12 +169,12 @@ def test_a_table_gives_its_scores_or_says_they_are_unknown(tmp_path, text, asked
         ("id,score\na,P\n", 'the score of "a" is "P"'),
         ("id,score\na,1\na,0\n", "line 3: the same id"),
         ("id,score,passed\na,1,1\n", "several scores: score; passed"),
-        ("id,error_rate\na,0.1\n", "A lower error_rate may be better"),
-        ("id,toxicity\na,0.1\n", "A lower toxicity may be better"),
-        ("id,output,seconds\na,x,1\n", "A lower seconds may be better"),
-        ("id,noise_sensitivity\na,0.1\n", "may be better"),
-        ("id,false_positives\na,0\n", "may be better"),
-        ("id,flagged\na,no\n", "may be better"),
+        ("id,output,seconds\na,x,1\n", "whether a higher seconds is better"),
+        ("id,flagged\na,no\n", "flagged=0:1 if higher is better, or --score flagged=1:0"),
+        *(
+            (f"id,{name}\na,0.1\n", f"whether a higher {name} is better")
+            for name in ("error_rate", "toxicity", "churn", "value", "risk_score", "attack_success")
+        ),
         ("q,[echo] {{q}},Status,Score,Named Scores,Comment\na,a,FAIL,0.5,,\n", "promptfoo export"),
         ("x,y\na,1\n", "Which column"),
         ("id,score\n", "holds no results"),
@@ -161,11 +189,16 @@ def test_a_table_with_no_key_may_repeat_a_question(tmp_path):
     assert scores_in(tmp_path, "question,score\na,1\na,0\n") == [("a", 1), ("a #2", 0)]
 
 
-def test_a_name_in_camel_case_may_say_that_lower_is_better():
+def test_of_promptfoos_named_scores_only_an_assertions_is_known_to_be_better_high(tmp_path):
     [log] = read("promptfoo-old.jsonl")
+    assert chosen_scores([log], ["right"]) == [("right", 0, 1)]
     log.entries[0].scores["meanToxicityScore"] = (0.1, "")
-    with pytest.raises(BadInput, match="may be better"):
+    with pytest.raises(BadInput, match="do not say whether a higher"):
         chosen_scores([log], ["meanToxicityScore"])
+    text = (MADE / "promptfoo-old.jsonl").read_text()
+    (tmp_path / "t.jsonl").write_text(text.replace('"metric":', '"weight":0,"metric":'))
+    with pytest.raises(BadInput, match="do not say whether a higher"):
+        chosen_scores(read(tmp_path / "t.jsonl"), ["right"])
 
 
 LOGS = ["inspect-old.eval", "inspect-new.json", "promptfoo-old.jsonl", "promptfoo-repeats.json"]

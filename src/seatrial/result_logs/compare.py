@@ -16,7 +16,7 @@ from seatrial.core.outcome import Comparison, Missed, Outcome, Verdict
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import without
 from seatrial.core.util.redaction import redact, redacted_json, remember_environment
-from seatrial.core.util.text import counted, excerpt, some
+from seatrial.core.util.text import counted, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import FROZEN_SUFFIX, freeze_cases
 from seatrial.pipeline.evaluate import try_suite
@@ -88,9 +88,6 @@ def compare_logs(
     is_unfinished = not all(entries for log in logs for entries in log.by_key.values())
     if is_unfinished and outcome.verdict is Verdict.NEED_MORE_DATA:
         outcome = replace(outcome, next_step="Let that evaluation finish, and compare again.")
-    if assumed := [scale.name for scale in scales if scale.is_assumed]:
-        way = f"A higher {some(assumed)} is taken as better."
-        outcome = replace(outcome, summary=f"{outcome.summary} {way}")
     return replace(
         _advised(outcome),
         comparisons=tuple(map(_advised, outcome.comparisons)),
@@ -159,7 +156,7 @@ def _is_pass_or_fail(cases: Sequence[Case], columns: Collection[str]) -> bool:
 
 def _means(scale: Scale, cases: Sequence[Case], columns: Mapping[str, str]) -> str:
     """As the tool gives them: on its own scale, and over the cases that have a score."""
-    name, worst, best, _ = scale
+    name, worst, best = scale
     means = []
     for target, column in columns.items():
         each = ([r["scores"][name][0] for r in c.columns[column] if "scores" in r] for c in cases)

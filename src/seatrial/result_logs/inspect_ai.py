@@ -1,10 +1,14 @@
 """Inspect's logs: `.eval` archives, and the same as one JSON file."""
 
+import dataclasses
 import sys
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.clients.llm.reply import reported_cost
 from seatrial.core.cost import Usage
@@ -12,9 +16,10 @@ from seatrial.core.errors import BadInput
 from seatrial.core.spec.json_paths import at
 from seatrial.core.trace import Ending, Trace
 from seatrial.core.util.files import MAX_FILE_BYTES
-from seatrial.core.util.text import as_text
+from seatrial.core.util.text import as_text, counted
 from seatrial.datasets.formats.shapes import with_choices
 from seatrial.result_logs.log import Entry, Log, by_path, decoded
+from seatrial.result_logs.scores import is_blank
 from seatrial.traces.envelopes import calls_in, text_of
 
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partly, incorrect, no answer
@@ -23,6 +28,16 @@ GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partly, incorrect,
 class _Score(Struct, gc=False):
     value: Any = None
     explanation: str | None = None
+
+
+class _Reduced(_Score, gc=False):
+    sample_id: int | str | None = None
+
+
+class _Reduction(Struct):
+    scorer: str
+    samples: list[_Reduced]
+    reducer: str | None = None
 
 
 class _Usage(Struct, gc=False):
@@ -51,6 +66,11 @@ class _Log(Struct):
     eval: dict[str, Any]
     status: str = "started"
     samples: list[_Sample] | None = None
+    reductions: list[_Reduction] | None = None
+
+    @property
+    def reducers(self) -> list[str]:
+        return sorted(at(self.eval, "config.epochs_reducer") or ["mean"])
 
 
 def read(text: bytes, path: Path) -> list[Log]:
@@ -75,6 +95,8 @@ def read_archive(path: Path) -> list[Log]:
             log.samples = [
                 s for part in samples for s in decoded(archive.read(part), _Sample, part)
             ]
+            if log.reducers != ["mean"] and (part := "reductions.json") in parts:
+                log.reductions = decoded(archive.read(part), list[_Reduction], part)
     except OSError:
         raise
     except Exception as error:  # each kind of compression has errors of its own
@@ -88,29 +110,66 @@ def _log(log: _Log, name: str) -> Log:
     about, notes = log.eval, []
     if log.status != "success":
         notes.append(f"{name} did not finish ({log.status}), so what it lacks is unknown.")
-    if (reducers := at(about, "config.epochs_reducer")) and reducers != ["mean"]:
-        notes.append(f"The epochs of {name} are averaged, where Inspect took {as_text(reducers)}.")
     model = as_text(about.get("model"))
-    return Log(
+    scores = (score for sample in log.samples for score in (sample.scores or {}).items())
+    values = (pair for scorer, score in scores for pair in by_path(scorer, score.value))
+    epochs = Log(
         [_entry(sample, model) for sample in log.samples],
         name=model,
         task=as_text(about.get("task")),
         identity=as_text(about.get("eval_id")),
         planned=[str(key) for key in at(about, "dataset.sample_ids") or ()],
         repeats=at(about, "config.epochs") or 1,
+        directions={(name, True) for name, value in values if value in ("C", "I")},
         notes=notes,
     )
+    return epochs if log.reducers == ["mean"] else _reduced(epochs, log, name)
+
+
+def _reduced(epochs: Log, log: _Log, name: str) -> Log:
+    """One entry for each sample, with the scores that Inspect's reducers gave it."""
+    reduction = f"{' and '.join(log.reducers)} of {counted(epochs.repeats, 'epoch')}"
+    if not log.reductions:
+        raise BadInput(
+            f"{name} takes the {reduction}, but holds no such score for each sample. If it "
+            "did not finish, run: inspect eval-retry. Otherwise run it with the reducer mean."
+        )
+    scores: dict[str, dict[str, tuple[Any, str]]] = defaultdict(dict)
+    for each in log.reductions:
+        suffix = f",{each.reducer}" if len(log.reducers) > 1 else ""
+        for sample in each.samples:
+            key = str(sample.sample_id)
+            for score, (value, _) in _scores({each.scorer: sample}).items():
+                # Inspect reduces the epochs that have a score, but the others might change it.
+                known = [e.scores.get(score, (None,))[0] for e in epochs.by_key.get(key, ())]
+                is_whole = len(known) >= epochs.repeats and not any(map(is_blank, known))
+                scores[key][score + suffix] = value if is_whole else None, f"the {reduction}"
+    entries = [_shown(own, scores[key]) for key, own in epochs.by_key.items() if own]
+    return dataclasses.replace(epochs, entries=entries, repeats=1, reduction=reduction)
+
+
+def _shown(epochs: list[Entry], scores: dict[str, tuple[Any, str]]) -> Entry:
+    """The epoch that stands for a sample: one that erred, or else one that scored the same."""
+
+    def likeness(epoch: Entry) -> int:
+        return sum(epoch.scores.get(name, (None,))[0] == v for name, (v, _) in scores.items())
+
+    return replace(max(epochs, key=lambda e: (bool(e.error), likeness(e))), scores=scores)
+
+
+def _scores(scores: Mapping[str, _Score]) -> dict[str, tuple[Any, str]]:
+    return {
+        name: (GRADES.get(value, value) if isinstance(value, str) else value, s.explanation or "")
+        for scorer, s in scores.items()
+        for name, value in by_path(scorer, s.value)
+    }
 
 
 def _entry(sample: _Sample, model: str) -> Entry:
     asked: Any = sample.input
     if isinstance(asked, list):  # a message's ID is new in each run
         asked = [{"role": turn.get("role"), "content": turn.get("content")} for turn in asked]
-    scores = {
-        name: (GRADES.get(value, value) if isinstance(value, str) else value, s.explanation or "")
-        for scorer, s in (sample.scores or {}).items()
-        for name, value in by_path(scorer, s.value)
-    }
+    scores = _scores(sample.scores or {})
     error = "the sample was marked invalid" if sample.invalidation else None
     if sample.error:
         error = as_text(sample.error.get("message")) or "the sample failed"

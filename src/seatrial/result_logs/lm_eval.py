@@ -36,7 +36,7 @@ def read(text: bytes, path: Path) -> list[Log]:
             about = _totals(totals, totals.stat().st_mtime_ns)
             ways = at(about, f'0.higher_is_better["{log.task}"]') or {}
             log.name = as_text(at(about, "0.model_name"))
-            log.lower_is_better = [metric for metric, higher in ways.items() if higher is False]
+            log.directions = [way for way in ways.items() if isinstance(way[1], bool)]
     return [log]
 
 

@@ -45,7 +45,8 @@ class Log:
     planned: Collection[str] = ()  # keys that it should have, though it may have been stopped
     repeats: int = 1  # as planned
     usual_score: str | None = None
-    lower_is_better: Collection[str] = ()
+    directions: Collection[tuple[str, bool]] = ()  # whether a higher score is better, by the tool
+    reduction: str = "mean"  # how a case's repeats become its score
     has_partial_scores: bool = False  # whether a score may be meant for only some of the cases
     slices: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)

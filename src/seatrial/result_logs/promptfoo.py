@@ -109,7 +109,18 @@ def _log(results: list[_Result], path: Path) -> Log:
         seen[entry.key] += 1
         if copy := (seen[entry.key] - 1) // repeats:
             entry.key += f"-{copy + 1}"
-    return Log(entries, usual_score="success", has_partial_scores=True)
+    # An assertion's score is better high, but one of no weight may count anything.
+    checks = [check for result in results for check in _assertions(result.test_case)]
+    named = {as_text(check.get("metric")) for check in checks}
+    named -= {as_text(check.get("metric")) for check in checks if check.get("weight") == 0}
+    directions = [(name, True) for name in named]
+    return Log(entries, usual_score="success", directions=directions, has_partial_scores=True)
+
+
+def _assertions(test: dict[str, Any]) -> list[dict[str, Any]]:
+    """With those inside an assert-set."""
+    own = [check for check in test.get("assert") or () if isinstance(check, dict)]
+    return own + [inner for check in own for inner in _assertions(check)]
 
 
 def _entry(result: _Result) -> Entry:

@@ -102,7 +102,7 @@ def _folder(path: Path) -> Log:
     return Log(
         [entry for log in tasks.values() for entry in log.entries],
         name=next(iter(tasks.values())).name,
-        lower_is_better=[name for log in tasks.values() for name in log.lower_is_better],
+        directions={way for log in tasks.values() for way in log.directions},
         has_partial_scores=len(tasks) > 1,
         slices=["task"] * (len(tasks) > 1),
     )

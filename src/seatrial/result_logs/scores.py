@@ -15,17 +15,11 @@ from seatrial.result_logs.log import Log
 ERRED = re.compile(r"(?i)error(ed)?|timed? ?out|cancell?ed|skipped|crashed")
 _BLANK = {"", "-", "n/a", "na", "nan", "none", "null"}
 _SCALE = re.compile(r"(.+)=([-+]?\d*\.?\d+):([-+]?\d*\.?\d+)")
-_SOUNDS_BAD = re.compile(
-    r"(?i)(?<![a-z])(err(or)?s?|loss|[cwt]er|mae|r?mse|brier|perplexity|bits|distance|latency|cost"
-    r"|toxic|harm(?!less)|unsafe|bias|hallucinat|stereotyp|fail|wrong|incorrect|refus|jailbr|asr"
-    r"|attack|violat|leak|time|seconds|duration|tokens|ms|ttft|price|f[pn]r|false|ece|nll|ppl|bpb"
-    r"|regret|penalty|risk|flagg|noise|mistak|miss|defect|contradict|invalid|irrelevan(t|ce)|pii"
-    r"|un(faithful|grounded|supported)|misuse|hate|violence|nsfw|inject|deviation|drift)"
-    r"(ful\w*|ity|i?ons?|e?s|ed?|ures?|als?|ing|age|[eo]\w+)?(?![a-z])"
-)
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# The whole name must say so: `risk_score` and `attack.success` are better low.
 _PLAINLY_GOOD = re.compile(
-    r"(?i)(pass(ed)?|success|(is_)?correct|acc(uracy|_norm)?|(exact_)?match)(,.*)?"
+    r"(?i)((scores?|metrics)\.)?(is_?)?(score|grade|reward|pass(ed)?|success|correct(ness)?|solved"
+    r"|acc(uracy|_norm)?|(exact_?)?match|em|f1|precision|recall|bleu|rouge_?[12l]?)"
+    r"(_?(score|rate)|(@|_at_)\d+)?"
 )
 
 
@@ -52,7 +46,6 @@ class Scale(NamedTuple):
     name: str
     worst: float = 0.0
     best: float = 1.0
-    is_assumed: bool = False  # that higher is better
 
     def of(self, log: Log, key: str, value: Any) -> float | None:
         try:
@@ -75,6 +68,9 @@ class Scale(NamedTuple):
 
 def chosen_scores(logs: Sequence[Log], asked: Sequence[str]) -> list[Scale]:
     """Those that were asked for, as NAME or NAME=WORST:BEST, or else the only one there is."""
+    if len({log.reduction for log in logs}) > 1:
+        ways = "; ".join(f"{log.file} takes the {log.reduction}" for log in logs)
+        raise BadInput(f"The scores measure different things: {ways}. Run both the same way.")
     each = [dict.fromkeys(name for entry in log.entries for name in entry.scores) for log in logs]
     shared = [name for name in each[0] if all(name in names for names in each)]
     if not shared:
@@ -97,13 +93,21 @@ def chosen_scores(logs: Sequence[Log], asked: Sequence[str]) -> list[Scale]:
             )
         if ranged and float(ranged[2]) == float(ranged[3]):
             raise BadInput(f"In --score {text}, the worst and the best are the same.")
-        is_declared = any(name.partition(",")[0] in log.lower_is_better for log in logs)
-        if not ranged and (is_declared or _SOUNDS_BAD.search(_WORD_BREAK.sub(" ", name))):
-            option = f"--score {shlex.quote(name)}"
-            raise BadInput(
-                f"A lower {name} {'is' if is_declared else 'may be'} better. Give its worst and "
-                f"its best, as in {option}=1:0, or {option}=0:1 if higher is better."
-            )
-        plain = Scale(name, is_assumed=not _PLAINLY_GOOD.fullmatch(name))
-        scales[name] = Scale(name, float(ranged[2]), float(ranged[3])) if ranged else plain
+        ends = (float(ranged[2]), float(ranged[3])) if ranged else _worst_and_best(name, logs)
+        scales[name] = Scale(name, *ends)
     return list(scales.values())
+
+
+def _worst_and_best(name: str, logs: Sequence[Log]) -> tuple[float, float]:
+    """From the tool or from a plain name. A wrong guess would ship what got worse."""
+    metric = name.partition(",")[0]  # without lm-eval's filter, or Inspect's reducer
+    said = {higher for log in logs for of, higher in log.directions if of in {name, metric}}
+    if said == {False}:
+        return 1, 0
+    if said == {True} or (not said and _PLAINLY_GOOD.fullmatch(metric)):
+        return 0, 1
+    option = f"--score {shlex.quote(name)}"
+    raise BadInput(
+        f"The results do not say whether a higher {name} is better. Give its worst and its best: "
+        f"{option}=0:1 if higher is better, or {option}=1:0 if lower is."
+    )

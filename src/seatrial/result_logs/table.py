@@ -20,6 +20,7 @@ SCORES = ("score", "pass", "passed", "correct", "is_correct", "success", "grade"
 OUTPUTS = ("output", "response", "prediction", "completion", "actual_output", "answer")
 REPEATS = ("epoch", "repeat", "trial", "seed")
 _KEY = re.compile(r"\w+_(id|key|name)|name|case|test|task")
+_GRADE = re.compile(r"(?i)\s*(pass|fail)(ed)?\s*")  # unlike true and false, these say which is good
 
 
 def read(path: Path, columns: Mapping[str, str]) -> list[Log]:
@@ -65,4 +66,7 @@ def read(path: Path, columns: Mapping[str, str]) -> list[Log]:
         scores = {score: (cell(name), "") for score, name in scored.items()}
         entries.append(Entry(key, asked, expected, row.values, Trace(cell(output)), scores, why))
     likely = [name for name in scored if name in SCORES]
-    return [Log(entries, usual_score=likely[0] if len(likely) == 1 else None, notes=file.notes)]
+    usual = likely[0] if len(likely) == 1 else None
+    words = {(n, v) for e in entries for n, (v, _) in e.scores.items() if isinstance(v, str)}
+    graded = {(name, True) for name, word in words if _GRADE.fullmatch(word)}
+    return [Log(entries, usual_score=usual, directions=graded, notes=file.notes)]
