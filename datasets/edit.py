@@ -21,12 +21,12 @@ from seatrial.datasets.revisions import (
     FROZEN_SUFFIX,
     About,
     Revision,
+    cases_at,
     content_fingerprint,
-    decoded_cases,
     described,
     erased_keys,
     find_revision,
-    scan_revision,
+    locate_cases,
     stored_cases,
     write_revision,
 )
@@ -74,14 +74,13 @@ def excerpt(workspace: Workspace, stored: Revision | None, keys: Collection[str]
     """A patch that changes nothing yet, of the cases with these keys and a sample."""
     if stored is None:
         return Patch([])
-    rows = scan_revision(workspace, stored.name, stored.revision)
-    places = rows.select("row_key", "position", "erased").collect()
+    places = locate_cases(workspace, stored)
     if places["erased"].any():  # the next revision is to be without them
         return Patch(cases := list(stored_cases(workspace, stored)), cases)
     is_named = pl.col("row_key").is_in(list(keys))
     last = places.filter(~is_named)["position"].bottom_k(SAMPLE).max() or 0
-    chosen = rows.filter(is_named | pl.col("position").le(last)).sort("position")
-    cases, read = list(decoded_cases(chosen)), partial(stored_cases, workspace, stored)
+    cases = cases_at(workspace, stored, places.filter(is_named | pl.col("position").le(last)))
+    read = partial(stored_cases, workspace, stored)
     return Patch(cases, cases, len(places) - len(cases), stored, places, read)
 
 

@@ -124,13 +124,39 @@ def scan_revision(workspace: Workspace, name: str, revision: int) -> pl.LazyFram
     if name.endswith(FROZEN_SUFFIX) or not (whole := first.collect().item()):
         return own
     changes = CASES.scan(workspace, dataset=name, revision=range(whole + 1, revision + 1))
+    return _with_changes(CASES.scan(workspace, dataset=name, revision=whole), changes)
+
+
+def _with_changes(copy: pl.LazyFrame, changes: pl.LazyFrame) -> pl.LazyFrame:
     # Settled now, so that what is left is plain filters, which a caller's own can pass.
     row_id = pl.col("revision") * 2**32 + pl.col("slot")
     slots, last = changes.group_by("slot").agg(row_id.max().alias("id")).collect()
-    copy = CASES.scan(workspace, dataset=name, revision=whole)
     kept = copy.filter(~pl.col("position").is_in(slots.implode()))
     newest = changes.filter(row_id.is_in(last.implode()), removed=False)
     return pl.concat([kept, newest.with_columns(position="slot")])
+
+
+def locate_cases(workspace: Workspace, found: Revision) -> pl.DataFrame:
+    """Each case's key and position, and the `revision` and `row` that store it, in one pass."""
+    parts = ("row_key", "position", "erased", "revision", "row", "slot", "removed")
+    rows = _rows_behind(workspace, found).select(*parts).collect().lazy()
+    is_change = pl.col("slot").is_not_null()
+    return _with_changes(rows.filter(~is_change), rows.filter(is_change)).collect()
+
+
+def cases_at(workspace: Workspace, found: Revision, places: pl.DataFrame) -> list[Case]:
+    """For some of the places that `locate_cases` gives."""
+    may_hold = (pl.col(name).is_in(places[name].unique().to_list()) for name in ("revision", "row"))
+    rows = _rows_behind(workspace, found).filter(may_hold).drop("position")
+    wanted = places.lazy().select("revision", "row", "position")
+    return list(decoded_cases(rows.join(wanted, on=("revision", "row")).sort("position")))
+
+
+def _rows_behind(workspace: Workspace, found: Revision) -> pl.LazyFrame:
+    """Those of the last whole revision, and of each change since."""
+    revisions = range(found.changes_to or found.revision, found.revision + 1)
+    rows = CASES.scan(workspace, dataset=found.name, revision=revisions)
+    return rows.rename({"position": "row"}).with_columns(position="row")
 
 
 def content_fingerprint(cases: Iterable[Case]) -> str:
