@@ -20,13 +20,8 @@ from seatrial.datasets import to_rows
 from seatrial.datasets.columns import ColumnType, Role, landmarks
 from seatrial.datasets.formats.beir import import_beir
 from seatrial.datasets.formats.detect import FORMATS, Format, open_cases
-from seatrial.datasets.formats.row import Row
-from seatrial.datasets.from_rows import (
-    AssertionCheck,
-    Imported,
-    column_names,
-    import_rows,
-)
+from seatrial.datasets.formats.row import Row, column_names
+from seatrial.datasets.from_rows import AssertionCheck, Imported, import_rows
 from seatrial.datasets.manifests import LocalCopy, manifest_in, manifest_text
 from seatrial.datasets.revisions import Revision, find_revision, latest_revision, stored_cases
 from seatrial.store.files import written

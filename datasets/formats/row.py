@@ -1,7 +1,7 @@
 """A row of any case file."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -33,6 +33,10 @@ class Row(Struct, gc=False):
     problem: str | None = None
     cells: bool = False  # from a format in which every value is text
     semicolons: bool = False  # which a spreadsheet writes where the decimal mark is a comma
+
+
+def column_names(rows: Iterable[Row]) -> list[str]:
+    return list({name: None for row in rows for name in row.values})
 
 
 def without_units_and_totals(rows: Sequence[Row], notes: list[str]) -> Sequence[Row]:

@@ -11,8 +11,7 @@ from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, quoted, yes_or_no
 from seatrial.datasets.columns import landmarks, roles_of
 from seatrial.datasets.formats.detect import case_file
-from seatrial.datasets.formats.row import without_units_and_totals
-from seatrial.datasets.from_rows import column_names
+from seatrial.datasets.formats.row import column_names, without_units_and_totals
 from seatrial.result_logs.log import Entry, Log, by_path
 from seatrial.result_logs.scores import ERRED, is_blank
 
