@@ -58,7 +58,9 @@ def test_going_back_is_a_new_revision(sums):
 def test_a_search_takes_its_text_literally(sums):
     edit(sums, "--text", "id,input\na,Größe (1+1)?")
     found = sums.ok("datasets", "show", "sums", "--search", "GRÖßE (1+")
-    assert found["cases"] == 1
+    assert (found["cases"], found["matching_cases"]) == (3, 1)
+    shown = sums.cli("datasets", "show", "sums", "--search", "nowhere").out
+    assert shown.startswith("sums@2: 3 cases, 0 with that text.")
 
 
 def test_deletion_reaches_a_draft(sums):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from seatrial.core.errors import BadInput, PrerequisiteFailed
@@ -38,6 +40,19 @@ def test_each_target_meets_its_own_baseline_from_the_first_good_night(project, s
     assert {c.candidate: c.baseline_id for c in third.comparisons} == baselines
     assert (third.verdict, third.runs[-1].repeats) == (Verdict.DONT_SHIP, 1)
     assert only_pinned(night(project, renew=True)) and pins(project)["a"]["passed"] == 1
+
+
+@pytest.mark.parametrize(("pinned", "would_ship"), [(40, 0), (200, 2)])
+def test_a_condition_is_said_again_only_where_it_withholds_a_ship(project, pinned, would_ship):
+    targets = {name: {"type": "recorded", "output": "out"} for name in "ab"}
+    project.suite(cases(n=pinned), targets, YES)
+    night(project)
+    suite = project.suite(cases(n=300), targets, YES)
+    ran = project.cli("nightly", suite, "--markdown", "pr.md")
+    reason = f"{300 - pinned} of the 300 cases have no baseline result"
+    assert ran.err.count(reason) == 1
+    for text in (ran.out, Path("pr.md").read_text()):
+        assert (text.count(reason), text.count(f"But {reason}")) == (1 + would_ship, would_ship)
 
 
 def test_a_first_night_never_ships_and_keeps_the_suites_own_floor(project):

@@ -19,6 +19,7 @@ from seatrial.reports.outcome_text import (
     candidates_of,
     decisions_of,
     details,
+    is_restated,
     reason_of,
     run_names,
 )
@@ -72,7 +73,7 @@ def findings(outcome: Outcome) -> str:
     """Each gate, what changed under it, and the notes."""
     parts, lines = decisions_of(outcome), []
     for part in parts:
-        if len(parts) > 1:
+        if len(parts) > 1 and not is_restated(part, outcome):
             lines.append(
                 f"- {SIGNS[part.verdict]} **{part.verdict.label}**: {escaped(part.reason)}"
             )

@@ -86,6 +86,13 @@ def decisions_of(outcome: Outcome) -> list[Comparison | GateCheck]:
     return [*outcome.comparisons, *(check for check in outcome.checks if check.reason not in said)]
 
 
+def is_restated(part: Comparison | GateCheck, outcome: Outcome) -> bool:
+    """Whether it is only a missed condition, with which the summary or a comparison ends."""
+    said = (outcome.summary, *(comparison.reason for comparison in outcome.comparisons))
+    is_missed = isinstance(part, GateCheck) and part.reason in {m.reason for m in outcome.withheld}
+    return is_missed and any(text.endswith(part.reason) for text in said)
+
+
 def reason_of(outcome: Outcome) -> str:
     """The summary, less the verdict that it starts with."""
     return outcome.summary.removeprefix(f"{outcome.verdict.label}: ")

@@ -241,7 +241,8 @@ def show(workspace: Workspace, request: Show) -> Contents:
     found = find_revision(workspace, *split_ref(request.name))
     count, rows = search_cases(workspace, found, request.search, request.offset, request.limit)
     name, notes = f"{found.name}@{found.revision}", [found.description] * bool(found.description)
-    return Contents(name, count, found.columns, found.aliases, rows, notes)
+    size, matching = (found.cases, count) if request.search else (count, None)
+    return Contents(name, size, found.columns, found.aliases, rows, notes, matching)
 
 
 def list_datasets(workspace: Workspace, request: List) -> list[Revision]:

@@ -13,7 +13,6 @@ from seatrial.analysis.browse import (
     one_case,
     page_of,
 )
-from seatrial.core.cost import dollars
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
@@ -28,7 +27,7 @@ from seatrial.pipeline.status import Underway, result_of
 from seatrial.reports.export import Exports
 from seatrial.reports.format import moment
 from seatrial.reports.terminal.console import line, show_outcome, table
-from seatrial.reports.terminal.runs import RunDetail, show_detail
+from seatrial.reports.terminal.runs import RunDetail, show_detail, show_runs
 from seatrial.store.runs import find_run, find_trial, list_runs
 
 CANCEL_WAIT_S = 10.0
@@ -95,28 +94,6 @@ def run_detail(workspace: Workspace, request: ShowRun) -> RunDetail:
         return broken_cases(workspace, run, request.offset, request.limit)
     keys = keys_with(workspace, run, request.status)
     return page_of(workspace, run, keys, request.offset, request.limit)
-
-
-def show_runs(console: Console, runs: list[Run]) -> None:
-    if not runs:
-        line(console, "No runs yet. Try: seatrial init")
-        return
-    rows = (
-        (
-            run.id,
-            moment(run.started_at),
-            run.suite,
-            run.target,
-            run.status,
-            f"{run.passed:,} / {run.cases:,}",
-            run.errors,
-            dollars(run.cost_usd, run.cost_basis),
-        )
-        for run in runs
-    )
-    table(
-        console, ("run", "started", "suite", "target", "status", "passed", "errors", "cost"), rows
-    )
 
 
 class Waiting(Exports):

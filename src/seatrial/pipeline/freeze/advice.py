@@ -1,6 +1,6 @@
 """What will stand in the way of Ship, as far as can be known before any call is paid for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from seatrial.core.case import Case
 from seatrial.core.run import Run
@@ -48,9 +48,9 @@ def about_baselines(
     cases: Sequence[Case],
     baselines: Mapping[str, Run],
     accepted: Sequence[str],
-) -> Iterator[str]:
-    """The conditions that each stored baseline misses as it is now."""
-    gate = suite.gate
+) -> list[str]:
+    """The conditions that the stored baselines miss as they are now, each said once."""
+    gate, advice = suite.gate, []
     for run in {run.id: run for run in baselines.values()}.values():
         known = {case.row_key for case in cases_of(workspace, run)}
         added = sum(case.row_key not in known for case in cases)
@@ -61,4 +61,5 @@ def about_baselines(
         }
         for name, why in missed.items():
             if why and name not in (*gate.accept, *accepted):
-                yield f"As it stands, Ship will need --accept {name}: {why}"
+                advice.append(f"As it stands, Ship will need --accept {name}: {why}")
+    return list(dict.fromkeys(advice))

@@ -18,7 +18,14 @@ from seatrial.core.util.text import as_text, counted, excerpt, printable
 from seatrial.reports import cause_text
 from seatrial.reports.cause_text import heading
 from seatrial.reports.format import SCORECARD_COLUMNS, mishaps, scorecard_row
-from seatrial.reports.outcome_text import candidates_of, decisions_of, details, run_names, tally
+from seatrial.reports.outcome_text import (
+    candidates_of,
+    decisions_of,
+    details,
+    is_restated,
+    run_names,
+    tally,
+)
 
 COLOURS = {
     "ship": "green", "dont_ship": "red", "need_more_data": "yellow",
@@ -58,7 +65,7 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
         line(console)
     parts = [] if outcome.partial else decisions_of(outcome)
     for part in parts:
-        if len(parts) > 1:
+        if len(parts) > 1 and not is_restated(part, outcome):
             line(console, f"  {part.verdict.label}: {part.reason}", COLOURS[part.verdict])
         for detail in details(part) if isinstance(part, Comparison) else ():
             line(console, f"  {'  ' * (len(parts) > 1)}{detail}")

@@ -23,10 +23,13 @@ class Contents(Struct, frozen=True):
     aliases: dict[str, str]
     rows: list[Case]
     notes: list[str] = []
+    matching_cases: int | None = None  # after a search
 
 
 def show_contents(console: Console, contents: Contents) -> None:
-    line(console, f"{contents.name or 'Read'}: {counted(contents.cases, 'case')}.", "bold")
+    size, matching = counted(contents.cases, "case"), contents.matching_cases
+    found = "" if matching is None else f", {matching:,} with that text"
+    line(console, f"{contents.name or 'Read'}: {size}{found}.", "bold")
     roles = [f"{alias} is the {role}" for alias, role in contents.aliases.items()]
     types = ", ".join(f"{column} ({kind})" for column, kind in contents.columns.items())
     for text in (*contents.notes, "; ".join([f"Columns: {types}", *roles]) + ".\n"):

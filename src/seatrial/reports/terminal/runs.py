@@ -1,4 +1,4 @@
-"""One run, or one of its cases, on a terminal."""
+"""Runs, one run, or one of its cases, on a terminal."""
 
 from msgspec import Struct
 from rich.console import Console
@@ -7,10 +7,10 @@ from seatrial.core.case import Case
 from seatrial.core.cost import dollars
 from seatrial.core.outcome import Comparison
 from seatrial.core.result import Result, flattened
-from seatrial.core.run import Run
+from seatrial.core.run import Run, RunStatus
 from seatrial.core.trace import ToolCall
 from seatrial.core.util.text import as_text, excerpt
-from seatrial.reports.format import mishaps, percent, rate, seconds
+from seatrial.reports.format import mishaps, moment, percent, rate, seconds
 from seatrial.reports.outcome_text import tally
 from seatrial.reports.terminal.console import COLOURS, line, show_groups, table
 
@@ -23,9 +23,43 @@ class RunDetail(Struct, frozen=True):
     comparison: Comparison | None = None  # where only what broke was asked for
 
 
+def show_runs(console: Console, runs: list[Run]) -> None:
+    if not runs:
+        line(console, "No runs yet. Try: seatrial init")
+        return
+    columns = ("run", "started", "suite", "target", "status", "passed", "errors", "cost")
+    rows = (
+        (
+            run.id,
+            moment(run.started_at),
+            run.suite,
+            run.target,
+            _status(run),
+            f"{run.passed:,} / {run.cases - run.unanswered:,}",
+            run.errors,
+            dollars(run.cost_usd, run.cost_basis),
+        )
+        for run in runs
+    )
+    table(console, columns, rows)
+    if any(run.status is RunStatus.STOPPED_EARLY for run in runs):
+        line(console, "\nA run that stopped early did so on purpose: no more cases were needed.")
+
+
+def _status(run: Run) -> str:
+    marks = {
+        run.status.replace("_", " "): True,
+        f"{run.unanswered:,} not run": run.unanswered,
+        "regraded": run.regraded,
+        "extended": run.made_from and not run.regraded,
+        "partial": run.partial,
+    }
+    return ", ".join(mark for mark, applies in marks.items() if applies)
+
+
 def show_detail(console: Console, detail: RunDetail) -> None:
     run = detail.run
-    line(console, f"{run.id}: {run.target} on {run.suite}, {run.status}", "bold")
+    line(console, f"{run.id}: {run.target} on {run.suite}, {_status(run)}", "bold")
     if detail.case:
         _show_case(console, detail.case, detail.results)
         return
