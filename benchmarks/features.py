@@ -1,6 +1,9 @@
 """Times each feature through each interface, at its usual size and at ten times that.
 
-Usage: python benchmarks/features.py [--only FEATURE] [--interface NAME]
+Usage: python benchmarks/features.py [--only FEATURE] [--interface NAME] [--once]
+
+Repeat either of the first two for several. --once checks that the rows work: one try of each, at
+the usual size.
 
 cli is a whole process, python a call in this warm one, mcp the tool calls of a connected client,
 and serve a deployment's run from its submission to its final state (for the dashboard, the page).
@@ -40,9 +43,7 @@ class Project:
             self._jobs = FEATURES[feature].jobs(HelpDesk(self.name), size, endpoint)
             self.job: Job = next(self._jobs)
 
-    def seconds(self, interface: str, api: str) -> float | None:
-        if interface == "serve" and not (self.job.deployment or self.job.page):
-            return None
+    def seconds(self, interface: str, api: str, tries: int) -> float:
         opened = {
             "cli": interfaces.cli(),
             "python": interfaces.python(),
@@ -51,7 +52,7 @@ class Project:
         }
         times: list[float] = []
         with chdir(self.folder), opened[interface] as do:
-            while len(times) < TRIES and sum(times) < ENOUGH_S:
+            while len(times) < tries and sum(times) < ENOUGH_S:
                 times.append(self._timed(do))
         print(interface, self.name, *(f"{each:.3f}" for each in times), file=sys.stderr)
         return min(times)
@@ -66,12 +67,14 @@ class Project:
         return seconds
 
 
-def cell(interface: str, usual: Project, large: Project, api: str) -> str:
-    before, after = usual.seconds(interface, api), large.seconds(interface, api)
-    if before is None or after is None:
+def cell(interface: str, sizes: list[Project], api: str, tries: int) -> str:
+    job = sizes[0].job
+    if interface == "serve" and not (job.deployment or job.page):
         return ""
-    exposed = " †" if interface == "mcp" and not usual.job.tools else ""
-    return f"{before:.2f} s, {after:.2f} s (×{after / before:.1f}){exposed}"
+    times = [project.seconds(interface, api, tries) for project in sizes]
+    growth = f" (×{times[1] / times[0]:.1f})" if times[1:] else ""
+    exposed = " †" if interface == "mcp" and not job.tools else ""
+    return ", ".join(f"{each:.2f} s" for each in times) + growth + exposed
 
 
 def print_row(*cells: str) -> None:
@@ -82,7 +85,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", choices=FEATURES, action="append")
     parser.add_argument("--interface", choices=INTERFACES, action="append")
+    parser.add_argument("--once", action="store_true")
     options = parser.parse_args()
+    scales, tries = ((1,), 1) if options.once else ((1, 10), TRIES)
     columns = [name for name in INTERFACES if name in (options.interface or INTERFACES)]
     rows = {name: FEATURES[name] for name in options.only or FEATURES}
     for name in ("SEATRIAL_HOME", "PREFECT_API_URL"):
@@ -91,14 +96,14 @@ def main() -> None:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         endpoint = stack.enter_context(stub_models())
         projects = {
-            name: [Project(root, name, size, endpoint) for size in (row.usual, 10 * row.usual)]
+            name: [Project(root, name, scale * row.usual, endpoint) for scale in scales]
             for name, row in rows.items()
         }
         cells = {name: [name, f"{row.usual:,} {row.unit}"] for name, row in rows.items()}
         for column in columns:  # serve is last, so that its server takes no time from the others
             api = stack.enter_context(prefect_server()).url if column == "serve" else ""
             for name in rows:
-                cells[name].append(cell(column, *projects[name], api))
+                cells[name].append(cell(column, projects[name], api, tries))
     print_row("Feature", "Usual size", *columns)
     print_row(*["---"] * (2 + len(columns)))
     for row in cells.values():

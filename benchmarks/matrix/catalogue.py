@@ -244,7 +244,7 @@ def git_baseline(desk: HelpDesk, size: int, _: str) -> Iterator[Job]:
     seatrial.run("suite.yaml", **options)
     for so_far in count(2):
         check = _counts("select count(*) from outcomes where verdict = 'ship'", so_far)
-        yield Job("run", check, arguments, options)
+        yield Job("run", check, arguments, options, deployment=("compare", arguments | options))
 
 
 def result_files(desk: HelpDesk, size: int, _: str) -> Iterator[Job]:
@@ -263,8 +263,9 @@ def edit_case(desk: HelpDesk, size: int, _: str) -> Iterator[Job]:
     for revision, row in enumerate(rows, 1):
         write_csv(Path("edit.csv"), [row | {"expected": desk.text(15)}])
         check = _counts("select max(revision) from cases", revision + 1)
-        arguments = {"name": "tickets", "file": "edit.csv"}
-        yield Job("datasets edit", check, arguments, {"base_revision": revision})
+        arguments, options = {"name": "tickets", "file": "edit.csv"}, {"base_revision": revision}
+        form = {"to": "tickets", "file": "edit.csv", "replace_edited": True}
+        yield Job("datasets edit", check, arguments, options, deployment=("add-cases", form))
 
 
 def _app(desk: HelpDesk, size: int) -> list[dict[str, Any]]:
