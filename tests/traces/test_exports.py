@@ -201,10 +201,26 @@ def test_what_a_model_wrote_for_its_framework_is_not_the_answer(reply, answer, t
     ],
 )
 def test_code_shows_its_tool_calls_only_if_it_runs_straight_through(code, calls):
-    system = {"role": "system", "content": "End with final_answer.\ndef weather(city: string):"}
+    system = {
+        "role": "system",
+        "content": "Use the `final_answer` tool.\ndef weather(city: string):",
+    }
     trace = observe(generation([system, ASKED], f"<code>{code}</code>"))
     assert trace.output is None
     assert (trace.tool_calls and [(c.tool, c.arguments) for c in trace.tool_calls]) == calls
+
+
+@pytest.mark.parametrize(
+    ("system", "answer"),
+    [
+        ("Reply so:\nThought: why\nFinal Answer: what", "4"),
+        ("Show your work, and end with a line\nFinal Answer: N", "2 + 2\nFinal Answer: 4"),
+        ("Give JSON with a final_answer.", "2 + 2\nFinal Answer: 4"),
+    ],
+)
+def test_only_an_agents_prompt_makes_a_marked_answer_the_whole_of_it(system, answer):
+    asked = [{"role": "system", "content": system}, ASKED]
+    assert observe(generation(asked, "2 + 2\nFinal Answer: 4")).output == answer
 
 
 def test_a_time_that_cannot_be_read_is_refused():

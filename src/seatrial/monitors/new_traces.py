@@ -113,9 +113,8 @@ def _is_row(document: Any) -> bool:
 def _of_row(place: str, row: dict[str, Any]) -> Observed:
     started_at = None
     with suppress(ValueError):
-        moment = datetime.fromisoformat(
-            as_text(first(row, "started_at", "timestamp", "created_at"))
-        )
+        written = as_text(first(row, "started_at", "timestamp", "created_at"))
+        moment = datetime.fromisoformat(written)
         started_at = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     return Observed(
         trace_id=as_text(first(row, "trace_id", "id", "request_id")) or fingerprint(row),

@@ -47,11 +47,8 @@ def deliver_alerts(workspace: Workspace, monitor: Monitor, deliver: Deliver) -> 
     channels, name = MonitorSpec.model_validate(monitor.spec).notify, monitor.name
     problems: dict[str, str] = {}
     waiting = [alert for alert in stored.list_alerts(workspace, name) if not alert.delivered]
-    done = (
-        {(d.alert, d.channel) for d in DELIVERIES.load(workspace, monitor=name)}
-        if waiting
-        else set()
-    )
+    delivered = DELIVERIES.load(workspace, monitor=name) if waiting else []
+    done = {(each.alert, each.channel) for each in delivered}
 
     def record(alert: Alert, channel: str) -> None:
         delivery = Delivery(
@@ -126,9 +123,7 @@ def _take_in(
             row |= passed_over
         else:
             wanted.append((row, trace))
-    judgments = (
-        grade_traces(workspace, loaded, [trace for _, trace in wanted], now) if wanted else []
-    )
+    judgments = grade_traces(workspace, loaded, [t for _, t in wanted], now) if wanted else []
     for (row, trace), judgment in zip(wanted, judgments, strict=True):
         row |= graded_row(trace, judgment)
     alerts = _detect(workspace, loaded, rows, now)

@@ -9,8 +9,11 @@ from seatrial.core.util.text import as_text
 from seatrial.traces.envelopes import FINAL_ANSWER, Message, text_of
 from seatrial.traces.spans import first
 
-_PROTOCOL = re.compile(rf"{FINAL_ANSWER}|Action Input:|Final Answer:")  # in a system prompt
-_TOOLS = re.compile(r"^(?:def |- )(\w+)[(:]", re.MULTILINE)  # as smolagents lists them there
+# In a system prompt. One that merely asks for a "Final Answer:" is the application's own.
+_REACT = re.compile(r"^Thought:.*^(Final )?Answer:", re.MULTILINE | re.DOTALL)
+_CODE_AGENT = f"`{FINAL_ANSWER}` tool"
+_TOOLS = re.compile(r"^(?:def |- )(\w+)[(:]", re.MULTILINE)
+
 _HARMLESS = {"print", "len", "str", "int", "float", "round"}
 _CODE = re.compile(r"<code>(.*?)(?:</code>|\Z)|```py(?:thon)?\n(.*?)(?:\n```|\Z)", re.DOTALL)
 _ACTION = re.compile(r"^(Action|Function Name):", re.MULTILINE)
@@ -21,18 +24,18 @@ _ACTING: Message = {
 }  # with no calls, they are unknown
 
 
-def as_meant(reply: Message, system: str | None) -> Message:
+def as_meant(reply: Message, system: str) -> Message:
     """The reply as a model that calls tools would have sent it."""
     text = text_of(reply).strip()
-    is_thought = text.startswith("Thought:")
-    if reply.get("tool_calls") or not (is_thought or _PROTOCOL.search(system or "")):
+    is_agents = text.startswith("Thought:") or _CODE_AGENT in system or _REACT.search(system)
+    if reply.get("tool_calls") or not is_agents:
         return reply
     if _ACTION.search(text):
         return _ACTING
     blocks = [tagged or fenced for tagged, fenced in _CODE.findall(text)]
     code = as_text(first(json_or_text(text), "code")) or "\n".join(blocks)
-    if code and FINAL_ANSWER in f"{system}{code}":
-        return _ACTING | {"tool_calls": _calls(code, system or "")}
+    if code and FINAL_ANSWER in system + code:
+        return _ACTING | {"tool_calls": _calls(code, system)}
     answer = _ANSWER.search(text)
     return reply | {"content": answer[1].strip()} if answer else reply
 

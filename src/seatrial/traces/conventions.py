@@ -35,6 +35,7 @@ _RESULTS = (
     "gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "ai.toolCall.output",
     "gcp.vertex.agent.tool_response",
 )  # fmt: skip
+_DOCUMENTS = ("gen_ai.retrieval.documents",)
 
 
 def kind_of(span: Span) -> str:
@@ -46,7 +47,7 @@ def kind_of(span: Span) -> str:
         return "TOOL"
     if operation in _MODEL_OPERATIONS or (not operation and span.first("gen_ai.request.model")):
         return "LLM"
-    if operation == "retrieval" or span.first("gen_ai.retrieval.documents"):
+    if operation == "retrieval" or span.first(*_DOCUMENTS):
         return "RETRIEVER"
     return "EMBEDDING" if operation.startswith("embedding") else "CHAIN"
 
@@ -79,11 +80,9 @@ def input_of(span: Span) -> Any:
 
 def output_of(span: Span) -> Any:
     bodies = (_event_body(body) for name, body in span.events if name == "gen_ai.choice")
-    choices = [m for body in bodies for m in messages_in({"finish_reason": None} | body) or [body]][
-        -1:
-    ]
-    listed = numbered(span, "llm.output_messages") or numbered(span, "gen_ai.completion") or choices
-    if listed:
+    choices = [m for body in bodies for m in messages_in({"finish_reason": None} | body) or [body]]
+    listed = numbered(span, "llm.output_messages") or numbered(span, "gen_ai.completion")
+    if listed := listed or choices[-1:]:
         return [{"role": "assistant"} | item for item in listed if isinstance(item, dict)] or listed
     reply = _attribute(span, _OUTPUTS)
     return json_or_text(span.first(ASKED)) or None if reply is None else reply
@@ -113,9 +112,7 @@ def _said(value: Any, span: Span) -> Any:
 
 
 def passages_of(span: Span) -> list[Passage]:
-    found = numbered(span, "retrieval.documents") or _attribute(
-        span, ("gen_ai.retrieval.documents",)
-    )
+    found = numbered(span, "retrieval.documents") or _attribute(span, _DOCUMENTS)
     found = found or unwrapped(output_of(span), ("documents", "results", "output"))
     return [_passage(document) for document in found] if isinstance(found, list) else []
 

@@ -1,6 +1,7 @@
 """Langfuse's traces and observations, from its API, its pages or its export to blob storage."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import Any
@@ -119,10 +120,8 @@ def _asked(found: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _metadata(found: dict[str, Any]) -> dict[str, Any]:
     metadata = json_or_text(found.get("metadata"))
-    is_map = isinstance(metadata, list) and all(
-        first(pair, "key") for pair in metadata
-    )  # Parquet's
-    return attributes_in(metadata) if is_map or isinstance(metadata, dict) else {}
+    is_pairs = isinstance(metadata, list) and all(first(pair, "key") for pair in metadata)
+    return attributes_in(metadata) if is_pairs or isinstance(metadata, dict) else {}
 
 
 def _described(found: dict[str, Any], name: Any) -> dict[str, Any]:
@@ -137,9 +136,7 @@ def _payloads(found: dict[str, Any]) -> dict[str, Any]:
     for side in ("input", "output"):
         value = found.get(side)
         if isinstance(value, str) and value.startswith('"'):
-            try:
+            with suppress(NotJson):
                 value = parse_json(value)
-            except NotJson:
-                value = found[side]
         payloads[f"{side}.value"] = None if value == "null" else value
     return payloads

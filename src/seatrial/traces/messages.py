@@ -149,10 +149,8 @@ class _Reader:
 
     def _result(self, item: dict[str, Any]) -> None:
         if waiting := self._waiting.get(_call_id(item)) or self._waiting.get(""):
-            index, value = (
-                waiting.pop(0),
-                first_given(item, "content", "output", "result", "response"),
-            )
+            index = waiting.pop(0)
+            value = first_given(item, "content", "output", "result", "response")
             failed = item.get("is_error") or item.get("status") == "error"
             outcome = {"error": as_text(value) or "failed"} if failed else {"result": value}
             self._calls[index] = replace(self._calls[index], **outcome)

@@ -1,7 +1,6 @@
 """OpenTelemetry's spans and log records, as its SDKs, Tempo, Phoenix and Jaeger write them."""
 
 import base64
-import binascii
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -126,6 +125,6 @@ def _identifier(given: Any, size: int) -> str:
         return found[1].lower() if found[1].strip("0") else ""
     try:
         raw = base64.b64decode(text, validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return text
     return raw.hex() if len(raw) == size else text

@@ -42,10 +42,7 @@ class SpanTree:
         self._models = self._distinct("LLM", output_of)
         self._sent: dict[str, tuple[ToolCall, ...]] = {}  # the calls in each model's request
         tops = [span for span in self._spans if span.parent not in spans] or self._spans
-        self._root = min(tops, key=lambda span: not self._is_root(span))
-
-    def _is_root(self, span: Span) -> bool:
-        return not span.parent or span.parent.startswith("trace:")
+        self._root = min(tops, key=lambda span: not span.is_root)
 
     def _of_kind(self, kind: str) -> list[Span]:
         return [span for span in self._spans if kind_of(span) == kind]
@@ -91,14 +88,12 @@ class SpanTree:
             tool_calls=self._tool_calls(),
             passages=self._passages(),
             started_at=datetime.fromtimestamp(start, UTC) if start else None,
-            latency_s=round(end - start, 6)
-            if start and end and self._is_root(self._root)
-            else None,
+            latency_s=round(end - start, 6) if start and end and self._root.is_root else None,
             cost_usd=round(sum(map(float, costs)), 12) if costs and None not in costs else None,
             model=as_text(closing[-1].first(*MODELS)) or None,
             error=error,
             attributes=self._root.resource | self._root.attributes,
-            has_root=self._is_root(self._root),
+            has_root=self._root.is_root,
             sources=tuple(
                 {at: 0 for span in self._spans for at in (span.source, *span.log_sources)}
             ),
@@ -119,14 +114,17 @@ class SpanTree:
                 continue  # a step of smolagents, whose output is what its code printed
             given = envelopes.unwrapped(_reply(span), envelopes.ANSWER)
             if (messages := messages_in(given)) is not None:
-                tools = (s for s in self._of_kind("TOOL") if (s.start or 0) >= (span.start or 0))
-                ends = [call_of(tool).result for tool in tools if tool.tool == FINAL_ANSWER]
                 answer = envelopes.answer_in(messages)
-                return ends[-1] if answer is None and ends else answer
+                return self._computed_answer(span) if answer is None else answer
             is_reply = span is line[-1] and isinstance(given, str) and given.strip()
             if is_reply or envelopes.is_legible(given):
                 return given
         return None
+
+    def _computed_answer(self, reply: Span) -> Any:
+        """What the code of that reply went on to give to the tool that ends a run."""
+        later = (s for s in self._of_kind("TOOL") if (s.start or 0) >= (reply.start or 0))
+        return next((call_of(span).result for span in later if span.tool == FINAL_ANSWER), None)
 
     def _tool_calls(self) -> tuple[ToolCall, ...] | None:
         """Those that ran as spans, and those that a model asked for and no span shows."""
@@ -194,11 +192,9 @@ def _reply(span: Span) -> Any:
     given = output_of(span)
     if kind_of(span) != "LLM":
         return given
-    if messages := messages_in(given):
-        return [*messages[:-1], as_meant(messages[-1], system_of(span))]
-    said = {"role": "assistant", "content": given}
-    meant = as_meant(said, system_of(span))
-    return given if meant is said else [meant]
+    *earlier, said = messages_in(given) or [{"role": "assistant", "content": given}]
+    meant = as_meant(said, system_of(span) or "")
+    return given if meant is said else [*earlier, meant]
 
 
 def _asked_for(span: Span) -> tuple[ToolCall, ...] | None:

@@ -33,6 +33,10 @@ class Span(Struct, kw_only=True):
         return first(self.attributes, *names)
 
     @property
+    def is_root(self) -> bool:
+        return not self.parent or self.parent.startswith("trace:")
+
+    @property
     def tool(self) -> str:
         named = self.first("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
         return as_text(named) or _TOOL_PREFIX.sub("", self.name)
