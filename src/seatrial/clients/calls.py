@@ -40,6 +40,7 @@ from seatrial.store.ledger.ledger import Ledger, Step
 FATAL_IN_A_ROW = 5
 SAME_COMPLAINT_IN_A_ROW = 20
 FORGIVEN_THROTTLES = 20
+REPLIES_PER_COMMIT = 100
 STOP_POLL_S = 0.2
 LONGEST_UNTIMED_S = 300.0
 HELD_UP = "held up by another call"
@@ -97,6 +98,7 @@ class Caller:
         self._polled_at = 0.0
         is_capped = settings.max_calls is not None or settings.max_cost is not None
         self._budget = Budget(self.ledger, self.budget_id, settings) if is_capped else None
+        self._unkept: dict[Step, str] = {}
         self._unrecorded: list[float] = []
         self._limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
         self._resources: dict[Hashable, asyncio.Future[Any]] = {}
@@ -180,13 +182,24 @@ class Caller:
                     if isinstance(failure, CallFailed) and was_turned_away(failure):
                         raise  # it cost nothing, and once the key is right it should be asked again
                     entry = entries.entry_for(failure)
-                self.ledger.keep_reply(step, entries.with_tries(tries, entry))
+                await self._keep(step, entries.with_tries(tries, entry))
         except SeatrialError as error:  # such as a full disk: pay for nothing that cannot be kept
             self.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
             raise
         if entries.held_secret(entry):
             self.with_secrets.add(step[:3])
         return entries.replay(entry, kind)
+
+    async def _keep(self, step: Step, entry: str) -> None:
+        """One commit holds the replies of this turn of the loop, and none is used before it."""
+        self._unkept[step] = entry
+        try:
+            if len(self._unkept) < REPLIES_PER_COMMIT:
+                await asyncio.sleep(0)
+        finally:
+            if step in self._unkept:
+                self.ledger.keep_replies(self._unkept)
+                self._unkept.clear()
 
     async def _with_retries(
         self, step: Step, send: Send[R], meter: Meter | None, tries: list[FailedTry]

@@ -1,7 +1,7 @@
 """A trial's live state, above all each paid reply from the moment that it arrives."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
@@ -84,11 +84,14 @@ class Ledger:
         return rows[0][0] if rows else None
 
     def keep_reply(self, step: Step, reply: str) -> None:
+        self.keep_replies({step: reply})
+
+    def keep_replies(self, replies: Mapping[Step, str]) -> None:
+        """In one commit."""
         self.execute(
-            """INSERT INTO replies VALUES (?, ?, ?, ?, ?)
+            f"""INSERT INTO replies VALUES {", ".join(["(?, ?, ?, ?, ?)"] * len(replies))}
             ON CONFLICT (run_id, row_key, repeat, step) DO UPDATE SET reply = excluded.reply""",
-            *step,
-            reply,
+            *(value for step, reply in replies.items() for value in (*step, reply)),
         )
 
     def forget_replies(self, run_ids: Sequence[str]) -> None:
