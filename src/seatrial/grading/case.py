@@ -66,9 +66,7 @@ async def answer_and_grade(
     for evaluator in evaluators:
         known = kept.get((evaluator.metric, evaluator.fingerprint)) if kept else None
         graded.append(
-            replace(known, cost=NO_COST)
-            if known
-            else await grade_answer(evaluator, case, trace, attempt)
+            replace(known, cost=NO_COST) if known else await _grade(evaluator, case, trace, attempt)
         )
     return Result(*identity, Status.overall([j.status for j in graded]), trace, tuple(graded))
 
@@ -76,9 +74,13 @@ async def answer_and_grade(
 async def grade_answer(
     evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt
 ) -> Judgment:
+    return await _grade(evaluator, case, _answer_alone(trace), attempt)
+
+
+async def _grade(evaluator: Evaluator, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
     try:
         has_reference = case.expected is not None
-        case, trace = in_view(case, _answer_alone(trace), evaluator.turn)
+        case, trace = in_view(case, trace, evaluator.turn)
         if has_reference and case.expected is None and evaluator.reads_expected:
             raise MissingEvidence("this turn has no reference")
         judgment = _checked(await evaluator.evaluate(case, trace, attempt), Judgment, evaluator)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -35,7 +35,7 @@ Rows = dict[str, dict[str, Any]]
 
 def with_causes(workspace: Workspace, outcome: Outcome) -> Outcome:
     runs = {run.id: run for run in outcome.runs}
-    definition = cache(lambda key: load_suite_definition(workspace, key))
+    definition = partial(load_suite_definition, workspace)
 
     def spec_of(run: Run) -> dict[str, Any]:
         return dict(definition(run.suite_fingerprint)["targets"].get(run.target, {}))

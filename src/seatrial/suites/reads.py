@@ -90,6 +90,8 @@ def _cluster_of(case: Case, cluster: str | None) -> str:
 def _question_of(case: Case, columns: Sequence[str]) -> tuple[str, ...]:
     """Empty if the case asks nothing, as a row of stored scores does."""
     text = loosely(as_text(case.input))
-    files = {FILES: sorted(file["sha256"] for file in case.frozen_files)} if columns else {}
+    if not columns:
+        return (text,) if text else ()
+    files = {FILES: sorted(file["sha256"] for file in case.frozen_files)}
     question = (text, *(as_text(files.get(c) or case.get(c)).strip() for c in columns))
     return question if any(question) else ()

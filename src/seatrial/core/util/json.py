@@ -12,11 +12,12 @@ from seatrial.core.util.text import composed
 
 def leaves(data: Any) -> Iterator[Any]:
     """Each value that is not a list or an object, at any depth."""
-    if isinstance(data, (dict, list)):
-        for item in data.values() if isinstance(data, dict) else data:
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else [data]
+    for item in items:
+        if isinstance(item, (dict, list)):
             yield from leaves(item)
-    else:
-        yield data
+        else:
+            yield item
 
 
 def with_leaves(data: Any, change: Callable[[Any], Any]) -> Any:
