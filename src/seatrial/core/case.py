@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -33,6 +34,7 @@ def files_in(cell: Any) -> list[File]:
     return cell if is_frozen else []
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """Column names match whatever their letter case and spacing."""
     return "_".join(name.casefold().replace("-", " ").split())
