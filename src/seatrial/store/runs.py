@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -71,14 +70,8 @@ def save_suite(workspace: Workspace, definition: dict[str, Any]) -> str:
 
 
 def load_suite_definition(workspace: Workspace, key: str) -> dict[str, Any]:
-    return dict(relocated(workspace, msgspec.json.decode(_definition(workspace, key))))
-
-
-@lru_cache(maxsize=16)  # its key is its fingerprint, and each step of a trial asks
-def _definition(workspace: Workspace, key: str) -> str:
-    return str(
-        SUITES.scan(workspace, fingerprint=key).select("definition").head(1).collect().item()
-    )
+    text = SUITES.lookup(workspace, "definition", fingerprint=key)
+    return dict(relocated(workspace, msgspec.json.decode(text)))
 
 
 def save_runs(workspace: Workspace, runs: Sequence[Run]) -> None:

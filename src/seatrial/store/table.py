@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -39,17 +39,17 @@ class _Snapshot:
 
     table: DeltaTable
     state: tuple[int, int] | None
-    _files: dict[str, list[str]] = field(default_factory=dict)
+    answers: dict[Hashable, Any] = field(default_factory=dict)
 
     def is_current(self, location: str) -> bool:
         return self.state is not None and self.state == _log_state(location, self.table)
 
     def files_with(self, choices: Mapping[str, Sequence[str | int]]) -> list[str]:
         """Delta replays its log each time that it is asked."""
-        if (asked := repr(choices)) not in self._files:
+        if (asked := repr(choices)) not in self.answers:
             pruning = [(column, "in", values) for column, values in choices.items()]
-            self._files[asked] = self.table.file_uris(file_pruning_predicate=pruning or None)
-        return self._files[asked]
+            self.answers[asked] = self.table.file_uris(file_pruning_predicate=pruning or None)
+        return list(self.answers[asked])
 
 
 _snapshots: dict[str, _Snapshot] = {}
@@ -207,6 +207,14 @@ class Table:
                 table.optimize.compact(target_size=SMALL_FILE_BYTES)
                 table.create_checkpoint()
         _keep(self.location(workspace), table)
+
+    def lookup(self, workspace: Workspace, column: str, **wanted: str) -> Any:
+        """One value of a row that must be there. It is read once, until the table is written."""
+        snapshot, asked = self._snapshot(workspace), (column, *wanted.items())
+        answers = snapshot.answers if snapshot else {}
+        if asked not in answers:
+            answers[asked] = self.scan(workspace, **wanted).select(column).head(1).collect().item()
+        return answers[asked]
 
     def scan(self, workspace: Workspace, **wanted: str | int | Sequence[str | int]) -> pl.LazyFrame:
         """The rows whose key columns hold the wanted value, or one of the wanted values."""
