@@ -23,8 +23,8 @@ from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, quoted
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import case_changes
 from seatrial.datasets.revisions import cases_of, load_dataset
+from seatrial.datasets.since_run import case_changes
 from seatrial.evaluators.judge.pairwise import PairJudge
 from seatrial.evaluators.judge.rubric import standard_of
 from seatrial.grading.case import grade_answer

@@ -11,7 +11,7 @@ from seatrial.core.qualification import Correction
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import changes_between
+from seatrial.datasets.since_run import changes_between
 from seatrial.judges.labels.sheet import Sheet
 from seatrial.judges.tables import SHEETS, labels_on
 from seatrial.stats.correction import LEAST_LABELLED_CASES, Estimate, Stratum, corrected_mean

@@ -19,8 +19,8 @@ from seatrial.core.result import Judgment, Result, Status, judge_models
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import GIVEN, changed_column
 from seatrial.datasets.revisions import cases_of, content_fingerprint, freeze_cases
+from seatrial.datasets.since_run import GIVEN, changed_column
 from seatrial.evaluators.base import Evaluator
 from seatrial.evaluators.label import Label
 from seatrial.grading.case import answer_and_grade

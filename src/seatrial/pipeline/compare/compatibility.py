@@ -9,8 +9,8 @@ from seatrial.core.result import evaluator_of
 from seatrial.core.run import OWN, Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import CaseChanges, changes_between, changes_since
 from seatrial.datasets.revisions import cases_by_key, cases_of
+from seatrial.datasets.since_run import CaseChanges, changes_between, changes_since
 from seatrial.pipeline.trial import stored_suite
 from seatrial.store.results import RESULTS
 from seatrial.suites.assignment import REVISION

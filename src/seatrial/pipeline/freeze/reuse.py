@@ -11,8 +11,8 @@ from seatrial.core.run import LATEST, Run, RunStatus
 from seatrial.core.util.process import log
 from seatrial.core.util.text import as_text, quoted, some
 from seatrial.core.workspace import Workspace
-from seatrial.datasets.diff import GIVEN, LABELS, changes_between
 from seatrial.datasets.revisions import cases_of
+from seatrial.datasets.since_run import GIVEN, LABELS, changes_between
 from seatrial.pipeline.liveness import record_deaths
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.target_files import edited_files, has_stale_grades, judges_only
