@@ -15,6 +15,7 @@ from seatrial.core.trace import Passage
 from seatrial.core.util.text import did_you_mean, excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.transfer import as_pairs
+from seatrial.reports.format import moment
 from seatrial.reports.terminal.console import line, table
 from seatrial.retrieval import saved as saved_collections
 from seatrial.retrieval.collection import find_revision, load_collection, revisions
@@ -133,14 +134,14 @@ def show(workspace: Workspace, request: Show) -> Shown:
     return Shown(SavedCollection.of(collection), listed)
 
 
-def print_saved(console: Console, saved: SavedCollection) -> None:
+def show_saved(console: Console, saved: SavedCollection) -> None:
     summary, *unread = saved.sentences()
     line(console, summary)
     for file in unread:
         line(console, f"  {file}", "yellow")
 
 
-def print_passages(console: Console, passages: list[Passage]) -> None:
+def show_passages(console: Console, passages: list[Passage]) -> None:
     for rank, passage in enumerate(passages, 1):
         line(
             console,
@@ -152,20 +153,20 @@ def print_passages(console: Console, passages: list[Passage]) -> None:
         line(console, "Nothing matches.")
 
 
-def print_revisions(console: Console, rows: list[dict[str, Any]]) -> None:
+def show_revisions(console: Console, rows: list[dict[str, Any]]) -> None:
     if not rows:
         line(console, "No collections yet. Save one with: seatrial collections push FOLDER")
         return
     counts = ("collection", "revision", "documents", "unread")
-    cells = ([*(row[c] for c in counts), f"{row['created_at']:%Y-%m-%d %H:%M}"] for row in rows)
-    table(console, (*counts, "saved (UTC)"), cells)
+    cells = ([*(row[c] for c in counts), moment(row["created_at"])] for row in rows)
+    table(console, (*counts, "saved"), cells)
 
 
-def print_shown(console: Console, shown: Shown) -> None:
+def show_documents(console: Console, shown: Shown) -> None:
     if "text" in shown.documents[0]:
         line(console, shown.documents[0]["text"])
         return
-    print_saved(console, shown.collection)
+    show_saved(console, shown.collection)
     rows = ((d["name"], excerpt(d["title"]), d["characters"]) for d in shown.documents[:ROWS_SHOWN])
     table(console, ("document", "title", "characters"), rows)
     if len(shown.documents) > ROWS_SHOWN:
@@ -173,9 +174,9 @@ def print_shown(console: Console, shown: Shown) -> None:
 
 
 OPERATIONS = [
-    Operation("collections push", Push, push, print_saved),
-    Operation("collections index", Index, index, print_saved),
-    Operation("collections search", Search, search, print_passages),
-    Operation("collections list", ListCollections, list_collections, print_revisions),
-    Operation("collections show", Show, show, print_shown),
+    Operation("collections push", Push, push, show_saved),
+    Operation("collections index", Index, index, show_saved),
+    Operation("collections search", Search, search, show_passages),
+    Operation("collections list", ListCollections, list_collections, show_revisions),
+    Operation("collections show", Show, show, show_documents),
 ]

@@ -41,6 +41,7 @@ from seatrial.store.runs import find_runs
 
 DISAGREEMENTS_SHOWN = 5
 COLOURS = {"qualified": "green", "failed": "red"}
+NONE_SAVED = "No judge is saved. Save one with: seatrial evaluators push FILE"
 
 Name = Annotated[str, Positional]
 
@@ -129,7 +130,7 @@ def list_judges(workspace: Workspace, request: ListJudges) -> list[Qualification
 
 def export_judges(workspace: Workspace, request: ExportJudges) -> list[Qualification]:
     if not (found := [q for q in list_judges(workspace, ListJudges()) if q.version]):
-        raise BadInput("No judge is saved. Save one with: seatrial evaluators push FILE")
+        raise BadInput(NONE_SAVED)
     export_qualifications(workspace, {q.version for q in found}, Path(request.file).expanduser())
     return found
 
@@ -198,7 +199,7 @@ def show_judges(console: Console, found: list[Qualification]) -> None:
     if found:
         table(console, ("judge", "standing", ""), ((s.judge, s.state, s.reason) for s in found))
     else:
-        line(console, "No judge is saved. Save one with: seatrial evaluators push FILE")
+        line(console, NONE_SAVED)
 
 
 def show_pairwise(console: Console, found: Pairwise) -> None:

@@ -85,7 +85,7 @@ def describe(workspace: Workspace, request: Describe) -> dict[str, Any] | list[d
     for operation in known:
         if _spelling(operation.name) == _spelling(name):
             return input_schema(operation.input) | {"title": operation.name}
-    if name in {"", command} and (not name or command in COMMANDS):
+    if not name or name in COMMANDS:
         return [{"name": operation.name, "summary": operation.summary} for operation in known]
     hint = did_you_mean(name, ["suite", *(operation.name for operation in known)])
     raise BadInput(f"There is no operation {quoted(name)}.{hint}")

@@ -22,7 +22,6 @@ from seatrial.pipeline.freeze.hosts import host_of
 from seatrial.pipeline.liveness import give_up
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, result_of, underway
-from seatrial.reports.export import Exports
 from seatrial.reports.terminal.console import line, table
 from seatrial.store.runs import find_trial
 from seatrial.suites.gate import Accepted
@@ -92,7 +91,7 @@ def regrade(workspace: Workspace, request: Regrade) -> Outcome | Underway:
 def launch(workspace: Workspace, request: RunRequest, how: Launch) -> Outcome | Underway:
     if how.no_wait and how.wait_timeout is not None:
         raise BadInput("Give --no-wait or --wait-timeout, not both.")
-    if how.no_wait and any(getattr(how, name) for name in Exports.model_fields):
+    if how.no_wait and how.files:
         raise BadInput(
             "With --no-wait there is no verdict to write yet. Ask `seatrial wait` for it."
         )
