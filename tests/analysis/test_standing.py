@@ -46,7 +46,8 @@ def test_only_its_own_newest_answers_set_a_suites_state(project):
 
     cut = [replace(each, status=RunStatus.CANCELLED) for each in found.history[0].runs]
     doubt = replace(found.history[0].outcome, verdict=Verdict.NEED_MORE_DATA)
-    assert Standing("", "", "", [Entry(cut, doubt), *found.history]).verdict == "dont_ship"
+    trials = [Entry(cut, doubt), *found.history]
+    assert Standing("", "", "", trials, found.doubts).verdict == "dont_ship"
 
     going = [replace(r.as_frozen(), id=f"x{r.id}", trial_id="x") for r in found.history[0].runs]
     save_runs(project.workspace, going)
@@ -88,6 +89,42 @@ def test_a_ship_of_other_targets_lifts_no_dont_ship(project, serve):
     project.suite(questions(2, expected="yes"), targets, [{"type": "equals"}], gate=gate)
     last, state = state_after("dont_ship", *suite, "--targets", "new", "--baseline", "latest")
     assert (last["comparisons"][0]["baseline_id"], state) == (own["runs"][2]["id"], "dont_ship")
+
+
+def test_no_run_that_asks_another_question_lifts_a_verdict_between_targets(project):
+    bad = run(project, 30)
+    latest = "run", "suite.yaml", "--baseline", "latest"
+    for command in (("nightly", "suite.yaml"), ("nightly", "suite.yaml"), latest):
+        assert project.cli(*command).code in {0, 6}
+        found = standing(project)
+        assert (found.verdict, found.regression.id) == ("dont_ship", bad["id"])
+        assert found.needs_attention
+    assert [entry.verdict for entry in found.history] == ["ship", "ship", None, "dont_ship"]
+    [few] = standings(project.workspace, {}, most=1)
+    assert few.verdict == "dont_ship"
+    assert "this verdict stands" in Path(project.ok("dashboard")["report"]).read_text()
+
+    assert run(project, 2)["verdict"] == "need_more_data"
+    assert project.cli(*latest).code == 0
+    assert standing(project).verdict == "need_more_data"
+    run(project, 0)
+    assert standing(project).verdict == "ship"
+
+
+def test_being_no_worse_than_a_regression_does_not_lift_it(project):
+    def after(losses, *command):
+        project.suite(paired_rows(0, losses, 100), recorded("new"), SCORE)
+        code = project.cli(command[0], "suite.yaml", *command[1:]).code
+        return code, standing(project).verdict
+
+    night = ["nightly"]
+    assert after(0, *night) == (6, None)
+    assert after(30, *night) == (5, "dont_ship")
+    [worse] = standing(project).decided.runs
+    assert after(30, "run", "--baseline", worse.id) == (0, "dont_ship")
+    assert after(0, *night) == (0, "ship")
+    assert after(30, *night) == (5, "dont_ship")
+    assert after(30, *night, "--renew") == (6, None)
 
 
 def test_nights_that_pin_fail_and_do_not_come(project):

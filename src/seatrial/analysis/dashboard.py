@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from seatrial.analysis.standing import FINISHED, TRIALS_READ, Entry, Standing
+from seatrial.analysis.doubts import FINISHED
+from seatrial.analysis.standing import TRIALS_READ, Entry, Standing
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.qualification import Qualification
 from seatrial.core.util.text import counted, excerpt
@@ -101,7 +102,10 @@ def dashboard(
 def suite_card(suite: Standing, link: Link, word: Word, title: Markup | None = None) -> Markup:
     decided, states = suite.decided, states_of(suite)
     lines = [_sentence(suite.reason, word)] if suite.reason else []
-    if decided and decided.reason != suite.reason:
+    if decided and suite.state in {*FINISHED, "pinned"} and suite.is_held_over:
+        stands = "No later run has asked the same question, so this verdict stands."
+        lines = [_sentence(decided.reason, word), tag("p.muted", stands)]
+    elif decided and decided.reason != suite.reason:
         lines.append(
             tag("p.text.muted", f"Verdict of {moment(decided.started_at)}: ", decided.reason)
         )

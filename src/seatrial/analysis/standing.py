@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from seatrial.analysis.doubts import FINISHED, Doubts
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.run import Lineup, Run, RunStatus
 from seatrial.core.spec.schedule import CRON_WORDS, Schedule
@@ -25,7 +25,6 @@ from seatrial.suites.catalogue import Listed
 
 TRIALS_READ = 30
 LATE_AFTER = timedelta(hours=1)
-FINISHED = {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}
 CALM = {*FINISHED, RunStatus.RUNNING, "pinned", "never_run", "archived"}
 
 
@@ -78,6 +77,7 @@ class Standing:
     state: str  # of its newest trial, or else archived, broken, could_not_run, overdue or never_run
     reason: str  # for that state
     trials: Sequence[Entry]  # newest first
+    doubts: Mapping[str, str]  # the trials whose verdicts stand, each with the one that began it
 
     @cached_property
     def history(self) -> list[Entry]:
@@ -86,10 +86,17 @@ class Standing:
 
     @cached_property
     def decided(self) -> Entry | None:
-        """The trial whose verdict stands. One that was cut short does not lift a Don't ship."""
+        """The trial whose verdict stands. The worst that nothing has lifted, or else the newest."""
         judged = [entry for entry in self.history if entry.outcome]
-        whole = next((entry for entry in judged if entry.runs[0].status in FINISHED), None)
-        return whole if whole and whole.verdict is Verdict.DONT_SHIP else next(iter(judged), None)
+        standing = [entry for entry in judged if entry.id in self.doubts and entry.verdict]
+        worst = [entry for entry in standing if entry.verdict is Verdict.DONT_SHIP]
+        newest = [entry for entry in judged[:1] if entry.verdict not in {Verdict.SHIP, None}]
+        return next(iter(worst or newest or standing or judged), None)
+
+    @property
+    def is_held_over(self) -> bool:
+        """Whether a newer trial has an outcome, which did not lift the verdict."""
+        return self.decided is not next((entry for entry in self.history if entry.outcome), None)
 
     @property
     def verdict(self) -> Verdict | None:
@@ -97,11 +104,11 @@ class Standing:
 
     @cached_property
     def regression(self) -> Entry | None:
-        """Where the present Don't ship began: the first since the suite shipped or was pinned."""
-        if self.verdict is not Verdict.DONT_SHIP:
+        """Where the present Don't ship began."""
+        if not self.decided or self.verdict is not Verdict.DONT_SHIP:
             return None
-        since = takewhile(lambda e: e.verdict != Verdict.SHIP and e.state != "pinned", self.history)
-        return next((e for e in reversed([*since]) if e.verdict is Verdict.DONT_SHIP), None)
+        began = self.doubts.get(self.decided.id)
+        return next((entry for entry in self.history if entry.id == began), self.decided)
 
     @property
     def needs_attention(self) -> bool:
@@ -122,7 +129,9 @@ def standings(
     trials = _own_trials(runs, {*verdicts, *started_here(workspace)})
     aside = {each for own in trials.values() for each in _aside(own, verdicts)}
     verdicts = {key: verdict for key, verdict in verdicts.items() if key not in aside}
-    read = {name: own[: _worth_reading(own, most, verdicts)] for name, own in trials.items()}
+    unlifted = Doubts(workspace, runs, verdicts)
+    doubts = {name: unlifted.among(own) for name, own in trials.items()}
+    read = {name: own[: _worth_reading(own, most, doubts[name])] for name, own in trials.items()}
     ids = [trial[0].trial_id for own in read.values() for trial in own]
     outcomes = {outcome.id: outcome for outcome in list_outcomes(workspace, id=ids)}
     nights = {night.suite: night for night in FAILED_NIGHTS.load(workspace)}
@@ -135,7 +144,7 @@ def standings(
         history = [entry for entry in entries if not entry.is_aside]
         night = nights[name] if name in nights and nights[name].follows(newest.get(name)) else None
         state = ("archived", "") if name in archived else _state(history, served.get(name), night)
-        found.append(Standing(name, *state, entries))
+        found.append(Standing(name, *state, entries, doubts.get(name, {})))
     return found
 
 
@@ -196,7 +205,7 @@ def _aside(trials: list[list[Run]], verdicts: Mapping[str, str]) -> set[str]:
     return aside if last else set()
 
 
-def _worth_reading(trials: list[list[Run]], most: int, verdicts: Mapping[str, str]) -> int:
-    """How many: as far back as the last Ship, to tell when a regression began."""
-    ships = (n for n, trial in enumerate(trials) if verdicts.get(trial[0].trial_id) == Verdict.SHIP)
-    return max(most, next(ships, len(trials)) + 1)
+def _worth_reading(trials: list[list[Run]], most: int, doubts: Mapping[str, str]) -> int:
+    """How many: as far back as the oldest doubt began."""
+    places = {trial[0].trial_id: place for place, trial in enumerate(trials, 1)}
+    return max([most, *(places[began] for began in doubts.values())])

@@ -44,6 +44,7 @@ COULD_NOT_RUN = {
     "next_step": "Its flow run in Prefect, or the output of `seatrial nightly`, gives the cause.",
 }
 JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
+FIRST_GOOD_NIGHT = "a first good night"
 HEADLINES = {Verdict.SHIP: "Pass", Verdict.DONT_SHIP: "Regress"}
 
 
@@ -87,7 +88,7 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
         or (f"{run.target} does not pass its gate" if dont_ship(outcome, run, gate) else None)
         for run in firsts
     }
-    save_pins(workspace, [run for run in firsts if not objections[run.id]], "a first good night")
+    save_pins(workspace, [run for run in firsts if not objections[run.id]], FIRST_GOOD_NIGHT)
     checks = [_pinning(run, objections[run.id]) for run in firsts]
     checks += [check for check in outcome.checks if is_asked_for(check, gate)]
     outcome = replace(outcome, checks=tuple(checks))

@@ -7,7 +7,8 @@ from aiohttp import web
 from markupsafe import Markup
 
 from seatrial.analysis.dashboard import badges, look
-from seatrial.analysis.standing import FINISHED, TRIALS_READ, Entry
+from seatrial.analysis.doubts import FINISHED
+from seatrial.analysis.standing import TRIALS_READ, Entry
 from seatrial.app.web.flows import flow_link, start_run
 from seatrial.app.web.forms import Form, button, notice
 from seatrial.app.web.frame import Done, Pages, Visit, heading, layout, url
