@@ -12,7 +12,18 @@ from aiohttp.typedefs import Handler
 
 from seatrial.analysis.standing import standings
 from seatrial.app.serve.door import HOST, Connection, Door
-from seatrial.app.web import cases, changes, design, flows, home, judges, monitors, runs, suites
+from seatrial.app.web import (
+    cases,
+    changes,
+    design,
+    flows,
+    home,
+    judges,
+    labels,
+    monitors,
+    runs,
+    suites,
+)
 from seatrial.app.web.forms import KEPT, Submissions
 from seatrial.app.web.frame import Action, Site, Upload, View, Visit, layout
 from seatrial.app.web.mends import worded
@@ -22,9 +33,8 @@ from seatrial.core.util.redaction import redact
 from seatrial.reports.html.page import banner, tag
 from seatrial.store.damage import explaining_damage
 
-PAGES = tuple(
-    each.pages for each in (home, suites, design, runs, flows, cases, changes, judges, monitors)
-)
+MODULES = home, suites, design, runs, flows, cases, changes, judges, labels, monitors
+PAGES = tuple(module.pages for module in MODULES)
 VISITOR, YEAR_S = "seatrial-visitor", 365 * 86400
 MOST_SENT_BYTES = 100 * 2**20
 # Back shows the page as it was, so a form that is sent again from there is known as the same.
