@@ -30,6 +30,9 @@ from seatrial.pipeline.compare.explain import error_notes
 from seatrial.store.damage import explaining_damage
 from seatrial.store.ledger.ledger import Ledger
 from seatrial.tasks.support.logs import for_a_form, keep_log_plain, let_page_catch_up, say
+from seatrial.tasks.support.relay import outlast_the_workers_kill
+
+outlast_the_workers_kill()  # here, since every flow imports this file
 
 P = ParamSpec("P")
 T = TypeVar("T")

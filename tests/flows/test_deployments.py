@@ -1,13 +1,17 @@
 """A team's own Prefect server."""
 
+import asyncio
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 import yaml
 
-from support.project import ROOT, paired_rows, recorded
+from support.processes import wait_until
+from support.project import ROOT, paired_rows, questions, recorded
 from support.serving import Deployments, clean_environment, serving
 
 SCORE = [{"type": "score"}]
@@ -55,6 +59,35 @@ def test_a_work_pool_runs_the_deployments_and_serve_leaves_them_alone(project, p
         assert (served.api.url, served.interrupt()) == (api.url, 0)
     after = api.call("/deployments/name/nightly/nightly")
     assert (after["work_pool_name"], after["paused"]) == ("seatrial", False)
+
+
+@pytest.mark.slow
+def test_calls_that_outlast_a_workers_kill_are_not_paid_for_again(project, prefect_api, serve):
+    api, may_reply = Deployments(prefect_api.url), threading.Event()
+
+    async def reply(seen):
+        await asyncio.to_thread(may_reply.wait, 240)
+        return "yes"
+
+    model, settings = serve(reply), {"concurrency": 2}
+    cases = questions(6, expected="yes")
+    suite = project.suite(cases, model.targets(), [{"type": "equals"}], settings=settings)
+    project.write("prefect.yaml", project.process("deployments", "--pool", "slow").out)
+    prefect(project, api, "work-pool", "create", "slow", "--type", "process")
+    prefect(project, api, "deploy", "--name", "compare")
+    flow_run = api.start("compare", suite=suite)
+    with ThreadPoolExecutor() as pool:
+        start = "worker", "start", "--pool", "slow", "--run-once"
+        worker = pool.submit(prefect, project, api, *start)
+        wait_until(lambda: len(model.seen) == 2, 240)
+        api.set_state(flow_run, "CANCELLING", "Cancelling")
+        assert api.finish(flow_run)["type"] == "CANCELLED"  # the worker says so once it has killed
+        may_reply.set()
+        worker.result()
+    assert len(model.seen) == 2
+    assert project.sql("select status from runs") == [{"status": "cancelled"}]
+    project.ok("resume", "latest")
+    assert len(model.seen) == 6
 
 
 def test_a_saved_block_and_slack_hear_of_a_night_that_cannot_run(

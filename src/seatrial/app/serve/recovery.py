@@ -17,11 +17,11 @@ from prefect.states import AwaitingRetry, Cancelled, Crashed
 
 from seatrial.core.workspace import Workspace
 from seatrial.store.ledger.ledger import Ledger
+from seatrial.tasks.support.relay import CANCEL_WITHIN_S
 from seatrial.tasks.support.states import ENDED, UNFINISHED, attempt_of
 
 MOST_ATTEMPTS = 3
 RETRY_AFTER, RETRY_WITHIN = timedelta(seconds=15), timedelta(days=1)
-CANCEL_WITHIN_S = 900
 
 
 class PatientRunner(Runner):
