@@ -3,7 +3,9 @@ import os
 import random
 import socket
 import stat
+import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -14,6 +16,13 @@ from seatrial.core.workspace import Workspace
 DOOR, HOST = Door("t" * 48), "127.0.0.1:4200"
 NOBODYS = Connection(("127.0.0.1", 0), ("127.0.0.1", 0))
 BEARER = {"authorization": f"Bearer {DOOR.token}"}
+
+
+@pytest.fixture(autouse=True)
+def _nobodys_connection_is_from_outside(monkeypatch):
+    if sys.platform != "linux":
+        monkeypatch.setattr("seatrial.app.serve.door.LISTS_EVERY_SOCKET", True)
+        monkeypatch.setattr(Connection, "_listed_user", lambda _: "")
 
 
 def status(headers, method="GET", target="/", door=DOOR, connection=NOBODYS):
@@ -83,6 +92,33 @@ def test_a_cookie_that_reached_another_users_server_is_of_no_use_to_them():
         for client in clients:
             client.close()
         assert status(signed_in, connection=other) == 401
+
+
+@pytest.mark.skipif(os.geteuid(), reason="acts as two users")
+def test_it_holds_where_only_ones_own_processes_show_their_sockets(monkeypatch):
+    monkeypatch.setattr("seatrial.app.serve.door.LISTS_EVERY_SOCKET", False)
+    browser = "import socket, sys; s = socket.socket(); s.connect(('127.0.0.1', {})); input()"
+    become = "import encodings.idna, os, socket; os.setgid({0}); os.setuid({0}); "
+
+    def connected(user):
+        code = become.format(user) + browser.format(server.getsockname()[1])
+        child = subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE)
+        stack.callback(child.communicate, b"\n")
+        return Connection(stack.enter_context(server.accept()[0]).getpeername(), address)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ExitStack() as stack:
+        address = server.getsockname()
+        first, second, other = map(connected, [0, 0, 65534])
+        signed_in = {"cookie": cookie_of(DOOR, first)}
+        assert [status(signed_in, connection=c) for c in (second, other, first)] == [200, 401, 200]
+    assert status(signed_in, connection=first) == 401
+
+
+def test_a_connection_of_no_known_user_gets_no_cookie_unless_it_is_the_proxys(monkeypatch):
+    monkeypatch.setattr("seatrial.app.serve.door.LISTS_EVERY_SOCKET", False)
+    assert (status({}, target=DOOR.link("/")), status(BEARER)) == (403, 200)
+    proxied = Door(DOOR.token, "https://evals.example")
+    assert status({"host": "evals.example"}, target=DOOR.link("/"), door=proxied) == 303
 
 
 def test_no_garbled_request_gets_in_or_raises():

@@ -3,12 +3,14 @@
 import base64
 import hmac
 import os
+import re
 import secrets
 import socket
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -20,10 +22,16 @@ HOST = "127.0.0.1"
 HOST_NAMES = (HOST, "localhost")
 COOKIE_LIFE_S = 400 * 24 * 3600  # the most that browsers allow
 ESTABLISHED = "01"
+LISTS_EVERY_SOCKET = sys.platform == "linux"
 SIGN_IN = (
     "Open a link that `seatrial serve` printed, which signs this browser in. "
     "A program sends the header Authorization: Bearer TOKEN."
 )
+UNKNOWN_USER = (
+    "This connection is not from a program of the user who runs `seatrial serve`, as far as the "
+    "system tells. Open the link as that user, or in another browser."
+)
+_last_holder: list[int] = []  # a browser opens all its connections in one process
 
 
 class Connection(NamedTuple):
@@ -32,10 +40,12 @@ class Connection(NamedTuple):
     client: tuple[str, int]
     server: tuple[str, int]
 
-    def user(self) -> str:
-        """The ID of the local user who opened it, where the system tells: on Linux."""
-        if sys.platform != "linux":
-            return ""
+    def user(self) -> str | None:
+        """The ID of the local user who opened it. None if that cannot be told."""
+        return self._listed_user() if LISTS_EVERY_SOCKET else self._holding_user()
+
+    def _listed_user(self) -> str:
+        """Empty for one from outside this system, such as that of Windows' browser under WSL."""
         ends = [
             f"{int.from_bytes(socket.inet_aton(address), sys.byteorder):08X}:{port:04X}"
             for address, port in self
@@ -43,6 +53,21 @@ class Connection(NamedTuple):
         # A socket that its owner has closed is listed as root's, and in another state.
         _, _, row = Path("/proc/net/tcp").read_text().partition(" ".join([*ends, ESTABLISHED]))
         return row.split(maxsplit=4)[3] if row else ""
+
+    def _holding_user(self) -> str | None:
+        """macOS shows sockets only process by process, and only those of one's own user."""
+        import psutil  # Linux does without it
+
+        global _last_holder
+        for pid in chain(_last_holder, reversed(psutil.pids())):
+            with suppress(psutil.Error, OSError, RuntimeError):  # it is another's, or has ended
+                process = psutil.Process(pid)
+                if any(
+                    (each.laddr, each.raddr) == self for each in process.net_connections("tcp4")
+                ):
+                    _last_holder = [pid]
+                    return str(process.uids().real)
+        return None
 
 
 class Reply(NamedTuple):
@@ -81,7 +106,7 @@ class Door:
     ) -> Reply | None:
         """None lets the request in. `target` is its path and query; headers are in lower case."""
         host = headers.get("host", "")
-        is_proxied = bool(self.proxy) and host.lower() == self.proxy.partition("://")[2]
+        is_proxied = self._is_proxy(host)
         # Or else a page has pointed its own name here.
         if not (is_proxied or host.partition(":")[0] in HOST_NAMES):
             return Reply(403, f"Open this page at {' or '.join(HOST_NAMES)}.")
@@ -94,8 +119,9 @@ class Door:
         is_link = method == "GET" and any(self.is_token(unquote(each[6:])) for each in tokens)
         if is_link and "upgrade" not in headers:
             rest = "&".join(field for field in fields if field not in tokens)
+            if not (cookie := self._cookie(host, connection)):
+                return Reply(403, UNKNOWN_USER)
             # Lax, so that a link in a notification opens. Its page can do no more than link.
-            cookie = self._cookie(host, connection)
             cookie += f"; Path=/; Max-Age={COOKIE_LIFE_S}; HttpOnly; SameSite=Lax"
             cookie += "; Secure" * own.startswith("https:")
             location = f"/{path.lstrip('/')}?{rest}".removesuffix("?")
@@ -104,10 +130,16 @@ class Door:
             return None
         return Reply(401, SIGN_IN, {"WWW-Authenticate": "Bearer"})
 
-    def _cookie(self, host: str, connection: Connection) -> str:
+    def _is_proxy(self, host: str) -> bool:
+        return bool(self.proxy) and host.lower() == self.proxy.partition("://")[2]
+
+    def _cookie(self, host: str, connection: Connection) -> str | None:
         """Browsers send it to every port of the host, another user's server included. So it holds
         only for the user who signed in, and not by way of a proxy that answers to another name."""
-        value = _derived(self.token, f"cookie {host.partition(':')[0]} {connection.user()}")
+        # A proxy may well run as a user of its own, and passes everyone's requests on alike.
+        if (user := connection.user()) is None and not self._is_proxy(host):
+            return None
+        value = _derived(self.token, f"cookie {host.partition(':')[0]} {user}")
         return f"seatrial-{_derived(self.token, 'name')[:8]}={value}"
 
     def _is_signed_in(self, headers: Mapping[str, str], connection: Connection) -> bool:
@@ -117,8 +149,9 @@ class Door:
         with suppress(ValueError):  # this is how Prefect's clients send PREFECT_API_AUTH_STRING
             if scheme.lower() == "basic" and self.is_token(base64.b64decode(given).decode()):
                 return True
-        wanted = self._cookie(headers["host"], connection)
-        return any(_same(each.strip(), wanted) for each in headers.get("cookie", "").split(";"))
+        cookies = re.findall(r"(?:^|;)\s*(seatrial-[^;\s]+)", headers.get("cookie", ""))
+        wanted = self._cookie(headers["host"], connection) if cookies else None
+        return wanted is not None and any(_same(each, wanted) for each in cookies)
 
 
 def _is_from_another_origin(method: str, headers: Mapping[str, str], own: Sequence[str]) -> bool:
