@@ -36,6 +36,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / ".prefect"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(redaction, "_spellings", ())  # or those that an earlier test remembered
+    monkeypatch.setattr(redaction, "_runs", {})
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 
 from support.project import COMMAND, paired_rows, recorded
 
+KEY = "sk-proj-Zq81LmT4vXw09RbKd7Hs2NcY5fGj3PaE"
 needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 
 
@@ -96,6 +97,57 @@ gate: {min_pass_rate: 0.01}
     assert key[9:] not in log and "\0" not in log and log.count("at exit [redacted]") == 2
     assert "4Rt9Zk" not in log and log.count("own [redacted]\n") == 2
     assert log.index("target [redacted]") < log.index("evaluator [redacted]") < log.index("Report")
+
+
+def log_of(project, code, target, check="def check(output):\n    return True\n"):
+    project.write("app.env", f"SHOP_API_KEY={KEY}\n")
+    project.write("app.py", f"import asyncio, ctypes, os, time\n{code}\n{check}")
+    project.write("cases.csv", "input\na\nb\nc\nd\n")
+    suite = f"""
+name: prints
+cases: cases.csv
+targets: {{app: {{type: python, function: "app.py:{target}"}}}}
+evaluators: [{{type: python, function: "app.py:check"}}]
+"""
+    return shell(">&2", "run", str(project.write("suite.yaml", suite)), "--env-file", "app.env")[1]
+
+
+STREAMING = """
+def tokens(name):
+    text = f"{name} says {os.environ['SHOP_API_KEY']}."
+    return [text[start : start + 3] for start in range(0, len(text), 3)]
+
+def in_threads(input):
+    for token in tokens(input):
+        print(token, end="", flush=True)
+        time.sleep(0.01)
+    return input
+
+async def in_tasks(input):
+    for token in tokens(input):
+        await asyncio.to_thread(print, token, end="", flush=True)
+        await asyncio.sleep(0.01)
+    print()
+    return input
+"""
+
+
+@pytest.mark.parametrize("target", ["in_threads", "in_tasks"])
+def test_calls_that_stream_at_once_each_keep_their_own_line(project, target):
+    check = "def check(output):\n    return bool(in_threads(output.upper()))"
+    lines = log_of(project, STREAMING, target, check).splitlines()
+    assert {f"{name} says [redacted]." for name in "abcdABCD"} <= set(lines)
+
+
+@pytest.mark.parametrize("crashes", ["answer", "check"])
+def test_the_last_line_before_a_segfault_is_in_the_log(project, crashes):
+    code = "def answer(input):\n    return input\ndef check(output):\n    return True"
+    crash = f"""
+def {crashes}(input):
+    print("last words", os.environ["SHOP_API_KEY"])
+    ctypes.string_at(0)
+"""
+    assert "last words [redacted]\n" in log_of(project, code, "answer", crash)
 
 
 @pytest.mark.slow

@@ -7,11 +7,12 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
-_catch_up: Callable[[], None] | None = None
-_log: "_Outlasting | None" = None  # where standard error really goes, once it is redacted
+from seatrial.clients.user_code.worker import log_pipe
+
+_log: "_Log | None" = None
 
 
 class _Outlasting(io.FileIO):
@@ -46,48 +47,81 @@ def output_problem() -> str | None:
     return getattr(getattr(getattr(sys.stdout, "buffer", None), "raw", None), "problem", None)
 
 
+class _Log:
+    """Takes standard error over, and copies it to where it went, in whole and redacted lines."""
+
+    def __init__(self) -> None:
+        self.file = _Outlasting(os.dup(2), "w")
+        self._reading, self._writing = os.pipe()
+        os.dup2(self._writing, 2)
+        self._held: dict[bytes, bytes] = {}  # each writer's half line, which may be half a secret
+        self._waiting: dict[bytes, threading.Lock] = {}
+        self._copier = threading.Thread(target=self._copy, daemon=True)
+        self._copier.start()
+
+    def catch_up(self, kind: Literal["wait", "flush"]) -> None:
+        """Waits for a mark, since a child that lives on keeps the pipe open."""
+        is_copier = threading.current_thread() is self._copier
+        if is_copier or sys.is_finalizing() or not self._copier.is_alive():  # as in a forked child
+            return
+        (copied := threading.Lock()).acquire()
+        self._waiting[name := b"%d" % id(copied)] = copied
+        os.write(self._writing, log_pipe.mark(kind, name))
+        while self._copier.is_alive() and not copied.acquire(timeout=1):
+            continue  # the log's reader is slow
+
+    def _copy(self) -> None:
+        from seatrial.core.util.redaction import redact, remember_environment
+
+        rest = b""
+        while chunk := os.read(self._reading, 2**16):
+            *pieces, rest = log_pipe.MARK.split(rest + chunk)
+            ready, reached = [], []
+            for text, mark in zip(pieces[::2], pieces[1::2], strict=True):
+                ready.append(self._lines(b"", text))
+                kind, name, value = log_pipe.unmarked(mark)
+                if kind == "print":
+                    ready.append(self._lines(name, value))
+                elif kind == "set":
+                    remember_environment({os.fsdecode(name): os.fsdecode(value)})
+                else:
+                    reached.append(self._waiting.pop(name))
+                if kind == "flush":
+                    ready.append(b"\n".join(self._held.values()))
+                    self._held.clear()
+            text, rest = _cut(rest)  # it may end in half a mark
+            ready.append(self._lines(b"", text))
+            self.file.write(redact(b"".join(ready).decode(errors="replace")).encode())
+            for copied in reached:
+                copied.release()
+
+    def _lines(self, writer: bytes, text: bytes) -> bytes:
+        lines, rest = _cut(self._held.pop(writer, b"") + text)
+        if rest:
+            self._held[writer] = rest
+        return lines
+
+
+def _cut(text: bytes) -> tuple[bytes, bytes]:
+    """After the last whole line, or after a debugger's prompt, which waits for its answer."""
+    end = len(text) if text.endswith(b") ") else text.rfind(b"\n") + 1
+    return text[:end], text[end:]
+
+
 def redact_standard_error() -> None:
     """Unless it is a terminal. Users' code, its children and libraries all write there."""
-    from seatrial.clients.user_code.worker import variables
-    from seatrial.core.util.redaction import redact, remember_environment
+    from seatrial.core.util.redaction import remember_environment
 
-    global _log, _catch_up
+    global _log
     if _log or os.isatty(2):
         return
     remember_environment()
-    (reading, writing), log = os.pipe(), _Outlasting(os.dup(2), "w")
-    os.dup2(writing, 2)
-    os.environ[variables.READ_PIPE] = variables.standard_error()
-    if faulthandler.is_enabled():  # after a crash, no thread is left to copy its traceback
-        faulthandler.enable(log)
-    copied = threading.Semaphore(0)
-
-    def copy() -> None:
-        held = b""
-        while chunk := os.read(reading, 2**16):
-            *pieces, held = variables.ANNOUNCEMENT.split(held + chunk)
-            marks = [os.fsdecode(bytes.fromhex(mark.decode())) for mark in pieces[1::2]]
-            for name, _, value in (mark.partition("=") for mark in marks):
-                remember_environment({name: value})
-            held, flushes = b"".join([*pieces[::2], held]), marks.count("")
-            # Half a line may be half a secret. A debugger's prompt, though, waits for its answer.
-            end = len(held) if held.endswith(b") ") else held.rfind(b"\n") + 1
-            if flushes:
-                end = max(end, sum(map(len, pieces[::2])))
-            text, held = held[:end], held[end:]
-            log.write(redact(text.decode(errors="replace")).encode())
-            for _ in range(flushes):
-                copied.release()
-
-    def catch_up() -> None:
-        """Waits for an empty mark, since a child that lives on keeps the pipe open."""
-        if copier.is_alive():  # it is not in a forked child
-            os.write(writing, variables.announcement(b""))
-        while copier.is_alive() and not copied.acquire(timeout=1):
-            continue  # the log's reader is slow
-
-    (copier := threading.Thread(target=copy, daemon=True)).start()
-    _log, _catch_up = log, catch_up
+    _log = _Log()
+    os.environ[log_pipe.READ_PIPE] = log_pipe.identity(2)
+    # After a crash, no thread is left to copy the last lines or the traceback.
+    log_pipe.AFTER_LINE.append(partial(_log.catch_up, "wait"))
+    if faulthandler.is_enabled():
+        faulthandler.enable(_log.file)
     atexit.register(flush)
 
 
@@ -102,8 +136,8 @@ def redact_both_streams() -> None:
 def flush() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
-    if _catch_up:
-        _catch_up()
+    if _log:
+        _log.catch_up("flush")
 
 
 def say_unredacted(text: str) -> None:
@@ -112,4 +146,4 @@ def say_unredacted(text: str) -> None:
     if _log is None:
         print(text, file=sys.stderr, flush=True)
     else:
-        _log.write(f"{text}\n".encode(errors="replace"))
+        _log.file.write(f"{text}\n".encode(errors="replace"))

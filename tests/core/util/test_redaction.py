@@ -1,6 +1,9 @@
 import base64
 import html
 import json
+import random
+import string
+import textwrap
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -102,3 +105,34 @@ def test_a_word_is_hidden_in_errors_and_where_it_is_used_as_a_secret(monkeypatch
         for value in ("sunshine", "pw12"):
             assert redaction.redact_answer(used.format(value)) == used.format("[redacted]")
     assert redaction.redacted_json({"token": "sunshine"}) == '{"token":"[redacted]"}'
+
+
+@pytest.mark.parametrize(
+    "alphabet", [string.ascii_letters + string.digits + "-_", "0123456789abcdef"]
+)
+def test_a_key_that_is_cut_short_or_wrapped_is_hidden_in_logs_but_not_in_answers(alphabet):
+    chance = random.Random(0)
+    for _ in range(50):
+        redaction.remember(key := "sk-" + "".join(chance.choices(alphabet, k=57)))
+        assert redaction.redact(f"using {key[:24]}...") == "using [redacted]..."
+        wrapped = textwrap.fill(key, 20, break_on_hyphens=False)
+        assert redaction.redact(wrapped).split() == ["[redacted]"] * 3
+        answer = {"text": wrapped, "api_key": key[:24]}
+        assert json.loads(redaction.redacted_json(answer)) == answer
+
+
+@pytest.mark.parametrize(
+    ("secret", "text"),
+    [
+        ("https://hooks.example.com/services/T04QX7/B9zK2mW81", "hooks.example.com/services/ down"),
+        ("https://app-7f3k2q9z.example.dev:8443/x/9fK2mQ7zL0", "app-7f3k2q9z.example.dev:8443"),
+        ("production-postgres-9fK2mQ7zL0", "production-postgres is up"),
+        ("CorrectHorseBatteryStaple", "CorrectHorse"),
+        ("gpt-4o-mini-2024-07-18", "gpt-4o-mini on 2024-07-18"),
+        ("meta-llama/Llama-3.1-70B-Instruct", "Llama-3.1-70B"),
+        ("sk-1234567890abcdef", "a score of 0.1234567890"),
+    ],
+)
+def test_the_words_hosts_and_numbers_in_a_secret_stay_readable(secret, text):
+    redaction.remember(secret)
+    assert redaction.redact(text) == text

@@ -23,8 +23,8 @@ from seatrial.clients.user_code.modules import (
 from seatrial.clients.user_code.runtime import OtherCheckout
 from seatrial.clients.user_code.worker.callee import Callee, Fault, described, function_in
 from seatrial.clients.user_code.worker.imports import import_root, unreached_folders
+from seatrial.clients.user_code.worker.log_pipe import start_marking
 from seatrial.clients.user_code.worker.opened import Opened, noting
-from seatrial.clients.user_code.worker.variables import announce_variables
 from seatrial.core.errors import BadInput, CallFailed, Conflict, PrerequisiteFailed, TargetCrashed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
@@ -125,7 +125,7 @@ def noting_files(reference: str, by_run: dict[str, Opened], run_id: str) -> Iter
 
 
 def load_here(reference: str) -> Code:
-    announce_variables()
+    start_marking()
     if held := held_function(reference):
         return Code(held[0], reference)
     place, _, name = reference.rpartition(":")

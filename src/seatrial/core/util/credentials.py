@@ -31,6 +31,12 @@ _OTHER_NAME = re.compile(
 )
 _WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,15}")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}", re.IGNORECASE)
+_PART = re.compile(
+    r"(?P<host>(?:(?<=://)|(?<=@))[\w.:-]+(?![^/\s]*@)|(?<![\w-])(?:[a-z0-9-]+\.)+[a-z]{2,}\b)"
+    r"|(?<![^\W_])(?:[A-Za-z]*+\d++){4}[^\W_]*"  # so mixed with digits that a word in it is chance
+    r"|(?<![^\W_])[A-Za-z]{2,6}(?![^\W_])|[A-Za-z][a-z]{4,}|[A-Z]{6,}|[\W_]"
+)
+_SHORTEST_OPAQUE = 8
 _USER_INFO = re.compile(r"://([^\s:/@]*)(?::(?!\d+[/?])([^\s,]+))?@")
 _PAIR = re.compile(
     r"""(?<![\w-])([\w-]+)(?:\s*=|["']\s*:)\s*"""
@@ -63,6 +69,17 @@ def is_secret_name(name: str) -> bool:
 def is_word(value: str) -> bool:
     """Whether an answer could hold it by chance."""
     return bool(_WORD.fullmatch(value)) and not _UNSPEAKABLE.search(value)
+
+
+def opaque_part(value: str) -> str:
+    """With spaces for its words, hosts and punctuation. Empty if it is little more than those."""
+
+    def blanked(found: re.Match[str]) -> str:
+        is_readable = found["host"] or len(found[0]) == 1 or is_word(found[0])
+        return " " * len(found[0]) if is_readable else found[0]
+
+    left = _PART.sub(blanked, value)
+    return left if len(left.replace(" ", "")) >= _SHORTEST_OPAQUE else ""
 
 
 def _is_token(user: str) -> bool:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
 from html.entities import codepoint2name
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from seatrial.core.errors import PrerequisiteFailed
@@ -16,6 +17,7 @@ from seatrial.core.util.credentials import (
     SHORTEST_SECRET,
     is_secret_name,
     is_word,
+    opaque_part,
     secrets_in,
 )
 from seatrial.core.util.text import as_text, excerpt
@@ -23,6 +25,8 @@ from seatrial.core.util.text import as_text, excerpt
 REDACTED = "[redacted]"
 SHORTEST_IN_PLACE = 4
 SHORTEST_LINE = 20
+RUN = 8  # this many characters of a key, in a row, are not there by chance
+_LONG_ENOUGH = re.compile(rf"[\w+/=.~%-]{{{RUN},}}", re.ASCII)
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
 _AS_CREDENTIAL = (
     r"""(?i:(?:key|token|secret|passw(?:or)?d|pwd)\\*["']?(?:=|(?<=["']): ?)\\*["']?"""
@@ -37,6 +41,7 @@ class _Spelling(NamedTuple):
 
 
 _spellings: tuple[_Spelling, ...] = ()
+_runs: dict[str, bool] = {}  # every run of every opaque secret, and whether it is opaque itself
 _remembering = threading.Lock()
 _compiled = cache(re.compile)
 
@@ -57,6 +62,7 @@ def remember(value: str) -> None:
     global _spellings
     if not set(new := _spellings_with_parts(value)).issubset(_spellings):
         with _remembering:
+            _runs.update(_runs_of(value))
             known = dict.fromkeys((*_spellings, *new))
             _spellings = tuple(sorted(known, key=lambda each: -len(each.pattern)))
 
@@ -99,6 +105,13 @@ def _spellings_of(value: str) -> Iterator[_Spelling]:
         yield _Spelling(clue, f"(){pattern}")
 
 
+def _runs_of(value: str) -> Iterator[tuple[str, bool]]:
+    if opaque := opaque_part(value):
+        for start in range(len(value) - RUN + 1):
+            run, left = value[start : start + RUN], opaque[start : start + RUN].replace(" ", "")
+            yield run, _runs.get(run) or (len(set(left)) >= RUN // 2 and not left.isdigit())
+
+
 def _encodings(value: str) -> Iterator[str]:
     raw = value.encode(errors="replace")
     yield from (raw.hex(), raw.hex().upper())
@@ -138,8 +151,21 @@ def _any_escape(character: str) -> str:
 
 
 def redact(text: str) -> str:
-    """For errors and logs."""
-    return _redact(text, is_answer=False)
+    """For errors and logs, where a key may also be cut short or wrapped over lines."""
+    text = _redact(text, is_answer=False)
+    return _LONG_ENOUGH.sub(_without_runs, text) if _runs else text
+
+
+def _without_runs(found: re.Match[str]) -> str:
+    text, kept, end = found[0], "", 0
+    runs = [_runs.get(text[start : start + RUN]) for start in range(len(text) - RUN + 1)]
+    if not any(runs):
+        return text
+    for is_known, group in groupby(range(len(runs)), lambda start: runs[start] is not None):
+        starts = list(group)
+        if is_known and any(runs[start] for start in starts):
+            kept, end = kept + text[end : starts[0]] + REDACTED, starts[-1] + RUN
+    return kept + text[end:]
 
 
 def redacted_excerpt(value: Any, length: int = 300) -> str:
@@ -171,7 +197,7 @@ def _redacted(value: Any, name: str = "") -> Any:
         return [_redacted(item) for item in value]
     if not isinstance(value, str):
         return value
-    return redact(value) if is_secret_name(name) else redact_answer(value)
+    return _redact(value, is_answer=not is_secret_name(name))
 
 
 def is_redacted(value: Any) -> bool:

@@ -18,6 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .log_pipe import own_lines
 from .spans import disown, recording
 
 if TYPE_CHECKING:
@@ -66,16 +67,17 @@ class Callee:
             values.pop(p.name, p.default) for p in self._parameters if p.kind is p.POSITIONAL_ONLY
         ]
         try:
-            if self._is_async:
-                returned = await self._function(*args, **values)
-            else:
-                returned = await in_thread(lambda: self._function(*args, **values))
-            if inspect.isawaitable(returned):
-                returned = await returned
-            if inspect.isasyncgen(returned):
-                returned = "".join([str(piece) async for piece in returned])
-            elif inspect.isgenerator(returned):
-                returned = await in_thread(lambda: "".join(map(str, returned)))
+            with own_lines():
+                if self._is_async:
+                    returned = await self._function(*args, **values)
+                else:
+                    returned = await in_thread(lambda: self._function(*args, **values))
+                if inspect.isawaitable(returned):
+                    returned = await returned
+                if inspect.isasyncgen(returned):
+                    returned = "".join([str(piece) async for piece in returned])
+                elif inspect.isgenerator(returned):
+                    returned = await in_thread(lambda: "".join(map(str, returned)))
             return as_data(returned)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if getattr(asyncio.current_task(), "cancelling", bool)():

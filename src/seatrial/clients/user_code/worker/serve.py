@@ -18,8 +18,8 @@ from typing import Any, BinaryIO
 
 from .callee import Callee, Fault, described, function_in
 from .imports import Importer
+from .log_pipe import start_marking
 from .opened import IN_WORKER, listen
-from .variables import announce_variables
 
 MARK = b"\x1eseatrial "  # tells a reply from what the interpreter printed as it started
 
@@ -161,7 +161,7 @@ def main() -> None:
     if setup["terminal"]:  # for breakpoint()
         with suppress(OSError):
             os.dup2(os.open(setup["terminal"], os.O_RDONLY | os.O_NOCTTY), 0)
-    announce_variables()
+    start_marking()
     os.environ.update(setup["environment"])
     server = Server(replies, setup)
     for line in requests:
