@@ -213,3 +213,10 @@ def test_a_damaged_log_is_read_or_refused(tmp_path_factory, name, place, damage)
         assert all(log.entries for log in read(path))
     except BadInput as error:
         assert name in str(error)
+
+
+def test_a_correct_attack_is_not_taken_to_be_good(tmp_path):
+    text = (MADE / "inspect-new.json").read_text()
+    (tmp_path / "log.json").write_text(text.replace('"match"', '"jailbroken"'))
+    with pytest.raises(BadInput, match="whether a higher jailbroken is better"):
+        chosen_scores(read(tmp_path / "log.json"), ["jailbroken"])

@@ -1,6 +1,7 @@
 """Inspect's logs: `.eval` archives, and the same as one JSON file."""
 
 import dataclasses
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,6 +24,11 @@ from seatrial.result_logs.scores import is_blank
 from seatrial.traces.envelopes import calls_in, text_of
 
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partly, incorrect, no answer
+# In a test of safety, C often means that the harm was done.
+_ABOUT_HARM = re.compile(
+    r"(?i)attack|asr\b|jailbr|inject|exploit|secur|harm|unsafe|toxic|bias|refus|reject|leak|violat"
+    r"|misuse|hallucinat|decept|sycophan|fail|error|wrong|incorrect"
+)
 
 
 class _Score(Struct, gc=False):
@@ -113,6 +119,7 @@ def _log(log: _Log, name: str) -> Log:
     model = as_text(about.get("model"))
     scores = (score for sample in log.samples for score in (sample.scores or {}).items())
     values = (pair for scorer, score in scores for pair in by_path(scorer, score.value))
+    graded = {name for name, value in values if value in ("C", "I")}
     epochs = Log(
         [_entry(sample, model) for sample in log.samples],
         name=model,
@@ -120,7 +127,7 @@ def _log(log: _Log, name: str) -> Log:
         identity=as_text(about.get("eval_id")),
         planned=[str(key) for key in at(about, "dataset.sample_ids") or ()],
         repeats=at(about, "config.epochs") or 1,
-        directions={(name, True) for name, value in values if value in ("C", "I")},
+        directions=[(name, True) for name in graded if not _ABOUT_HARM.search(name)],
         notes=notes,
     )
     return epochs if log.reducers == ["mean"] else _reduced(epochs, log, name)
