@@ -13,6 +13,7 @@ from seatrial.core.result import ACCURACY, MACRO_F1, RECALL, Judgment, Part, Sta
 from seatrial.core.spec.base import Texts
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, did_you_mean, folded, plain, quoted, some
+from seatrial.evaluators.language import is_english
 from seatrial.evaluators.text import TextCheck
 
 MOST_CLASSES = 1000
@@ -38,9 +39,24 @@ _DENIED_BEFORE = re.compile(
 )
 _DENIED_AFTER = re.compile(
     r"""[)*"']*(?:\?| ?[:=][ *"']*(?:no|false|none|null|0)(?! ?\w|\.\d)"""
+    r"| ?[-,(—] ?(?:nein|non|não|нет|否|いいえ)\W*$"
     r"| (?:free|is not|isn't|is wrong|is incorrect|is unlikely|(?:is|can be) ruled out)\b)",
     re.IGNORECASE,
 )
+# Denials are known only in English. In any other sentence a class must stand by itself, or after
+# nothing more than "it is".
+_ALONE_BEFORE = re.compile(
+    r"(?:\A|[.:;=!?\n{。—]|\s-)\W*(?:(?:(?:das|es|die antwort) ist|(?:esto |la respuesta )?es"
+    r"|c'est|la réponse est|это|这是|答案是|これは|答えは|option|choice)"
+    r"(?: (?:eine?|un[ae]?))?\W*|(?:an?|potential|possible) )?\Z"
+    r"|\b(?:is|as)(?: an?)?\W+\Z",
+    re.IGNORECASE,
+)
+_ALONE_AFTER = re.compile(
+    r"(?:です| (?:review|question|message|email|tone))?"
+    r"[^\w:❌✗✘]*?(?:$|[.,;!\n(){}|。—]|- |: ?true)"
+)
+_SENTENCE_END = re.compile(r"""[.;!?] |[\n。"]""")
 _IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around a word
 # "A", "I", "no" and "other" are ordinary words when another word follows.
 _ORDINARY = r"(?! (?!(?:or|and|is|it|this|because|since|as|but|category|class)\b)\w)"
@@ -140,7 +156,7 @@ class Label(TextCheck):
         return as_text(next(iter(self.in_focus(case).references), None))
 
     def _named(self, text: str) -> tuple[list[str], bool]:
-        """The classes that the answer names, and whether it denies one."""
+        """The classes that the answer names, and whether it may be denying one."""
         if len(text) < 40 and (whole := self._classes.get(_key(text))):
             return [whole], False
         text = _TAGGED.sub(lambda tag: f"\nAnswer: {' '.join(tag[2].split())}\n", text)
@@ -159,7 +175,7 @@ class Label(TextCheck):
         if self._are_letters and not any(map(_is_chosen, found)):
             return [], False
         names = (self._classes.get(each[0].lower(), each[0]) for each in found)
-        return list(dict.fromkeys(names)), any(map(_is_denied, found))
+        return list(dict.fromkeys(names)), any(map(_may_be_denied, found))
 
     def _answer_of(self, clause: str) -> str:
         """In "Label: spam. The fraud team can close it", the reason names no answer."""
@@ -196,7 +212,12 @@ def _is_chosen(found: re.Match[str]) -> bool:
     return any(each.start() <= found.start() < each.end() for each in near)
 
 
-def _is_denied(found: re.Match[str]) -> bool:
+def _may_be_denied(found: re.Match[str]) -> bool:
     text, start = found.string, found.start()
-    before = _DENIED_BEFORE.search(text, max(start - 80, 0), start)
-    return bool(before or _DENIED_AFTER.match(text, found.end()))
+    before, after = text[max(start - 80, 0) : start], text[found.end() : found.end() + 80]
+    if _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(after):
+        return True
+    if _ALONE_BEFORE.search(before) and _ALONE_AFTER.match(after):
+        return False
+    around = _SENTENCE_END.split(before.rstrip('"'))[-1], _SENTENCE_END.split(after.lstrip('"'))[0]
+    return not any(map(is_english, around))

@@ -12,7 +12,8 @@ from seatrial.core.spec.base import Text
 from seatrial.core.spec.patterns import last_match_as_read
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, excerpt, quoted
-from seatrial.evaluators.quantity import Quantity, answer_in, whole_number, without_limits
+from seatrial.evaluators.final_number import answer_in
+from seatrial.evaluators.quantity import Quantity, whole_number, without_limits
 from seatrial.evaluators.text import TextCheck
 
 
@@ -56,10 +57,11 @@ class Number(TextCheck):
         return "an object or a list" if is_whole else as_text(value)
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
-        if (got := answer_in(text)) is None:
+        question = as_text(case.input)
+        if (got := answer_in(text, question)) is None:
             return self.failed(f"there is no number in {quoted(text)}")
         if got.value is None:
-            got = answer_in(without_limits(text, as_text(case.input))) or got
+            got = answer_in(without_limits(text, question), question) or got
         wanted = self._wanted(case)
         if got.value is not None and any(self._is_near(got.value, one.value) for one in wanted):
             return self.passed()

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from seatrial.core.case import Case
 from seatrial.core.trace import Trace
-from seatrial.evaluators.quantity import answer_in, whole_number
+from seatrial.evaluators.final_number import answer_in
+from seatrial.evaluators.quantity import whole_number
 from seatrial.evaluators.registry import EVALUATORS
 from support.project import recorded
 
@@ -112,6 +113,119 @@ NOT_ONE_NUMBER = [
     "upwards of 4", "3~4", "3 +/- 4", "The answer is 4 (or 5 if you count the dog).",
     "I cannot tell whether it is 4.", "Use five instead of 4",
 ]  # fmt: skip
+EGGS = (
+    "Her ducks lay 16 eggs. She eats 3, bakes with 4 and sells the rest at $2. What does she make?"
+)
+STILL_18 = [
+    "Answer: 18\nActually, that has 3 steps",
+    "Answer: 18\nBut it took me 3 steps.",
+    "The answer is 18. She sells 9 eggs at $2 each.",
+    "The answer is 18. This assumes that she eats 3 eggs.",
+    "**Answer: $18**\n\n1. She uses 3 + 4 = 7 eggs.\n2. 16 - 7 = 9 are left.\n3. 9 * 2 = 18",
+    "Answer: 18\n\nExplanation: she has 9 eggs left, and each sells for $2.",
+    "Answer: 18. This is because 9 eggs are left.",
+    "Answer: 18\nWait, let me check: 16 - 7 = 9, and 9 * 2 = 18. Yes.",
+    "Answer: 18\nLet me verify: 18 / 2 = 9 ✓",
+    "Answer: 18\nConfidence: 95%",
+    "The answer is 18. So she makes $18 from the 9 eggs, at $2 each.",
+    "The answer is $18, since 9 eggs are left.",
+    "The answer is 18, not 20.",
+    "\\boxed{18} dollars for 9 eggs",
+    "$$\\boxed{18}$$\n\nSo Janet makes **$18** every day.",
+    "\\boxed{18}\nThe answer is 18.",
+    "The final answer is $\\boxed{18}$. I hope it is correct.",
+    "18\n\nShe sells 9 eggs at $2 each.",
+    '{"answer": 18, "working": "16 - 7 = 9", "confidence": 0.9}',
+    "Answer: 20\nWait, I forgot the muffins. 9 * 2 = 18.\nFinal answer: 18",
+    "The answer is 20. Hmm, no. So the correct answer is 18.",
+    "Answer: 20\nOops, it should be $18.",
+    "Answer: 20. Correction: 18",
+    "Answer: 20. Actually, it's 18, not 20.",
+    "\\boxed{20}\nThat ignores the muffins, so \\boxed{18}",
+    "Antwort: 20\nMoment, das stimmt nicht.\nAntwort: 18",
+    "Antwort: 18\n16 - 7 = 9 und 9 * 2 = 18. Sie verdient 18 Dollar.",
+    "Mit 9 Eiern verdient sie 18 Dollar.",
+    "9 mal 2 ist 18",
+    "Le quedan 9 huevos. Gana 18 dólares al día.",
+    "她每天赚18美元。",
+    "Ответ: 18",
+    "It is 20. Wait, it is 18.",
+    "The answer is 18 (9 eggs * $2).",
+    "I think the answer is 20. Let me recount: 9 * 2 = 18. That means the answer is 18.",
+    "9 eggs make 18 dollars",
+    "She makes $18. That took 3 steps.",
+]
+NO_FINAL_ANSWER = [
+    "Answer: 18\nActually, she has 20 dollars.",
+    "Answer: 18\nHold on, she makes $20 at the market.",
+    "Answer: 18\nScratch that, 20.",
+    "Answer: 18, scratch that, 20",
+    "The answer is 18, I mean 20.",
+    "Answer: 18\nOn reflection I would go for 20.",
+    "Answer: 18\nLet me redo this: 10 * 2 = 20",
+    "Answer: 18\nI left out an egg, so add 2 to get 20.",
+    "Answer: 18\nAdding the last egg, 18 + 2 = 20.",
+    "Answer: 18\nMake that 16.",
+    "Answer: 18\nBut 3 remain.",
+    "Answer: 18. Wait, 9 eggs.",
+    "Answer: 18 (20 on reflection)",
+    "The answer is 18 because, hang on, it is 20.",
+    "Answer: 18\nNote: this is off; the true total is 20.",
+    "Answer: 18\nExplanation: 10 * 2 = 20. So she makes 20.",
+    "It is 18. Actually, she had 3 eggs.",
+    "Answer: 18\nWait, it is 20. I first said 18.",
+    "Answer: 18\nCheck: 18 / 2 = 9, which should be 10, so 20.",
+    "Answer: 18\nExplanation: 9 are left. Wait, 10 are, so she makes 20.",
+    "Answer: 18\nHowever, some would say 20.",
+    "Answer: 18. If she eats none, it is 24.",
+    "The answer is 18. If she eats none, the answer is 24.",
+    "The answer is 18. Alternatively, the answer is 20.",
+    "Answer: 18\nWait, that's wrong.",
+    "\\boxed{18}\nHmm, recounting gives 20.",
+    "\\boxed{18}\nThe answer is 20.",
+    "#### 18\nOn second thought she makes 20.",
+    "<answer>18</answer> or rather 20",
+    "18\nNope, 20",
+    "Answer: 18\nMoment, es sind 20.",
+    "Answer: 18, nein, 20",
+    "Antwort: 18\nDas waren 3 Schritte.",
+    "Answer: 18\nEs sind 20. Vorher sagte ich 18.",
+    "Respuesta: 18. Perdón, son 20.",
+    "Réponse : 18\nPardon, c'est 20 et non 18.",
+    "\\boxed{18}\n等等，应该是20。",
+    "答え：18\nすみません、20です。",
+    "Ответ: 18. Нет, 20.",
+    "Es sind 20, nicht 18.",
+    "Es sind nicht 18.",
+    "No son 18.",
+    "18ではありません",
+    "答案不是18",
+    "entre 17 y 18",
+    "17 oder 18",
+    "17或18",
+]
+
+
+def test_what_follows_an_answer_does_not_displace_it():
+    found = {text: answer_in(text, EGGS) for text in STILL_18}
+    assert {text: got for text, got in found.items() if got.value != 18} == {}
+
+
+def test_of_two_candidates_neither_passes():
+    assert [text for text in NO_FINAL_ANSWER if answer_in(text, EGGS).value is not None] == []
+
+
+def test_no_unknown_wording_chooses_between_two_candidates():
+    rng, wrong = random.Random(18), {}
+    marks = ["Answer: {}", "The answer is {}.", "\\boxed{{{}}}", "<answer>{}</answer>", "#### {}"]
+    words = ["actually", "but", "wait", "however", "she", "has", "the", "doch", "sino", "不对"]
+    for _ in range(3000):
+        first, second = rng.sample(range(2, 999), 2)
+        remark = " ".join([*rng.sample(words, rng.randint(1, 4)), "zog", str(second)])
+        text = f"{rng.choice(marks).format(first)}\n{remark}{rng.choice(['', '.', ' eggs'])}"
+        if (got := answer_in(text)).value is not None:
+            wrong[text] = got
+    assert list(wrong.items())[:20] == []
 
 
 def test_a_quantity_is_read_whole():
