@@ -58,9 +58,7 @@ class Mock:
                 {"data": rows, "usage": {"prompt_tokens": 1, "total_tokens": 1}}
             )
         if body.get("model") == "judge":
-            passes = BAD not in json.dumps(body)
-            both = {"pass": passes, "score": int(passes), "verdict": "pass" if passes else "fail"}
-            return completion(json.dumps({"reason": "mock", "confidence": 1, **both}))
+            return completion(verdict(body))
         self.requests.append(json.dumps([request.method, as_meant(body)], sort_keys=True))
         text = self.answer(as_meant(body))
         if request.path.endswith("/chat/completions"):
@@ -73,6 +71,16 @@ class Mock:
                 message | {"content": content, "usage": usage, "stop_reason": "end_turn"}
             )
         return web.json_response({request.path.rpartition("/")[2]: text})
+
+
+def verdict(body: Any) -> str:
+    passes = BAD not in json.dumps(body)
+    if "verdict" in json.dumps(body.get("response_format")):
+        given = "pass" if passes else "fail"
+        return json.dumps({"reason": "mock", "verdict": given, "confidence": 1})
+    # One reply for all of promptfoo's graders: G-Eval, a rubric, factuality and closed QA.
+    grade = {"steps": ["Read it"], "score": 10 * passes, "pass": passes, "reason": "mock"}
+    return json.dumps(grade | {"category": "C" if passes else "D"}) + ("\nY" if passes else "\nN")
 
 
 def vector(text: str) -> list[float]:

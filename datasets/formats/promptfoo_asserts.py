@@ -99,8 +99,7 @@ def native(written: SpecData, notes: list[str], left: list[str]) -> SpecData:
         if written.get("rubricPrompt"):
             left.append(f"The rubricPrompt of {kind} is not used: the judge has its own.")
         rubric = _RUBRICS[plain].format("\n".join(map(_text, as_list(value))))
-        rubric = f"The answer does NOT meet this criterion: {rubric}" if negated else rubric
-        return {"type": "judge", "rubric": rubric, "reference_free": True}
+        return {"type": "judge", "rubric": rubric, "reference_free": True} | _negation(written)
     if plain in {"equals", "starts-with", "regex"} or _SEARCH.fullmatch(plain):
         if value is None:
             raise NotCarried(f"{kind} has no value")
@@ -119,7 +118,11 @@ def javascript(written: SpecData, code: str) -> SpecData:
         raise NotCarried(f"its JavaScript uses {found[0].strip(' (.')}, which a check is not given")
     spec: SpecData = {"type": "javascript"}
     spec |= {key: written[key] for key in ("threshold", "config") if written.get(key) is not None}
-    return spec | ({"negate": True} if written["type"].startswith("not-") else {})
+    return spec | _negation(written)
+
+
+def _negation(written: SpecData) -> SpecData:
+    return {"negate": True} if written["type"].startswith("not-") else {}
 
 
 def _text_check(kind: str, value: Any, *, negated: bool) -> SpecData:

@@ -1,7 +1,6 @@
 """promptfoo's tests, in a list or in a spreadsheet, as flat rows."""
 
 import itertools
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +10,9 @@ from typing import Any
 from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
+from seatrial.core.spec.variables import CHOOSING, RESERVED, column_of, variable_in
 from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, YamlFile
-from seatrial.core.util.files import matching, read_text
+from seatrial.core.util.files import read_text
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, quoted
 from seatrial.datasets.formats.promptfoo_asserts import (
@@ -26,8 +26,6 @@ from seatrial.datasets.formats.row import Row
 
 FILE = "file://"
 MAX_COMBINATIONS = 10_000
-# A variable with one of these names means something else to Seatrial.
-RENAMED = {name: f"var_{name}" for name in FIELDS if name != "input"}
 CODE = re.compile(r"\.(py|[cm]?[jt]s|rb)(:[\w.]+)?$")
 ENV = re.compile(r"\{\{\s*env\.(\w+)\s*\}\}")
 
@@ -44,15 +42,10 @@ _OTHERWISE = {
 }
 
 
-def files(pattern: str, folder: Path) -> list[Path]:
-    return matching(folder / pattern) or [folder / pattern]
-
-
 def variables_of(case: Case) -> SpecData:
     """As promptfoo hands them to code, under the names that they had there."""
-    former = {ours: theirs for theirs, ours in RENAMED.items()}
     names = (name for name in case.names if name != "row_key" and case[name] is not None)
-    return {former.get(name, name): case[name] for name in names}
+    return {variable_in(name): case[name] for name in names}
 
 
 def is_promptfoo(names: list[str], rows: Iterable[Row]) -> bool:
@@ -101,24 +94,24 @@ class TestReader:
     ):
         self.notes: list[str] = []
         self.left = self.notes  # what is not carried over, which a config lists apart
-        self.folder = self.home = folder  # of the tests, and of the suite
+        self.folder = folder
+        self.metadata: set[str] = set()  # the columns that some test has, but not as a variable
         self._otherwise = otherwise
         self._keys: Counter[str] = Counter()
 
-    def rows(self, test: SpecData, source: str, folder: Path | None = None) -> Iterator[SpecData]:
+    def rows(self, test: SpecData, source: str) -> Iterator[SpecData]:
         """One for each combination of the variables that are lists. Raises ValueError."""
         options = test.get("options") or {}
         self._note_unread(test, options)
-        for chosen in self._combinations(test, options, folder or self.folder):
+        for chosen in self._combinations(test, options):
             variables = self.resolved(chosen)
             extra = {"description": test.get("description"), **(test.get("metadata") or {})}
+            taken = set(map(column_key, variables)) | (RESERVED - CHOOSING)
+            extra = {f"test_{n}" if column_key(n) in taken else n: v for n, v in extra.items()}
             extra |= {f"prompt_{end}": options.get(end) for end in ("prefix", "suffix")}
-            taken = set(map(column_key, variables)) | RENAMED.keys() | {"input"}
-            columns = {RENAMED.get(column_key(n), n): v for n, v in variables.items()} | {
-                f"test_{name}" if column_key(name) in taken else name: value
-                for name, value in extra.items()
-                if value is not None
-            }
+            extra = {name: value for name, value in extra.items() if value is not None}
+            self.metadata.update(map(column_key, extra))
+            columns = {self.column(name): value for name, value in variables.items()} | extra
             shared = {key: options[key] for key in _SHARED if options.get(key)}
             checks = [
                 self.check(shared | written, variables, source)
@@ -140,32 +133,38 @@ class TestReader:
             self.left.append(f"An assertion's `{key}` is not carried over.")
         if "value" in written:
             is_code = as_text(written.get("type")).endswith(("python", "javascript"))
-            value = written["value"] if is_code else self.loaded(written["value"], self.folder)
+            value = written["value"] if is_code else self.loaded(written["value"])
             written = written | {"value": rendered(value, variables)}
         try:
             return self.translated(written)
         except NotCarried as why:
             return self._otherwise(written, why, source)
 
+    def column(self, variable: str) -> str:
+        """A file of cases is given to Seatrial itself, so it may use `tags` and the like."""
+        key = column_key(variable)
+        return column_of(key) if key in FIELDS and key != "input" else variable
+
     def translated(self, written: SpecData) -> SpecData:
         if "provider" in written:
             self.left.append("A grader that a test names is not used: the suite's judge grades.")
         return native(written, self.notes, self.left)
 
-    def values(self, variable: Any, folder: Path) -> list[Any]:
-        return [self.loaded(variable, folder)]
+    def values(self, variable: Any) -> list[Any]:
+        return [self.loaded(variable)]
 
     def resolved(self, variables: SpecData) -> SpecData:
         return variables
 
-    def from_home(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.home)).as_posix()
+    def copied(self, path: Path) -> Path:
+        """Is told of each file whose content is taken."""
+        return path
 
-    def loaded(self, value: Any, folder: Path) -> Any:
+    def loaded(self, value: Any) -> Any:
         """What file://PATH holds, unless it is code."""
         if not (isinstance(value, str) and value.startswith(FILE)) or CODE.search(value):
             return value
-        path = folder / value.removeprefix(FILE)
+        path = self.copied(self.folder / value.removeprefix(FILE))
         try:
             if path.suffix.lower() in SUFFIXES:
                 return as_plain(YamlFile.read(path).data)
@@ -173,11 +172,11 @@ class TestReader:
         except BadInput as error:
             raise ValueError(str(error)) from None
 
-    def _combinations(self, test: SpecData, options: SpecData, folder: Path) -> Iterator[SpecData]:
+    def _combinations(self, test: SpecData, options: SpecData) -> Iterator[SpecData]:
         variables: SpecData = {}
         for given in as_list(test.get("vars") or {}):
             file = FILE + given.removeprefix(FILE) if isinstance(given, str) else given
-            if not isinstance(found := self.loaded(file, folder), dict):
+            if not isinstance(found := self.loaded(file), dict):
                 raise ValueError(f"vars should be names with values; got {quoted(given)}.")
             variables |= found
         choices, count = [], 1
@@ -186,7 +185,7 @@ class TestReader:
                 raise ValueError(f"the variable {name} comes from code, which is not run: {value}")
             expands = isinstance(value, list) and value and isinstance(value[0], str)
             values = value if expands and not options.get("disableVarExpansion") else [value]
-            choices.append([found for each in values for found in self.values(each, folder)])
+            choices.append([found for each in values for found in self.values(each)])
             count *= len(choices[-1])
         if count > MAX_COMBINATIONS:
             raise ValueError(f"its lists make more than {MAX_COMBINATIONS:,} combinations.")

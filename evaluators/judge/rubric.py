@@ -4,6 +4,7 @@ import re
 from statistics import fmean
 from typing import Annotated, Any, Self
 
+import msgspec
 from pydantic import AfterValidator, Field, model_validator
 
 from seatrial.clients.calls import Attempt
@@ -66,9 +67,13 @@ class RubricJudge(Judge):
         description="The least that passes, on every criterion: a point of the scale above 1, "
         "or a score from 0 to 1. By default 0.75, which is 4 of 5.",
     )
+    negate: bool = Field(False, description="Passes an answer only if it fails the `rubric`.")
 
     @model_validator(mode="after")
     def _fits_a_scale(self) -> Self:
+        if self.negate and (self.top or self.examples or not (self.rubric and self.reference_free)):
+            why = "needs `rubric` and `reference_free`, and takes no scale, criteria or examples"
+            raise mistake_at("negate", f"negate {why}.")
         if self.threshold is not None and not (self.top and self.threshold <= self.top):
             why = f"cannot be above {self.top}" if self.top else "needs `scale` or `criteria`"
             raise mistake_at("threshold", f"threshold {why}.")
@@ -131,6 +136,13 @@ class RubricJudge(Judge):
         points = {"type": "integer", "enum": list(range(1, self.top + 1))}
         each = object_of({"reason": TEXT, "score": points})
         return Form("scores", object_of(dict.fromkeys(self._names, each)))
+
+    async def evaluate(self, case: Case, trace: Trace, attempt: Attempt) -> Judgment:
+        given = await super().evaluate(case, trace, attempt)
+        if not self.negate or given.status is Status.ERROR:
+            return given
+        status = Status.FAIL if given.status is Status.PASS else Status.PASS
+        return msgspec.structs.replace(given, status=status, score=float(status is Status.PASS))
 
     async def conclude(self, filled: Any, case: Case, attempt: Attempt) -> Judgment:
         scores = {name: (each["score"] - 1) / (self.top - 1) for name, each in filled.items()}

@@ -73,7 +73,7 @@ class Assignment:
     """Holds each case's evaluators, and whatever is wrong with them."""
 
     def __init__(self, suite: Suite, cases: Sequence[Case], bind_context: BindContext) -> None:
-        self._bind_context = bind_context
+        self._bind_context, self.folder = bind_context, bind_context.folder
         self._assertions: dict[tuple[str, bytes], Evaluator] = {}
         self._default_judge: Evaluator | None = None
         self._judges_by_default = any(t.judged_by_default for t in suite.targets.values())

@@ -10,6 +10,7 @@ from seatrial.clients.component import Component
 from seatrial.clients.user_code.call import WithCode
 from seatrial.core.case import FILES, Case, column_key, column_names
 from seatrial.core.spec.templates import template
+from seatrial.core.spec.variables import column_of
 from seatrial.core.util.json import leaves
 from seatrial.core.util.text import as_text, folded, loosely
 from seatrial.evaluators.base import Evaluator
@@ -33,7 +34,7 @@ def columns_read(
     for text in keys | _texts(part for part in parts if not isinstance(part, Evaluator)):
         if "{{" in text or "{%" in text:
             with suppress(ValueError):  # then it is no template
-                names |= template(text).names
+                names.update(template(text).names, map(column_of, template(text).names))
     if "case" in names:
         return None
     names.update(keys, filter(None, (e.column_read("") for e in evaluators)))

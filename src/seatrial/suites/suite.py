@@ -154,6 +154,11 @@ class Suite(Spec):
     schedule: NightlySchedule | None = Field(
         None, description="When it runs against its pinned baseline."
     )
+    imported_from: dict[str, Text | list[Text]] = Field(
+        {},
+        description="Each file that an import copied from, with its fingerprint, and each glob, "
+        "with its files. A change to one, or a new match, stops a run.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -177,7 +182,7 @@ class Suite(Spec):
     def frozen(self, dataset: str, revision: int) -> Self:
         """A schedule is left out: it may hold a webhook's address, and decides no result."""
         cases = {"dataset": f"{dataset}@{revision}"}
-        return self.replace(cases=cases, schedule=None)
+        return self.replace(cases=cases, schedule=None, imported_from={})
 
     def definition(self, folder: str) -> dict[str, Any]:
         """As a frozen suite is stored. Its judge is in full, unlike FORMER_DEFAULT_JUDGE."""

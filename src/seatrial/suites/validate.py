@@ -23,6 +23,7 @@ from seatrial.evaluators.base import Evaluator
 from seatrial.suites.assignment import DEFAULT_JUDGE, WHY_A_DEFAULT_JUDGE, Assignment
 from seatrial.suites.collections import read_collections
 from seatrial.suites.gate import PASS, gated_slices, selected
+from seatrial.suites.imported import overlooked
 from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 from seatrial.targets.base import Target
@@ -81,6 +82,12 @@ def check_suite(
     tools = [tool for p in components for tool in p.components()]
     refuse_shared_names(files_loaded_here([*components, *tools]))
     yield from assignment.problems
+    for change in overlooked(suite.imported_from, assignment.folder):
+        yield Problem(
+            document.where("imported_from"),
+            f"{change}, and that would go untested. Import again with --force, or make the same "
+            "change in this suite and remove the entry from imported_from.",
+        )
     if cases:
         yield from _misplaced_assertions(cases)
         yield from _check_targets(suite, cases, document) if asks else ()

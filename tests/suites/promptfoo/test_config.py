@@ -6,7 +6,11 @@ import pytest
 import yaml
 
 from seatrial.core.spec.base import as_list
+from seatrial.core.spec.variables import RESERVED
+from seatrial.core.spec.yaml import YamlFile
 from seatrial.datasets.from_rows import import_file
+from seatrial.suites.reads import columns_read
+from seatrial.suites.suite import Suite
 from support.server import grade
 
 
@@ -458,3 +462,95 @@ def test_a_prompt_of_one_line_keeps_its_line_break(project):
     tests = [{"vars": {"text": "a"}, "assert": [{"type": "not-regex", "value": "a$"}]}]
     convert(project, prompts="file://line.md", tests=tests)
     assert statuses(project) == ["pass"]
+
+
+TEST = "- vars: {text: a}\n"
+
+
+@pytest.mark.parametrize(
+    ("config", "changed", "said"),
+    [
+        ({"prompts": "file://p/*.txt"}, "p/b.txt", "p/b.txt has come to match ../p/*.txt"),
+        ({"prompts": "p/*"}, "p/b.md", "p/b.md has come to match ../p/*"),
+        ({"tests": "file://t/**/*.yaml"}, "t/more/b.yaml", "t/more/b.yaml has come to match"),
+        ({"tests": [{"vars": {"text": "file://p/*"}}]}, "p/b.txt", "p/b.txt has come to match"),
+        ({"tests": "file://t/*.yaml"}, "t/a.yaml", "t/a.yaml has changed"),
+        ({"tests": [{"vars": {"text": "file://p/a.txt"}}]}, "p/a.txt", "p/a.txt has changed"),
+        ({"providers": "file://providers.yaml"}, "providers.yaml", "providers.yaml has changed"),
+        (
+            {"prompts": "file://p/a.txt", "defaultTest": {"options": {"prefix": ">"}}},
+            "p/a.txt",
+            "p/a.txt has changed",
+        ),
+        ({}, "promptfooconfig.yaml", "promptfooconfig.yaml has changed"),
+    ],
+)
+def test_a_new_match_or_an_edit_to_what_was_copied_stops_the_run(project, config, changed, said):
+    for name, text in {"p/a.txt": "{{b}}.", "t/a.yaml": TEST, "providers.yaml": "[echo]"}.items():
+        project.write(name, text)
+    config = {"tests": [{"vars": {"text": "a"}}]} | config
+    convert(project, "--output", "evals/s.yaml", **config)
+    assert project.cli("run", "evals/s.yaml").code == 0
+    project.write(changed, "[echo] # new" if "providers" in changed else TEST * 2)
+    ran = project.cli("run", "evals/s.yaml")
+    assert (ran.code, said in ran.err) == (2, True), ran.err
+    convert(project, "--output", "evals/s.yaml", "--force", **config)
+    assert "runs" in project.cli("run", "evals/s.yaml", "--json").json
+
+
+def test_an_imported_suite_outlives_its_files_and_their_line_ends(project):
+    tests = project.write("t/a.yaml", TEST.encode())
+    convert(project, tests="file://t/*.yaml")
+    tests.write_bytes(TEST.replace("\n", "\r\n").encode())
+    assert statuses(project) == ["pass"]
+    tests.unlink()
+    (project.folder / "promptfooconfig.yaml").unlink()
+    assert statuses(project) == ["pass"]
+
+
+def test_variables_named_like_our_columns_keep_their_meaning_through_later_edits(project):
+    names = sorted({*RESERVED, "target", "prompt_prefix", "Synthetic"})
+    code = "Object.entries(context.vars).every(([name, value]) => name == value)"
+    check = {"type": "javascript", "value": code}
+    project.write("p.txt", "Old")
+    tests = [{"vars": {name: name for name in names}, "assert": [check]}, {"vars": {"b": "b"}}]
+    assert convert(project, prompts="file://p.txt", tests=tests)["not_carried"] == []
+
+    project.write("p.txt", "".join(f"{{{{ {name} }}}}" for name in names) + ".")
+    edited = suite(project)
+    for case in edited["cases"]:
+        case |= {"synthetic": True, "expected": "expected" if "target" in case else "Reference"}
+    edited["cases"][1] |= {"target": "", "prompt_prefix": ""}
+    project.write("seatrial.yaml", yaml.safe_dump(edited).encode())
+    assert statuses(project) == ["pass", "pass"]
+    rows = project.sql("select output from results")
+    assert {row["output"] for row in rows} == {"".join(names) + ".", "."}
+
+
+def test_cases_that_differ_in_a_renamed_variable_are_not_one_question(project):
+    convert(project, prompts=["{{state}}"], tests=[{"vars": {"state": ["Ohio", "Utah"]}}])
+    written = Suite.model_validate(suite(project))
+    cases = written.cases.read(YamlFile.of({}, "suite"), project.folder, ()).cases
+    assert columns_read(written.targets.values(), cases) == ("var_state",)
+
+
+def test_metadata_that_a_prompt_would_take_for_a_variable_is_listed(project):
+    tests = [{"vars": {"b": "a"}, "metadata": {"text": "the answer"}}]
+    [left] = convert(project, tests=tests)["not_carried"]
+    assert "text in" in left
+
+
+@pytest.mark.parametrize("kind", ["llm-rubric", "g-eval", "model-graded-closedqa", "factuality"])
+def test_a_negated_rubric_asks_the_same_and_turns_the_verdict_round(project, serve, kind):
+    def judged(seen):
+        asked = json.dumps(seen.body)
+        return "no verdict" if "odd" in asked else grade("fail" if "rude" in asked else "pass")
+
+    judge = serve(judged)
+    tests = [
+        {"vars": {"text": ["nice", "rude", "odd"]}, "assert": [{"type": each, "value": "Is kind"}]}
+        for each in (kind, f"not-{kind}")
+    ]
+    convert(project, tests=tests, defaultTest={"options": {"provider": served(judge)[0]}})
+    assert statuses(project) == ["pass", "fail", "error", "fail", "pass", "error"]
+    assert sum("nice" in json.dumps(seen.body) for seen in judge.seen) == 1

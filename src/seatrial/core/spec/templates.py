@@ -14,6 +14,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import CaseError
 from seatrial.core.spec.base import Text
 from seatrial.core.spec.json import parse_json
+from seatrial.core.spec.variables import column_of
 from seatrial.core.util.text import as_text, did_you_mean, quoted, to_json
 
 
@@ -103,7 +104,9 @@ class Template:
         # A column may have the name of one of Jinja's functions, such as `range`.
         called = {id(call.node) for call in tree.find_all(nodes.Call)}
         read = {node.name for node in tree.find_all(nodes.Name) if id(node) not in called}
-        self._columns = self.names | (read & environment.globals.keys())
+        names = self.names | (read & environment.globals.keys())
+        # Where a case has both, an imported variable comes later, and takes the name.
+        self._columns = [(n, column) for n in names for column in dict.fromkeys([n, column_of(n)])]
         self.environment_variables = _environment_variables(tree)
         self._expression = None
         if source.startswith("{{") and source.endswith("}}") and source.count("{{") == 1:
@@ -119,9 +122,7 @@ class Template:
         return str(value) if isinstance(value, JsonText | UrlText) else value
 
     def _run(self, render: Callable[..., Any], case: Case, extras: Mapping[str, Any]) -> Any:
-        values = {name: case[name] for name in self._columns if case.has(name)}
-        if values.get("expected", "") is None:  # a promptfoo test's variable of that name
-            values["expected"] = case.get("var_expected")
+        values = {name: case[column] for name, column in self._columns if case.has(column)}
         try:
             return _defined(render({"case": case, **values, **extras}))
         except Exception as error:

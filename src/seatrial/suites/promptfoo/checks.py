@@ -19,8 +19,9 @@ from seatrial.datasets.formats.promptfoo_asserts import (
     javascript,
     native,
 )
-from seatrial.datasets.formats.promptfoo_tests import CODE, ENV, FILE, TestReader, files, rendered
+from seatrial.datasets.formats.promptfoo_tests import CODE, ENV, FILE, rendered
 from seatrial.evaluators.registry import assertion_problems
+from seatrial.suites.promptfoo.files import FileReader
 from seatrial.suites.promptfoo.targets import grader_of
 
 _MEDIA = re.compile(r"(?i)\.(png|jpe?g|gif|webp|bmp|svg|pdf|mp[34]|wav|m4a|ogg|webm|mov)$")
@@ -28,7 +29,8 @@ _DIFFERENCES = {
     ("contains", "not_contains", "equals"): "`contains` and `equals` overlook spacing, curly "
     "quotes and other spellings of a letter (ß, SS), and `equals` reads JSON by its value.",
     ("not_contains",): "An empty answer fails `not-contains`.",
-    ("judge",): "Rubrics are graded with Seatrial's own prompt, so close calls may differ.",
+    ("judge",): "Rubrics are graded with Seatrial's own prompt, so close calls may differ. The "
+    "judge is shown the answer and any variable named `input`, but not the prompt.",
 }
 _PATTERN_PART = re.compile(r"(?s)\[(?:\\.|[^]\\])*]|\\.|\$")
 _START = '''"""Checks that `seatrial import promptfoo` wrote. They are yours to edit."""
@@ -68,15 +70,10 @@ async def graded(check, output, case, threshold, config, negated):
 '''
 
 
-class ConfigReader(TestReader):
+class ConfigReader(FileReader):
     def __init__(self, folder: Path, checks: "ChecksFile", *, drop_unsupported: bool) -> None:
-        super().__init__(folder, self._stand_in)
-        self.home, self.checks, self._drop_unsupported = (
-            checks.path.parent,
-            checks,
-            drop_unsupported,
-        )
-        self.left = []
+        super().__init__(folder, checks.path.parent, self._stand_in)
+        self.checks, self._drop_unsupported = checks, drop_unsupported
         self._lost: dict[str, list[str]] = defaultdict(list)
 
     def not_carried(self) -> list[str]:
@@ -91,17 +88,17 @@ class ConfigReader(TestReader):
         )
         return [*checks, *dict.fromkeys(self.left)]
 
-    def values(self, variable: Any, folder: Path) -> list[Any]:
+    def values(self, variable: Any) -> list[Any]:
         """A glob gives a value for each file, and a file is always text."""
         if not (isinstance(variable, str) and variable.startswith(FILE)):
             return [variable]
         if _MEDIA.search(variable) or CODE.search(variable):
             raise ValueError(f"{variable} is not text. A case lists images and PDFs under `files`.")
         return [
-            as_text(self.loaded(f"{FILE}{path.resolve()}", folder))
+            as_text(self.loaded(f"{FILE}{path.resolve()}"))
             if path.suffix in {".yaml", ".yml"}
-            else read_text(path, MAX_BYTES).strip()
-            for path in files(variable.removeprefix(FILE), folder)
+            else read_text(self.copied(path), MAX_BYTES).strip()
+            for path in self.files(variable.removeprefix(FILE))
         ]
 
     def resolved(self, variables: SpecData) -> SpecData:

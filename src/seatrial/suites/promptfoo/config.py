@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from seatrial.core.errors import BadInput, CaseError, Conflict
 from seatrial.core.spec.base import as_list, as_plain
+from seatrial.core.spec.variables import variable_in
 from seatrial.core.spec.yaml import YamlFile, to_yaml
 from seatrial.core.util.credentials import take_written_secrets
 from seatrial.core.util.files import replacing_text
@@ -18,7 +19,7 @@ from seatrial.datasets.columns import landmarks
 from seatrial.datasets.formats.detect import as_written, case_file
 from seatrial.datasets.formats.json import as_row
 from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData, flattened
-from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, as_test, files
+from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, as_test
 from seatrial.datasets.formats.row import Row
 from seatrial.suites.promptfoo.checks import ChecksFile, ConfigReader
 from seatrial.suites.promptfoo.prompts import read_prompts
@@ -58,6 +59,8 @@ def import_promptfoo(
         suite = _Converter(document, reader).suite()
     except (AttributeError, TypeError, KeyError, ValueError, RecursionError) as error:
         raise BadInput(f"{config} is not shaped like a promptfoo config: {error}") from None
+    reader.copied(config)
+    suite["imported_from"] = reader.imported_from
     left, notes = reader.not_carried(), list(dict.fromkeys(reader.notes))
     heading = [f"Converted from {config.name}."]
     heading += [*(f"Not carried over: {each}" for each in left), *notes]
@@ -83,7 +86,7 @@ def import_promptfoo(
 class _Converter:
     def __init__(self, document: YamlFile, reader: ConfigReader) -> None:
         self._document, self.reader = document, reader
-        self._folder, self._left = reader.folder, reader.left
+        self._left = reader.left
         self._config: SpecData = document.data
         for key in (key for key in self._config if key not in _READ):
             if key in _CHANGES_A_RUN or (key == "redteam" and not self._config.get("tests")):
@@ -92,9 +95,7 @@ class _Converter:
                 reader.notes.append(f"The key {key} changes no test, and is left out.")
 
     def suite(self) -> SpecData:
-        default = as_written(
-            self.reader.loaded(self._config.get("defaultTest"), self._folder) or {}
-        )
+        default = as_written(self.reader.loaded(self._config.get("defaultTest")) or {})
         cases = self._cases(default)
         description = as_text(as_plain(self._config.get("description")))
         name = re.sub(r"\W+", "-", description.lower())[:60].strip("-") or "promptfoo"
@@ -127,7 +128,7 @@ class _Converter:
         tests = list(self._tests(self._config.get("tests"), "tests"))
         scenarios = as_list(self._config.get("scenarios") or [])
         for index, written in enumerate(scenarios):
-            for scenario in as_list(self.reader.loaded(written, self._folder)):
+            for scenario in as_list(self.reader.loaded(written)):
                 shared = list(self._tests(scenario.get("config") or [{}], "scenarios", index))
                 own = list(self._tests(scenario.get("tests") or [{}], "scenarios", index))
                 tests += [(at, _merged(a, b)) for _, a in shared for at, b in own]
@@ -148,7 +149,11 @@ class _Converter:
             self.reader.notes.append(
                 f"With no check of their own, only an empty answer fails: {count}."
             )
+        renamed = sorted({name for case in cases for name in case if variable_in(name) != name})
+        self.reader.notes += [f"The variable {variable_in(n)} is the column {n}." for n in renamed]
         for case in cases:
+            # Or a template would read Seatrial's column of that name, in a test that lacks it.
+            case |= {name: None for name in renamed if name not in case}
             case["assertions"] = case["assertions"] or [_ANSWERS_AT_ALL]
             # Saying so keeps a variable such as `question` or `target` from being given a role.
             case.setdefault("input", None)
@@ -173,8 +178,11 @@ class _Converter:
                 f"they come from code or a service, which is not called: {name}. "
                 "Save them to a file, and name that instead."
             )
-        paths = files(name.removeprefix(FILE), self._folder)
-        return [row for path in paths for row in case_file(path).rows(landmarks())]
+        rows: list[Row] = []
+        for file in map(case_file, self.reader.files(name.removeprefix(FILE))):
+            self.reader.copied(file.path)
+            rows += file.rows(landmarks())
+        return rows
 
     def _resolved(self, value: Any) -> Any:
         """With each {$ref: "#/..."} replaced by the part of the config that it points to."""
@@ -196,7 +204,7 @@ class _Converter:
         prompts = list(read_prompts(self._config.get("prompts"), cases, self.reader))
         written = self._config.get("providers") or self._config.get("targets")
         targets: dict[str, SpecData] = {}
-        for provider in read_providers(written, self._folder):
+        for provider in read_providers(written, self.reader):
             if take_written_secrets({"run": as_text(provider.get("id")).split()}, ""):
                 self._left.append("A provider whose address or command holds a secret.")
                 continue

@@ -6,26 +6,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.case import Case
+from seatrial.core.case import Case, column_key
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.spec.templates import template
+from seatrial.core.spec.variables import column_of
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import leaves, with_texts
 from seatrial.core.util.text import as_text, quoted
 from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
-from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, RENAMED, TestReader, files
+from seatrial.datasets.formats.promptfoo_tests import CODE, FILE
+from seatrial.suites.promptfoo.files import FileReader
 from seatrial.suites.read import parts_of, text_in
 from seatrial.targets.chat import filled_messages
 
-_PATH = re.compile(r"[^\s{]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:\w+)?")
+_PATH = re.compile(
+    r"[^\s{]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:\w+)?|[\w./-]+/\*[\w./*-]*"
+)
 _ELSEWHERE = ("exec:", "langfuse://", "portkey://", "helicone://")
 # Filters that Jinja has too, with other results. Also, an empty list is true in Nunjucks.
 _OTHER_FILTER = re.compile(
     r"\|\s*(truncate|title|string|round|urlencode|indent|center|escape|e|sort|wordcount|reverse)\b"
     r"(?=[^{}]*[}%]\})"
 )
+_ENDS = {"prompt_prefix", "prompt_suffix"}
 _MESSAGES = re.compile(r'\s*(\[\s*\{.*"role"\s*:|- role:)', re.DOTALL)
 
 
@@ -38,7 +43,7 @@ class Prompt:
     is_messages: bool = False
 
 
-def read_prompts(written: Any, cases: list[SpecData], reader: TestReader) -> Iterator[Prompt]:
+def read_prompts(written: Any, cases: list[SpecData], reader: FileReader) -> Iterator[Prompt]:
     if isinstance(written, dict):  # {path: label}
         written = [{"id": path, "label": label} for path, label in written.items()]
     count = 0
@@ -55,14 +60,14 @@ def read_prompts(written: Any, cases: list[SpecData], reader: TestReader) -> Ite
             reader.left.append(f"The prompt {quoted(raw)}: {str(why).rstrip('.')}.")
 
 
-def _sources(raw: str, reader: TestReader) -> Iterator[tuple[Any, SpecData | None]]:
+def _sources(raw: str, reader: FileReader) -> Iterator[tuple[Any, SpecData | None]]:
     name = raw.removeprefix(FILE)
     if raw == name and not (_PATH.fullmatch(raw) or raw.startswith(_ELSEWHERE)):
         yield json_or_text(raw), None
         return
     if CODE.search(name) or name.startswith(_ELSEWHERE) or name.endswith((".csv", ".jsonl")):
         raise NotCarried("it comes from code, a service or a table")
-    for path in files(name, reader.folder):
+    for path in reader.files(name):
         file: SpecData = {"file": reader.from_home(path)}
         file |= {"exact": True} if path.suffix in {".md", ".j2"} else {}
         text = text_in(file | {"file": str(path)}, Path(), "messages")
@@ -73,16 +78,15 @@ def _sources(raw: str, reader: TestReader) -> Iterator[tuple[Any, SpecData | Non
             yield json_or_text(text), file
 
 
-def _fitted(prompt: Prompt, cases: list[SpecData], reader: TestReader) -> Prompt:
+def _fitted(prompt: Prompt, cases: list[SpecData], reader: FileReader) -> Prompt:
     """Only its filling shows whether a text is a list of messages."""
     source = prompt.source
     if not isinstance(source, str):
-        source = with_texts(source, lambda text: reader.loaded(text, reader.folder))
+        source = with_texts(source, reader.loaded)
     elif source.lstrip().startswith("- role:"):
         source = as_plain(YamlFile(source, "it").data)
-    source = with_texts(source, with_renamed)
     for end, form in ("prefix", "{0}{1}"), ("suffix", "{1}{0}"):
-        if any(f"prompt_{end}" in case for case in cases):
+        if f"prompt_{end}" in reader.metadata:
             if not isinstance(source, str):
                 raise NotCarried(f"it is JSON, and a test has a {end}")
             source = form.format(f"{{{{ prompt_{end} }}}}", source)
@@ -93,26 +97,20 @@ def _fitted(prompt: Prompt, cases: list[SpecData], reader: TestReader) -> Prompt
         raise NotCarried("it is a list of messages for some tests only")
     for case in cases if (is_messages := shapes.pop()) else ():
         filled_messages(source, _case(case))
-    kept = source == prompt.source
-    if prompt.file and not kept:
-        reader.notes.append(f"{prompt.file['file']} had to be copied, so edits to it are not seen.")
-    return replace(
-        prompt, source=source, file=prompt.file if kept else None, is_messages=is_messages
-    )
+    file = prompt.file if source == prompt.source else None
+    if prompt.file and not file:
+        reader.copied(reader.home / prompt.file["file"])
+    return replace(prompt, source=source, file=file, is_messages=is_messages)
 
 
-def with_renamed(text: str) -> str:
-    for name in sorted(template(text).names & RENAMED.keys() - {"expected"}):
-        text = f"{{% set {name} = {RENAMED[name]} %}}{text}"
-    return text
-
-
-def rehearse(source: Any, cases: list[SpecData], reader: TestReader, *offered: str) -> None:
+def rehearse(source: Any, cases: list[SpecData], reader: FileReader, *offered: str) -> None:
     """Gives a case each variable that it lacks: in promptfoo, that is empty. Raises NotCarried."""
     for text in (leaf for leaf in leaves(source) if isinstance(leaf, str)):
-        names = {RENAMED.get(name, name) for name in template(text).names - set(offered)}
+        names = set(map(column_of, template(text).names - set(offered)))
         if special := names & {"env", "_conversation"}:
             raise NotCarried(f"it reads {special.pop()}")
+        for name in sorted(n for n in names if column_key(n) in reader.metadata - _ENDS):
+            reader.left.append(f"{name} in {quoted(text)} is no variable, yet is filled in.")
         is_hollow = any(case.get(name) in ([], {}) for case in cases for name in names)
         if found := _OTHER_FILTER.search(text) or (is_hollow and re.search(r"\{%-?\s*if\b", text)):
             reader.left.append(f"Nunjucks's own meaning of {quoted(found[0])} in {quoted(text)}.")

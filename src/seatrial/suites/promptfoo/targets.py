@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,14 +11,16 @@ from pydantic import ValidationError
 from seatrial.clients.llm.model import PARAMETERS
 from seatrial.core.spec.base import as_list, as_plain, mistakes
 from seatrial.core.spec.json import json_or_text
+from seatrial.core.spec.variables import column_of
 from seatrial.core.spec.yaml import MAX_BYTES, YamlFile
 from seatrial.core.util.credentials import secrets_in, take_written_secrets
 from seatrial.core.util.files import read_text
 from seatrial.core.util.json import leaves, with_texts, without
 from seatrial.core.util.text import as_text, quoted
 from seatrial.datasets.formats.promptfoo_asserts import BEYOND_THE_CONTEXT, NotCarried, SpecData
-from seatrial.datasets.formats.promptfoo_tests import CODE, ENV, FILE, TestReader
-from seatrial.suites.promptfoo.prompts import Prompt, rehearse, with_renamed
+from seatrial.datasets.formats.promptfoo_tests import CODE, ENV, FILE
+from seatrial.suites.promptfoo.files import FileReader
+from seatrial.suites.promptfoo.prompts import Prompt, rehearse
 from seatrial.targets.registry import TARGETS
 
 _LIKE_OPENAI = (
@@ -60,12 +61,12 @@ _ROLE_LINE = re.compile(r"(?m)^[ \t]*(system|user|assistant|thinking):")
 _RESPONSE_PATH = re.compile(r"json((\.\w+|\[[0-9]+\])*)")
 
 
-def read_providers(written: Any, folder: Path) -> Iterator[SpecData]:
+def read_providers(written: Any, reader: FileReader) -> Iterator[SpecData]:
     """Each as {id, label, config}."""
     for entry in as_list(written or []):
         if isinstance(entry, str) and entry.startswith(FILE) and not CODE.search(entry):
-            found = as_plain(YamlFile.read(folder / entry.removeprefix(FILE)).data)
-            yield from read_providers(found, folder)
+            path = reader.copied(reader.folder / entry.removeprefix(FILE))
+            yield from read_providers(as_plain(YamlFile.read(path).data), reader)
         elif not isinstance(entry, dict):
             yield {"id": as_text(entry)}
         elif "id" not in entry and len(entry) == 1:
@@ -75,7 +76,7 @@ def read_providers(written: Any, folder: Path) -> Iterator[SpecData]:
 
 
 def target_of(
-    provider: SpecData, prompt: Prompt, cases: list[SpecData], reader: TestReader
+    provider: SpecData, prompt: Prompt, cases: list[SpecData], reader: FileReader
 ) -> SpecData:
     """Raises NotCarried."""
     name, config = as_text(provider.get("id")), _config(provider, prompt.config, reader)
@@ -97,7 +98,7 @@ def target_of(
         if "promptfoo" not in spec:
             raise NotCarried("it cannot take this prompt, which is JSON")
         if file and file["file"].endswith(("yaml", "yml")):
-            reader.notes.append(f"{file['file']} had to be copied, so edits to it are not seen.")
+            reader.copied(reader.home / file["file"])
             file = None
     try:
         TARGETS.parse(spec | {key: source})
@@ -106,11 +107,11 @@ def target_of(
     return spec | {key: file or source}
 
 
-def grader_of(given: Any, role: str, reader: TestReader) -> SpecData:
+def grader_of(given: Any, role: str, reader: FileReader) -> SpecData:
     """The model for a judge ("text") or for `similar` ("embedding"). Raises NotCarried."""
     if isinstance(given, dict) and given.keys() & {"text", "embedding"}:
         given = given.get(role)
-    provider = next(read_providers(given, reader.folder), {})
+    provider = next(read_providers(given, reader), {})
     name, embeds = re.subn(":embeddings?:", ":", as_text(provider.get("id")))
     if role == "embedding" and not embeds:
         reader.notes.append("`similar` uses OpenAI's embeddings, as promptfoo does by default.")
@@ -122,10 +123,10 @@ def grader_of(given: Any, role: str, reader: TestReader) -> SpecData:
     return without(spec, "params") if embeds else spec
 
 
-def _config(provider: SpecData, more: SpecData, reader: TestReader) -> SpecData:
+def _config(provider: SpecData, more: SpecData, reader: FileReader) -> SpecData:
     """With its files read, and without the secrets that are written in it."""
     config = as_plain((provider.get("config") or {}) | more)
-    config = with_texts(config, lambda text: reader.loaded(text, reader.folder))
+    config = with_texts(config, reader.loaded)
     for key, value in without(config, "apiKeyEnvar").items():
         if found := key == "apiKey" and _NAMED_KEY.fullmatch(as_text(value)):
             config[key] = f"{{{{ env.{found[1] or found[2]} }}}}"
@@ -137,7 +138,7 @@ def _config(provider: SpecData, more: SpecData, reader: TestReader) -> SpecData:
     return dict(config)
 
 
-def _model(name: str, config: SpecData, reader: TestReader) -> SpecData:
+def _model(name: str, config: SpecData, reader: FileReader) -> SpecData:
     def from_environment(found: re.Match[str]) -> str:
         if not (value := os.getenv(found[1])) or any(secrets_in(f"{found[1]}={value}")):
             raise NotCarried(f"it needs {found[1]}, which is not set or holds a secret")
@@ -185,7 +186,7 @@ def _model(name: str, config: SpecData, reader: TestReader) -> SpecData:
     return spec | ({"params": params} if params else {})
 
 
-def _program(name: str, config: SpecData, reader: TestReader) -> SpecData:
+def _program(name: str, config: SpecData, reader: FileReader) -> SpecData:
     spec: SpecData = {"promptfoo": {"id": name, "config": config}}
     if not (found := _IN_A_FILE.fullmatch(name)):
         run = shlex.split(name.removeprefix("exec:"))
@@ -207,7 +208,7 @@ def _program(name: str, config: SpecData, reader: TestReader) -> SpecData:
     }
 
 
-def _http(name: str, config: SpecData, cases: list[SpecData], reader: TestReader) -> SpecData:
+def _http(name: str, config: SpecData, cases: list[SpecData], reader: FileReader) -> SpecData:
     spec = {"type": "http", "url": config.pop("url", name), "method": config.pop("method", "GET")}
     headers, body = config.pop("headers", {}), config.pop("body", None)
     if isinstance(body, str) and "content-type" not in map(str.lower, headers):
@@ -219,10 +220,10 @@ def _http(name: str, config: SpecData, cases: list[SpecData], reader: TestReader
         if not (path := _RESPONSE_PATH.fullmatch(as_text(parser).strip())):
             raise NotCarried("its transformResponse is more than a path")
         spec["output"] = path[1].lstrip(".") or "$"
-    rehearse(spec := with_texts(spec, with_renamed), cases, reader, "env", "prompt")
+    rehearse(spec, cases, reader, "env", "prompt")
     for text in leaves(body) if isinstance(body, dict) else ():
         whole = re.fullmatch(r"\{\{\s*(\w+)\s*\}\}", as_text(text))
-        values = (case.get(whole[1]) for case in cases) if whole else ()
+        values = (case.get(column_of(whole[1])) for case in cases) if whole else ()
         if any(isinstance(v, int | float) or json_or_text(v) is not v for v in values):
             reader.left.append(f"The type of {text} in the body of {name}: it is the case's own.")
     reader.left += [f"The setting {key} of the provider {name}." for key in config]

@@ -1,0 +1,26 @@
+description: Each negated check that is carried over, on five answers. The mock judge fails zzz.
+prompts: ["{{ text }}"]
+providers: [echo]
+defaultTest:
+  vars: {text: [Hi, Hi b zzz, hi B, other zzz, none]}
+tests:
+  - assert: [{type: not-contains, value: Hi}]
+  - assert: [{type: not-icontains, value: hi}]
+  - assert: [{type: not-contains-all, value: [Hi, b]}]
+  - assert: [{type: not-icontains-all, value: "hi, B"}]
+  - assert: [{type: not-contains-any, value: [Hi, b]}]
+  - assert: [{type: not-icontains-any, value: "hi, B"}]
+  - assert: [{type: not-equals, value: Hi}]
+  - assert: [{type: not-starts-with, value: Hi}]
+  - assert: [{type: not-regex, value: '^H.\b'}]
+  - assert: [{type: not-javascript, value: "output.includes('Hi')"}]
+  - assert: [{type: not-javascript, value: output.length / 10, threshold: 0.4}]
+  - assert: [{type: not-javascript, value: "({pass: output == 'Hi', score: 0.1, reason: 'r'})"}]
+  - assert: [{type: not-python, value: "'Hi' in output"}]
+  - assert: [{type: not-python, value: len(output) / 10, threshold: 0.4}]
+  - assert: [{type: not-python, value: "{'pass': output == 'Hi', 'score': 0.1, 'reason': 'r'}"}]
+  - assert: [{type: not-llm-rubric, value: Is kind}]
+  - assert: [{type: not-model-graded-closedqa, value: Is kind}]
+  - assert: [{type: not-factuality, value: It is a greeting}]
+  - assert: [{type: not-model-graded-factuality, value: It is a greeting}]
+  - assert: [{type: not-g-eval, value: Is kind}]
