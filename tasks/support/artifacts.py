@@ -128,11 +128,11 @@ def show_facts(
 ) -> None:
     link = report_link(Workspace.current(), report)
     say(report and f"Report: {report_url(Workspace.current(), report) or report}")
-    content = markdown.blocks(
-        f"## {markdown.escaped(summary)}",
+    content = blocks(
+        f"## {escaped(summary)}",
         link,
         *(markdown.table(*grid) for grid in grids),
-        "\n".join(f"- {markdown.escaped(FORM.word(fact))}" for fact in facts),
+        "\n".join(f"- {escaped(FORM.word(fact))}" for fact in facts),
     )
     with best_effort("the artifact"):
-        create_markdown_artifact(content, key, f"{markdown.escaped(summary)} {link}".strip())
+        create_markdown_artifact(content, key, f"{escaped(summary)} {link}".strip())

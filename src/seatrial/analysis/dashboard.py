@@ -103,7 +103,7 @@ def suite_card(suite: Standing, link: Link, word: Word, title: Markup | None = N
     decided, states = suite.decided, states_of(suite)
     lines = [_sentence(suite.reason, word)] if suite.reason else []
     if decided and suite.state in {*FINISHED, "pinned"} and suite.is_held_over:
-        stands = "No later run has asked the same question, so this verdict stands."
+        stands = "Later runs were not held to the same baseline, so this verdict stands."
         lines = [_sentence(decided.reason, word), tag("p.muted", stands)]
     elif decided and decided.reason != suite.reason:
         lines.append(

@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from seatrial.app.assistant.permissions import check_hosts
-from seatrial.app.web.forms import Form, button
+from seatrial.app.web.forms import Form, button, link
 from seatrial.app.web.frame import LIMITS, Done, Pages, Visit, heading, layout, suite_heading, url
 from seatrial.app.web.uploads import cell, check_limits, preview, read_upload, upload_fields
 from seatrial.core.errors import BadInput
@@ -104,10 +104,6 @@ class Cases:
         return Done(self.url(), said if pushed.written else "Nothing changed.")
 
 
-def link(label: Any, address: str, style: str = ".button", **more: Any) -> Markup:
-    return tag(f"a{style}", label, href=address, **more)
-
-
 def tally(counts: object) -> str:
     kinds = ("added", "changed", "removed")
     return ", ".join(f"{n:,} {k}" for k in kinds if (n := getattr(counts, k))) or "no case changed"
@@ -139,7 +135,7 @@ def _everyones(visit: Visit) -> Markup:
         heading("Cases", new),
         section("By suite", tag("div.row", suites)) if suites else None,
         section(
-            "Datasets", table(("dataset", "cases", "revision", "saved"), rows) if rows else about
+            "Datasets", table(("Dataset", "Cases", "Revision", "Saved"), rows) if rows else about
         ),
         section="Cases",
         styles=["editing.css"],
@@ -192,7 +188,7 @@ def listing(visit: Visit) -> Markup:
         tag(
             "section.card.cases",
             tag("div.heading", search, tag("div.row", buttons)),
-            table(("case", "input", "reference"), rows) if rows else None,
+            table(("Case", "Input", "Reference"), rows) if rows else None,
             tag(
                 "div.heading",
                 tag("span.muted", f"{place} · revision {stored.revision}"),
@@ -263,21 +259,11 @@ def change(visit: Visit) -> Done:
 @pages.get("/cases/import")
 def importing(visit: Visit) -> Markup:
     cases = Cases.of(visit, to_change=True)
-    form, about = (
-        Form(visit, cases.url("import")),
-        "A row with the key of a stored case replaces it.",
-    )
+    form = Form(visit, cases.url("import"))
+    about = tag("p.muted", "A row with the key of a stored case replaces it.")
     buttons = button("Preview", "plain" if form.kept and not form.kept.is_error else "primary")
-    return cases.page(
-        section(
-            "Import cases",
-            form(
-                tag("p.muted", about),
-                upload_fields(form),
-                buttons=(buttons, link("Back", cases.url())),
-            ),
-        )
-    )
+    body = form(about, upload_fields(form), buttons=(buttons, link("Back", cases.url())))
+    return cases.page(section("Import cases", body))
 
 
 @pages.post("/cases/import")

@@ -5,8 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from seatrial.app.web.cases import LABELS, PAGE, TONES, Cases, link, tally
-from seatrial.app.web.forms import Form, button
+from seatrial.app.web.cases import LABELS, PAGE, TONES, Cases, tally
+from seatrial.app.web.forms import Form, button, link
 from seatrial.app.web.frame import Done, Pages, Visit
 from seatrial.app.web.uploads import cell
 from seatrial.core.case import Case
@@ -121,7 +121,7 @@ def history(visit: Visit) -> Markup:
     label = f"Go back to revision {chosen.revision}"
     back = form(buttons=button(label, name="seen", value=revisions[0].revision))
     return cases.page(
-        section("History", table(("revision", "saved", "cases", "changes"), rows)),
+        section("History", table(("Revision", "Saved", "Cases", "Changes"), rows)),
         section(
             f"Revision {chosen.revision}: {tally(chosen)}",
             back if chosen != revisions[0] else None,

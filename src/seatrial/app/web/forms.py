@@ -38,6 +38,10 @@ def button(label: Any, style: str = "primary", **attributes: Any) -> Markup:
     return tag(f"button.{style}", label, **attributes)
 
 
+def link(label: Any, address: str, style: str = ".button", **more: Any) -> Markup:
+    return tag(f"a{style}", label, href=address, **more)
+
+
 class Form:
     """`form = Form(visit, action)`, then `form(form.text("name", "Name"), buttons=button("Save"))`.
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from aiohttp import web
 from markupsafe import Markup
 
-from seatrial.app.web.cases import link
 from seatrial.app.web.flows import start_flow
-from seatrial.app.web.forms import Form, button
+from seatrial.app.web.forms import Form, button, link
 from seatrial.app.web.frame import Done, Pages, Visit, heading, url
 from seatrial.app.web.labels import judges_page, progress_bar, signer
 from seatrial.app.web.mends import worded
@@ -20,7 +19,7 @@ from seatrial.judges import text as words
 from seatrial.judges.in_suites import trials_judged
 from seatrial.judges.labels import queue
 from seatrial.judges.labels.sheet import Sheet
-from seatrial.judges.tables import CALIBRATIONS, SHEETS, labels_on
+from seatrial.judges.tables import CALIBRATIONS, SHEETS, Calibration, labels_on
 from seatrial.reports.format import moment
 from seatrial.reports.html.page import badge, banner, section, table, tag
 from seatrial.stats.agreement import LEAST_LABELS
@@ -52,7 +51,7 @@ def listing(visit: Visit) -> Markup:
         )
         for q in visit.perform("judges list")
     ]
-    body = tag("section.card.cases", table(("judge", "standing", "why"), rows))
+    body = tag("section.card.cases", table(("Judge", "Standing", "Why"), rows))
     return judges_page(
         visit,
         "Judges",
@@ -68,11 +67,8 @@ def judge(visit: Visit) -> Markup:
     deciding = next((c for c in own if c.id == found.calibration), None)
     form, decision = Form(visit, url("judges", "judge", name=found.judge)), None
     is_active = found.state is QualificationState.QUALIFIED
-    if is_active or (
-        found.state is QualificationState.PENDING
-        and deciding
-        and deciding.status is CalibrationStatus.QUALIFIED
-    ):
+    has_qualified = deciding and deciding.status is CalibrationStatus.QUALIFIED
+    if is_active or (found.state is QualificationState.PENDING and has_qualified):
         act = (
             button("Deactivate", "danger", name="stop", value=1)
             if is_active
@@ -81,28 +77,23 @@ def judge(visit: Visit) -> Markup:
         decision = form(tag("div.fields", form.text("by", "Your name", required=True)), buttons=act)
     label = STATES.get(found.state, found.state.title())
     label = "Ready to activate" if decision and not is_active else label
-    latest = [
-        section(
-            f"Calibration of {moment(c.created_at)}",
-            table(*words.agreement_grid([c]), stacked=True),
-            tag("ul", (tag("li", fact) for fact in words.calibration_facts(c))),
-            c.status is not CalibrationStatus.QUALIFIED and tag("p", worded(c.next_step)),
-            tag(
-                "p",
-                link(
-                    f"Open its report, with {counted(len(c.disagreements), 'disagreement')}",
-                    url(Path(c.report or "").name),
-                ),
-            ),
-        )
-        for c in own[-1:]
-    ]
     return judges_page(
         visit,
         found.judge,
         banner(found.state, label, f"{found.judge}: {found.reason}.", decision),
-        latest,
+        map(_calibration, own[-1:]),
         tag("div.columns", _labelling(visit, found), _calibrating(visit, found)),
+    )
+
+
+def _calibration(made: Calibration) -> Markup:
+    label = f"Open its report, with {counted(len(made.disagreements), 'disagreement')}"
+    return section(
+        f"Calibration of {moment(made.created_at)}",
+        table(*words.agreement_grid([made]), stacked=True),
+        tag("ul", (tag("li", fact) for fact in words.calibration_facts(made))),
+        made.status is not CalibrationStatus.QUALIFIED and tag("p", worded(made.next_step)),
+        tag("p", link(label, url(Path(made.report or "").name))),
     )
 
 
@@ -133,7 +124,7 @@ def _labelling(visit: Visit, found: Qualification) -> Markup:
     )
     return section(
         "1. Label its answers",
-        table(("answers", "progress"), rows) if rows else None,
+        table(("Answers", "Progress"), rows) if rows else None,
         draw
         if trials
         else tag("p.muted", "No recent run that it graded is complete. Run a suite that uses it."),
@@ -186,9 +177,8 @@ def draw(visit: Visit) -> Done:
     name = next(each.name for each in runs[-1].judges if each.version == version)
     ids, size = [run.id for run in runs], visit.form.get("size")
     for sheet in _sheets(visit, found):
-        if list(sheet.run_ids) == ids and len(labels_on(visit.workspace, sheet.id)) < len(
-            sheet.ids
-        ):
+        is_of_these = list(sheet.run_ids) == ids
+        if is_of_these and len(labels_on(visit.workspace, sheet.id)) < len(sheet.ids):
             return Done(url("judges", "sheet", id=sheet.id), "Finish these before drawing more.")
     drawn = visit.perform("labels sample", runs=ids, size=size, evaluator=name, output="")
     return Done(url("judges", "sheet", id=drawn.sheet))
@@ -202,12 +192,5 @@ def calibrate(visit: Visit) -> Done:
     if not reference:
         reference, columns = queue.gather(visit.workspace, found.judge, _sheets(visit, found)), {}
     then = url("judges", "judge", name=found.judge)
-    return start_flow(
-        visit,
-        "calibrate",
-        then,
-        evaluators=[found.judge],
-        reference=reference,
-        max_cost=cap or 0,
-        **columns,
-    )
+    request = {"evaluators": [found.judge], "reference": reference, "max_cost": cap or 0}
+    return start_flow(visit, "calibrate", then, **request, **columns)

@@ -4,8 +4,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from seatrial.app.web.cases import link
-from seatrial.app.web.forms import Form, button
+from seatrial.app.web.forms import Form, button, link
 from seatrial.app.web.frame import Done, Pages, Visit, heading, layout, url
 from seatrial.clients.llm.parts import data_url, encoded
 from seatrial.core.case import FILES, PDF, File
@@ -46,10 +45,8 @@ def progress_bar(done: int, sheet: Sheet) -> Markup:
 @pages.get("/judges/sheet")
 def sheet_page(visit: Visit) -> Markup:
     workspace, sheet = visit.workspace, queue.find_sheet(visit.workspace, visit["id"])
-    done, runs = (
-        len(labels_on(workspace, sheet.id)),
-        [find_run(workspace, r) for r in sheet.run_ids],
-    )
+    done = len(labels_on(workspace, sheet.id))
+    runs = [find_run(workspace, run) for run in sheet.run_ids]
     name = next((q.judge for q in visit.perform("judges list") if q.version == sheet.version), "")
     onward = name and link("Calibrate the judge", url("judges", "judge", name=name))
     form = Form(visit, url("judges", "sheet", id=sheet.id))
@@ -104,9 +101,8 @@ def label(visit: Visit) -> Done:
     else:
         now = visit.perform("labels next", **who)
     if now.id:
-        return Done(
-            url("judges", "label", id=now.sheet, by=who["by"], answer=now.id), repeatable=True
-        )
+        onward = url("judges", "label", id=now.sheet, by=who["by"], answer=now.id)
+        return Done(onward, repeatable=True)
     said = (
         "Every answer is labelled."
         if now.labelled == now.answers
@@ -162,15 +158,7 @@ def answer(visit: Visit) -> Markup:
     )
     form = Form(visit, url("judges", "sheet", id=sheet.id, answer=item))
     onward = link("Stop for now", url("judges", "sheet", id=sheet.id))
-    return judges_page(
-        visit,
-        "Label",
-        heading("Does this answer pass?", progress_bar(len(labelled), sheet)),
-        tag(
-            "section.card.blind",
-            files,
-            texts,
-            earlier,
-            form(buttons=(choices, back, onward), by=by),
-        ),
-    )
+    top = heading("Does this answer pass?", progress_bar(len(labelled), sheet))
+    choosing = form(buttons=(choices, back, onward), by=by)
+    body = tag("section.card.blind", files, texts, earlier, choosing)
+    return judges_page(visit, "Label", top, body)

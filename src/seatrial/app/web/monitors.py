@@ -3,9 +3,9 @@
 import polars as pl
 from markupsafe import Markup
 
-from seatrial.app.web.cases import Cases, link
+from seatrial.app.web.cases import Cases
 from seatrial.app.web.flows import start_flow
-from seatrial.app.web.forms import Form, button
+from seatrial.app.web.forms import Form, button, link
 from seatrial.app.web.frame import Done, Pages, Visit, heading, layout, url
 from seatrial.app.web.uploads import cell
 from seatrial.core.errors import BadInput
@@ -22,7 +22,8 @@ from seatrial.reports.html.page import badge, section, table, tag
 pages = Pages()
 NONE_YET = (
     "A monitor grades a sample of live traffic, and alerts when failures rise. It names the place "
-    "where your traces are, so it is set up in a terminal: seatrial monitors push FILE"
+    "where your traces are, so it is set up in a terminal: ",
+    tag("code", "seatrial monitors push FILE"),
 )
 
 
@@ -43,7 +44,7 @@ def listing(visit: Visit) -> Markup:
         )
         for each in visit.perform("monitors list")
     ]
-    columns = ("monitor", "state", "failure rate (95%)", "tolerated", "graded")
+    columns = ("Monitor", "State", "Failure rate (95%)", "Tolerated", "Graded")
     body = (
         tag("section.card", table(columns, rows, stacked=True))
         if rows
@@ -76,7 +77,7 @@ def monitor(visit: Visit) -> Markup:
         for c, reason in reversed(failing_cases(visit.workspace, status.name, FAILURES_SHOWN))
     ]
     suites, hint = list(visit.site.suites()), "You then say what each should have answered."
-    grid = table(("trace", "input", "answer", "why it failed"), rows)
+    grid = table(("Trace", "Input", "Answer", "Why it failed"), rows)
     failures = form(
         tag("div.long", grid),
         tag("div.fields", form.select("suite", "Suite", suites, hint=hint)) if suites else None,

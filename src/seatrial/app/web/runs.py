@@ -131,6 +131,7 @@ def _progress(entry: Entry, progress: Progress) -> list[Markup | None]:
             (tag(f"span.count.{tone}", tag("b", n), f" {word}") for tone, n, word in figures),
             tag("span.count.plain", tag("b", cost), " cost"),
         ),
+        is_running and not progress.total and tag("p.muted", "Its process is starting."),
         tag("p.muted", f"Last retry: {progress.retry_cause}") if progress.retries else None,
     )
     rows = [
@@ -269,11 +270,8 @@ def compare_form(visit: Visit) -> Markup:
     newest = [run.id for run in runs if run.trial_id == runs[0].trial_id]
     candidate = visit["candidate"] or "".join(newest[-1:])
     chosen = next((run for run in runs if run.id == candidate), None)
-    earlier = (
-        r.id
-        for r in runs
-        if chosen and r.target == chosen.target and r.started_at < chosen.started_at
-    )
+    own = (r for r in runs if chosen and (r.suite, r.target) == (chosen.suite, chosen.target))
+    earlier = (run.id for run in own if chosen and run.started_at < chosen.started_at)
     form = Form(visit, "/compare")
     fields = (
         tag(

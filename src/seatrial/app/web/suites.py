@@ -66,7 +66,7 @@ def _baseline(visit: Visit, name: str) -> Markup:
         )
         for pin in list_pins(visit.workspace, name)
     ]
-    none = tag("p.muted", "None is pinned. Pin a run from its page, or a first good night will be.")
+    none = tag("p.muted", "None is pinned. Pin a run from its page, or let a good night do it.")
     form = Form(visit, url("suites", name, "extend"))
     body = form(
         table(("Target", "Passed", "Pinned"), pins),
