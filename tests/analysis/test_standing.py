@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 import pytest
 from markupsafe import Markup
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from seatrial.core.outcome import Verdict
 from seatrial.core.run import RunStatus
 from seatrial.store.runs import list_runs, save_runs
 from seatrial.suites.catalogue import Catalogue
+from support.console import TOKEN, local_console
 from support.project import paired_rows, questions, recorded
 from support.traffic import push_monitor, requests, tick
 
@@ -102,6 +104,9 @@ def test_no_run_that_asks_another_question_lifts_a_verdict_between_targets(proje
     assert [entry.verdict for entry in found.history] == ["ship", "ship", None, "dont_ship"]
     [few] = standings(project.workspace, {}, most=1)
     assert few.verdict == "dont_ship"
+    with local_console(project.workspace) as address:
+        listed = httpx.get(f"{address}/api/suites", headers={"Authorization": f"Bearer {TOKEN}"})
+    assert listed.json() == [{"name": "demo", "verdict": "dont_ship", "state": "complete"}]
     assert "this verdict stands" in Path(project.ok("dashboard")["report"]).read_text()
 
     assert run(project, 2)["verdict"] == "need_more_data"
