@@ -115,6 +115,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     prompt_files: dict[str, str] = {}  # versions of files that it may read and does not declare
     files_read: dict[str, str] = {}  # versions of the project's files that its code opened
     graders_read: dict[str, str] = {}  # and of those that its evaluators' code opened
+    answer_files: dict[str, str] = {}  # what its code did with each file that holds its answers
     dataset: str
     revision: int
     dataset_fingerprint: str

@@ -36,12 +36,17 @@ from seatrial.targets.base import Target
 
 FOLDERS_SEARCHED, MOST_FILES = 500, 200
 MOST_IN_A_FOLDER, BYTES_READ = 500, 2**26
-_ROWS = {"files_read": -1, "graders_read": -2}  # the `repeat` under which the ledger keeps each
+# The `repeat` under which the ledger keeps each field of a run.
+_ROWS = {"files_read": -1, "graders_read": -2, "answer_files": -3}
 _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re.IGNORECASE)
 _PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
-_CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.py$)")
+CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.py$)")
+_SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
+_BINARY = "parquet|arrow|feather|faiss|index|ann|usearch|duckdb|db|sqlite3?|h5|onnx|gguf|bin"
+_NATIVE_TABLES = re.compile(r"\b(polars|pyarrow|duckdb)\b")
+_NATIVE_WRITES = re.compile(r"(?i)write|save|sink_|\.to_(parq|feath|csv|hdf)|connect|h5py")
 _SECRET_LINE = re.compile(rb"(?m)^[\w ]*(KEY|TOKEN|SECRET|PASS(WORD)?)\s*=.*\n?")
 
 
@@ -49,8 +54,8 @@ def prompt_files(target: Target, folder: Path, case_file: str | None) -> dict[st
     """The version of each, by its path from the suite's folder."""
     if not target.is_opaque:
         return {}
-    folder, here, code = folder.resolve(), Path.cwd(), ""
-    roots = [folder, *([here] if here in folder.parents else [])]
+    folder, code = folder.resolve(), ""
+    roots = _roots(folder)
     if (source := Path((target.code or "").rpartition(":")[0])).suffix == ".py":
         with suppress(OSError):
             code = source.read_text("utf-8", "replace")
@@ -60,8 +65,9 @@ def prompt_files(target: Target, folder: Path, case_file: str | None) -> dict[st
     likely = dict.fromkeys(
         path
         for root in dict.fromkeys(roots)
-        for path in _text_files(root)
-        if path.name in code or _PROMPT.search(os.path.relpath(path, root))
+        for path in _files_in(root)
+        if _TEXT.search(path.name)
+        and (path.name in code or _PROMPT.search(os.path.relpath(path, root)))
     )
     likely.pop((folder / (case_file or "")).resolve(), None)
     kept = islice((path for path in likely if not is_suite_file(path)), MOST_FILES)
@@ -74,58 +80,108 @@ class FileLog:
     def __init__(self, workspace: Workspace, ledger: Ledger, run: Run, field: str) -> None:
         self._workspace, self._ledger, self._run, self._row = workspace, ledger, run, _ROWS[field]
         self.known, self._since = files_read(ledger, run)[field], time.time_ns()
-        self._seen: Opened = set()
+        self.seen: Opened = set()
         self._checked: set[tuple[str, int]] = set()
-        self._databases: dict[str, Path] = {}
+        self._databases: dict[Path, str] = {}
+        self._named: dict[Path, str] = {}  # and never seen to be opened
+        self._may_write = False
         self._in_folder = Counter(map(_top, self.known))
 
     def add(self, opened: Opened) -> None:
-        for each, stamp in sorted(opened - self._seen, key=lambda found: len(found[0])):
-            if not (name := self._name(Path(each))):
-                continue
-            if stamp == DATABASE:
-                self._databases[name] = Path(each)
-            elif name not in self.known and name != (top := _top(name)):
-                self._in_folder[top] += 1
-                if self._in_folder[top] > MOST_IN_A_FOLDER and not _PROMPT.search(name):
-                    name = top
-            if stamp == WRITTEN:
-                self._keep(name, OWN)
-            elif (check := (name, max(stamp, self._since))) not in self._checked:
-                self._checked.add(check)
-                self._keep(name, self._as_read(name, stamp))
-        self._seen |= opened
-        for name, path in self._databases.items():  # no event tells of a write to one
-            if any(changed_at(part) > self._since for part in (path, *_journal(path))):
-                self._keep(name, OWN)
+        new = sorted(opened - self.seen, key=lambda found: len(found[0]))
+        self.seen |= opened
+        for each, stamp in new:
+            self._named.pop(path := Path(each), None)
+            self._note(path, stamp)
+        for source in dict.fromkeys(Path(each) for each, stamp in new if stamp > 0):
+            for path in self._named_in(source):
+                is_seen = any(each == str(path) for each, _ in self.seen)
+                if not is_seen and (name := self._name(path, anywhere=True)):
+                    self._named[path] = name
+                    self.keep(name, self._as_read(name, 0))
+        # No event tells of a write to these.
+        for path, name in self._databases.items():
+            if self.has_changed(path):
+                self.keep(name, OWN)
+        for path, name in self._named.items():
+            if self.has_changed(path) and self.known[name] != OWN:
+                is_own = self._may_write or path.suffix.endswith(("db", "sqlite", "sqlite3"))
+                self.keep(name, OWN if is_own else MIXED)
+
+    def _note(self, path: Path, stamp: int) -> None:
+        if not (name := self._name(path, anywhere=stamp == DATABASE)):
+            return
+        if stamp == DATABASE:
+            self._databases[path] = name
+        elif name not in self.known and name != (top := _top(name)):
+            self._in_folder[top] += 1
+            if self._in_folder[top] > MOST_IN_A_FOLDER and not _PROMPT.search(name):
+                name = top
+        if stamp == WRITTEN:
+            self.keep(name, OWN)
+        elif (check := (name, max(stamp, self._since))) not in self._checked:
+            self._checked.add(check)
+            self.keep(name, self._as_read(name, stamp))
+
+    def has_changed(self, path: Path) -> bool:
+        return any(changed_at(part) > self._since for part in (path, *journal(path)))
+
+    def _named_in(self, source: Path) -> set[Path]:
+        """The data files that code or its settings name. No event tells that C code opens one."""
+        found: set[Path] = set()
+        if not (_SOURCE.search(source.name) and self.in_project(source)) or is_suite_file(source):
+            return found
+        with suppress(OSError, RuntimeError):
+            text = source.read_text("utf-8", "replace")
+            self._may_write |= bool(_NATIVE_WRITES.search(text))
+            suffixes = _BINARY + "|csv|tsv|jsonl" * bool(_NATIVE_TABLES.search(text))
+            for name in set(re.findall(rf"(?<![\w./~-])[\w./~-]*\w\.(?:{suffixes})\b", text)):
+                places = (up / Path(name).expanduser() for up in (source.parent, self.folder))
+                exact = [path.resolve() for path in places if path.is_file()]
+                found.update(exact or self._by_name.get(Path(name).name, ()))
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        """For a path that the code puts together."""
+        found: dict[str, list[Path]] = {}
+        for path in (path for root in _roots(self.folder) for path in _files_in(root)):
+            found.setdefault(path.name, []).append(path)
+        return found
 
     def _as_read(self, name: str, stamp: int) -> str:
-        path, known = self._folder / name, self.known.get(name)
+        path, known = self.folder / name, self.known.get(name)
         if known in {OWN, MIXED}:
             return known
         if not known and changed_at(path) > self._since:  # since it was read, or for it to read
             return MIXED if 0 < stamp <= self._since else OWN
         return version if known in {None, version := _version(path)} else MIXED
 
-    def _keep(self, name: str, version: str) -> None:
+    def keep(self, name: str, version: str) -> None:
         if self.known.get(name) != version:
             self.known[name] = version
             self._ledger.keep_reply(Step(self._run.id, "", self._row, name), version)
 
     @cached_property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return folder_of(self._workspace, self._run)
 
-    def _name(self, path: Path) -> str | None:
-        """Its path from the suite's folder, if it is part of the same project."""
-        shared = next((up for up in path.parents if self._folder.is_relative_to(up)), None)
-        too_wide = {Path(path.anchor), Path.home(), Path(tempfile.gettempdir())} - {self._folder}
-        if shared is None or shared in too_wide or path.is_relative_to(self._workspace.root):
+    def in_project(self, path: Path) -> Path | None:
+        """Its path below the folder that it shares with the suite."""
+        shared = next((up for up in path.parents if self.folder.is_relative_to(up)), None)
+        too_wide = {Path(path.anchor), Path.home(), Path(tempfile.gettempdir())} - {self.folder}
+        return None if shared is None or shared in too_wide else path.relative_to(shared)
+
+    def _name(self, path: Path, *, anywhere: bool) -> str | None:
+        """Its path from the suite's folder, or its whole path if it is outside the project."""
+        inside = self.in_project(path)
+        if not (inside or anywhere) or path.is_relative_to(self._workspace.root):
             return None
-        below = path.relative_to(shared).as_posix()
+        below = (inside or path).as_posix()
         is_key = _KEY.search(below) and not _PROMPT.search(below)
-        is_skipped = is_key or _CACHE.search(below) or path.is_dir()
-        return None if is_skipped else printable(os.path.relpath(path, self._folder))
+        if is_key or CACHE.search(below) or path.is_dir():
+            return None
+        return printable(os.path.relpath(path, self.folder) if inside else below)
 
 
 def files_read(ledger: Ledger, run: Run) -> dict[str, dict[str, str]]:
@@ -145,7 +201,7 @@ def with_files_read(ledger: Ledger, runs: Sequence[Run]) -> list[Run]:
 
 def edited_files(workspace: Workspace, run: Run, *, graders_too: bool = False) -> list[str]:
     with Ledger(workspace) as ledger:
-        target, graders = files_read(ledger, run).values()
+        target, graders, _ = files_read(ledger, run).values()
     files = ({} if run.git else run.prompt_files) | target | (graders if graders_too else {})
     return edited_in(folder_of(workspace, run), files) if files else []
 
@@ -193,10 +249,14 @@ def refuse_new_versions(workspace: Workspace, runs: Sequence[Run], suite: Suite)
                 )
 
 
-def _text_files(root: Path) -> Iterator[Path]:
+def _roots(folder: Path) -> list[Path]:
+    return [folder, *([here] if (here := Path.cwd()) in folder.parents else [])]
+
+
+def _files_in(root: Path) -> Iterator[Path]:
     for parent, children, names in islice(os.walk(root), FOLDERS_SEARCHED):
         children[:] = sorted(n for n in children if n[0] != "." and n not in SKIPPED_FOLDERS)
-        yield from (Path(parent, name) for name in sorted(names) if _TEXT.search(name))
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 def _top(name: str) -> str:
@@ -204,7 +264,7 @@ def _top(name: str) -> str:
     return re.sub(r"^((?:\.\.[/\\])*+[^/\\]+).*", r"\1", name)
 
 
-def _journal(path: Path) -> list[Path]:
+def journal(path: Path) -> list[Path]:
     """Where SQLite keeps the latest writes. Merely reading makes an empty one."""
     with suppress(OSError):
         return [log] if (log := Path(f"{path}-wal")).stat().st_size else []
@@ -219,7 +279,7 @@ def _version(path: Path) -> str:
             return fingerprint(sorted((p.name, p.stat().st_mtime_ns) for p in files))
         if path.is_file():
             with path.open("rb") as file:
-                content, rest = file.read(BYTES_READ), [path] * len(file.read(1)) + _journal(path)
+                content, rest = file.read(BYTES_READ), [path] * len(file.read(1)) + journal(path)
             content = _SECRET_LINE.sub(b"", content) if ".env" in path.name else content
             return fingerprint(
                 [content, *(p.stat().st_mtime_ns for p in rest)] if rest else content

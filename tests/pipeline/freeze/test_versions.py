@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import polars as pl
 import pytest
 
 import seatrial
@@ -225,3 +226,145 @@ def test_a_service_that_breaks_near_the_end_of_a_run_does_not_ship(project, serv
     rows, gate = questions(200, expected="ok", out="ok"), {"margin": 0.12}
     ran = project.run(rows, targets, EQUALS, gate=gate, settings={"concurrency": 1})
     assert [each["condition"] for each in ran.json["withheld"]] == ["mixed_versions"]
+
+
+def test_so_does_a_function_whose_service_breaks(project):
+    code = """
+        import itertools
+
+        calls = itertools.count()
+
+        def answer(input):
+            return "ok" if next(calls) < 190 else "no"
+    """
+    project.write("bot.py", code)
+    targets = recorded("out") | {"app": {"type": "python", "function": "bot.py:answer"}}
+    rows, gate = questions(200, expected="ok", out="ok"), {"margin": 0.12}
+    ran = project.run(rows, targets, EQUALS, gate=gate, settings={"concurrency": 1})
+    assert [each["condition"] for each in ran.json["withheld"]] == ["mixed_versions"]
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("data/facts.parquet", 'pathlib.Path(__file__).parent / "data" / "facts.parquet"'),
+        pytest.param("facts.csv", '"facts.csv"', marks=pytest.mark.slow),
+        pytest.param("facts.parquet", 'open("app.cfg").read()', marks=pytest.mark.slow),
+        pytest.param("../facts.parquet", '"../facts.parquet"', marks=pytest.mark.slow),
+    ],
+)
+def test_resume_and_reuse_see_a_file_that_a_native_library_reads(project, name, path):
+    def write(fact):
+        (file := project.folder / name).parent.mkdir(exist_ok=True)
+        getattr(pl.DataFrame({"a": [fact]}), f"write_{kind}")(file)
+
+    kind = name.rpartition(".")[2]
+    project.write("app.cfg", name)
+    write("ok")
+    code = f"""
+        import pathlib, polars
+
+        def answer(input):
+            return polars.read_{kind}({path}).item()
+    """
+    run = project.ok("run", suite := app(project, code), "--max-calls", 2, code=6)["id"]
+    write("no")
+    refused = project.cli("resume", run, "--max-calls", 9)
+    assert (refused.code, f"facts.{kind} changed" in refused.err) == (4, True)
+    write("ok")
+    project.ok("resume", run, "--max-calls", 9)
+    assert project.ok("run", suite, "--reuse")["runs"][0]["reused"] == 4
+    write("no")
+    assert project.ok("run", suite, "--reuse", code=5)["runs"][0]["failed"] == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [('os.system("cp other.pq facts.parquet")', 6), ('facts.write_parquet("facts.parquet")', 0)],
+)
+def test_such_a_file_may_change_in_a_run_only_if_the_code_writes_it(project, change, code):
+    for name in ("facts.parquet", "other.pq"):
+        pl.DataFrame({"a": ["ok"], "from": [name]}).write_parquet(project.folder / name)
+    source = f"""
+        import os, polars
+
+        def answer(input):
+            facts = polars.read_parquet("facts.parquet")
+            if len(calls) == 2:
+                {change}
+            calls.append(input)
+            return facts.item(0, 0)
+
+        calls = []
+    """
+    project.ok("run", app(project, source), code=code)
+
+
+CACHED = """
+    import pathlib, sqlite3
+
+    def in_database(name, input, fresh):
+        with sqlite3.connect(name) as kept:
+            kept.execute("CREATE TABLE IF NOT EXISTS t (q PRIMARY KEY, a)")
+            kept.execute("INSERT OR IGNORE INTO t VALUES (?, ?)", (input, fresh))
+            return kept.execute("SELECT a FROM t WHERE q = ?", (input,)).fetchone()[0]
+
+    def in_folder(name, input, fresh):
+        pathlib.Path(name).mkdir(exist_ok=True)
+        if not (file := pathlib.Path(name, input)).exists():
+            file.write_text(fresh)
+        return file.read_text()
+
+    def logged(name, input, fresh):
+        with open(name, "a") as log:
+            log.write(fresh)
+        return fresh
+
+    def looked_up(name, input, fresh):
+        return open("faq.txt").read()
+
+    def old(input):
+        return {old}, input, "all is well")
+
+    def new(input):
+        return {new}, input, "{fresh}")
+"""
+
+
+def cached(project, old, new, fresh, *sides):
+    project.write("faq.txt", "all is well")
+    project.write("bot.py", CACHED.format(old=old, new=new, fresh=fresh))
+    targets = {side: {"type": "python", "function": f"bot.py:{side}"} for side in sides}
+    rows, gate = questions(20, expected="all is well"), {"margin": 0.3}
+    return project.suite(rows, targets, EQUALS, gate=gate, settings={"concurrency": 1})
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        "in_database('seen.db'",
+        pytest.param("in_folder('.cache'", marks=pytest.mark.slow),
+        pytest.param("in_folder('seen'", marks=pytest.mark.slow),
+    ],
+)
+def test_answers_from_the_other_versions_cache_do_not_ship(project, store):
+    both = project.ok("run", cached(project, store, store, "broken", "old", "new"), code=6)
+    assert "word for word" in both["summary"]
+    project.ok("regrade", both["id"], code=6)
+    alone = cached(project, store, store, "broken", "new")
+    later = project.ok("run", alone, "--baseline", both["runs"][0]["id"], code=6)
+    assert [each["condition"] for each in later["withheld"]] == ["mixed_versions"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("in_database('old-cache.db'", "in_database('new-cache.db'"),
+        ("logged('log'", "logged('log'"),
+        ("looked_up(''", "looked_up(''"),
+    ],
+)
+def test_the_same_answers_ship_if_no_cache_is_shared(project, old, new):
+    project.ok("run", cached(project, old, new, "all is well", "old", "new"))

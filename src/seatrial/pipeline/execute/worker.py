@@ -22,6 +22,7 @@ from seatrial.core.util.redaction import remember_environment
 from seatrial.core.util.text import as_text
 from seatrial.core.workspace import Workspace
 from seatrial.grading.case import answer_and_grade
+from seatrial.pipeline.answer_files import AnswerFiles
 from seatrial.pipeline.compare.endings import failed_calls
 from seatrial.pipeline.compare.new_failures import repeats_in
 from seatrial.pipeline.freeze.freeze import worker_trial
@@ -66,6 +67,13 @@ class Worker:
                     ("graders_read", self.caller.opened_to_grade),
                 )
             ]
+            for run in trial.runs
+        }
+        self._answer_files = {
+            run.id: AnswerFiles(
+                self._files[run.id][0][0],
+                FileLog(trial.workspace, self.caller.ledger, run, "answer_files"),
+            )
             for run in trial.runs
         }
         self._slots = asyncio.Semaphore(trial.suite.settings.concurrency)
@@ -178,6 +186,8 @@ class Worker:
                 for files, opened in self._files[run.id]:
                     if run.id in opened or run.live:
                         files.add(opened.pop(run.id, set()))
+            if run.live and not earlier:
+                self._answer_files[run.id].add(result.trace.text)
         except Stopped:
             return None
         except SeatrialError as error:

@@ -223,6 +223,7 @@ def _reusing(workspace: Workspace, run: Run, source: Run | None) -> Run:
     run = replace(
         run,
         files_read={k: v for each in origins for k, v in each.files_read.items()},
+        answer_files={k: v for each in origins for k, v in each.answer_files.items()},
         graders_read={k: v for each in sound for k, v in each.graders_read.items()},
     )
     reused = sum(repeat < run.repeats for _, repeat in reused_results(workspace, run))

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 
+import polars as pl
+
 from seatrial.core.run import MIXED
 from seatrial.core.util.text import counted, some
+from seatrial.pipeline.answer_files import caches_between
 from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.pipeline.compare.scores import Pair, among
 from seatrial.pipeline.trial import stored_suite
@@ -14,12 +17,28 @@ LAST_SHARE = 0.1
 
 
 def mixed_versions(evidence: Evidence) -> Iterator[Objection]:
-    if why := next(_signs(evidence), None):
+    run, pair = evidence.candidate, evidence.pair
+    if pair and (caches := caches_between(pair.baseline, run)) and _is_word_for_word(pair):
+        yield Objection(
+            f"{run.target} gave the baseline's answers word for word, and read them from "
+            f"{some(caches)}, so they may be another version's.",
+            "Turn the app's cache off, or give each version an empty one, and run it afresh.",
+        )
+    elif why := next(_signs(evidence), None):
         yield Objection(
             why,
             "Run the suite afresh. If you know that it answers as it did, keep these answers "
-            f"with: seatrial regrade {evidence.candidate.trial_id} --accept mixed_versions",
+            f"with: seatrial regrade {run.trial_id} --accept mixed_versions",
         )
+
+
+def _is_word_for_word(pair: Pair) -> bool:
+    before, after = (
+        RESULTS.scan(pair.workspace, run_id=run.id).select("row_key", "repeat", "output")
+        for run in (pair.baseline, pair.candidate)
+    )
+    both = before.join(after, ["row_key", "repeat"])
+    return both.filter(pl.col("output") != pl.col("output_right")).head(1).collect().is_empty()
 
 
 def _signs(evidence: Evidence) -> Iterator[str]:
@@ -33,7 +52,7 @@ def _signs(evidence: Evidence) -> Iterator[str]:
     rule, pair = gate.plain_rule, evidence.pair or Pair(workspace, run, run, gate)
     target = stored_suite(workspace, run)[0].targets[run.target]
     parts = {"in a later sitting": list(run.continued.keys)} if run.continued else {}
-    if evidence.pair and not evidence.interim and target.is_users_own and not target.code:
+    if evidence.pair and not evidence.interim and (target.is_users_own or len(run.models) > 1):
         order = RESULTS.scan(workspace, run_id=run.id).select("position", "row_key").unique()
         keys = order.sort("position").collect()["row_key"]
         parts["last"] = keys.tail(int(len(keys) * LAST_SHARE)).to_list()

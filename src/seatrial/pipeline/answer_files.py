@@ -1,0 +1,68 @@
+"""Files that a target's code opens and that hold its answers, as an app's own cache does."""
+
+import json
+import os
+import re
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from seatrial.clients.user_code.worker.opened import WRITTEN, Opened, changed_at
+from seatrial.core.run import Run
+from seatrial.core.util.text import printable
+from seatrial.pipeline.target_files import BYTES_READ, CACHE, MOST_FILES, FileLog, journal
+
+# What the run did with such a file.
+WROTE, SHARED, READ, READ_CACHE = "wrote", "read as it changed", "read", "read as a cache"
+ANSWERS_SOUGHT = 16
+
+
+class AnswerFiles:
+    """Looks for the latest answers in what `opened` has seen, whenever their count doubles."""
+
+    def __init__(self, opened: FileLog, found: FileLog) -> None:
+        self._opened, self._found, self._count = opened, found, 0
+        self._answers: deque[str] = deque(maxlen=ANSWERS_SOUGHT)
+        self._searched: Opened = set()
+
+    def add(self, answer: str) -> None:
+        self._answers.append(answer)
+        self._count += 1
+        if self._count.bit_count() > 1:
+            return
+        files = [each for each in self._opened.seen if not each[0].endswith(".py")]
+        read = {path for path, stamp in files if stamp != WRITTEN}
+        fresh = {(path, changed_at(path)) for path, _ in files} - self._searched
+        self._searched |= fresh
+        changing = {path for path, _ in files if self._opened.has_changed(Path(path))}
+        for each in sorted(changing | {path for path, _ in fresh})[:MOST_FILES]:
+            if self._holds_an_answer(path := Path(each)):
+                how = SHARED if each in changing else READ_CACHE if self._is_cache(path) else READ
+                self._found.keep(printable(each), how if each in read else WROTE)
+
+    def _is_cache(self, path: Path) -> bool:
+        """One outside the project is more likely to hold a model, with its labels."""
+        name = os.path.relpath(path, self._opened.folder)
+        return bool(CACHE.search(name)) and self._opened.in_project(path) is not None
+
+    def _holds_an_answer(self, path: Path) -> bool:
+        content = b""
+        for part in filter(os.path.isfile, (path, *journal(path))):
+            with suppress(OSError), part.open("rb") as file:
+                content += file.read(BYTES_READ)
+        # The longest stretch of each answer that no format needs to escape.
+        plain = {max(re.split(r"[\"'\\\x00-\x1f]", a), key=len).strip() for a in self._answers}
+        forms = (form for text in plain - {""} for form in (text, json.dumps(text)[1:-1]))
+        return any(form.encode(errors="replace") in content for form in forms)
+
+
+def caches_between(baseline: Run, candidate: Run) -> list[str]:
+    """The files from which the candidate may have read the answers of another version."""
+    before, together = baseline.answer_files, baseline.trial_id == candidate.trial_id
+    return [
+        Path(path).name
+        for path, how in candidate.answer_files.items()
+        if how == READ_CACHE
+        or (how == READ and before.get(path) in {WROTE, SHARED})
+        or (how == SHARED and together and path in before)
+    ]
