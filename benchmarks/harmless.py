@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import tempfile
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,7 +19,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from harness import write_suite
-from scipy.stats import multinomial
+from judges import controls_met
+from scipy.optimize import linprog
+from scipy.stats import binom, multinomial
 
 from seatrial.core.outcome import ACCEPTABLE, Verdict
 from seatrial.core.workspace import Workspace
@@ -26,11 +29,14 @@ from seatrial.pipeline.compare.candidate import assess
 from seatrial.pipeline.compare.objections.cases import is_suspect
 from seatrial.pipeline.evaluate import try_suite
 from seatrial.pipeline.request import RunRequest
+from seatrial.stats.agreement import shrinkage
 from seatrial.stats.paired import Differences
-from seatrial.stats.verdict import DEFAULT_MARGIN
+from seatrial.stats.verdict import DEFAULT_MARGIN, Rule
 from seatrial.suites.gate import Gate
 
 CASES, VERSIONS, SUITES = 500, 6, 5
+NOISES = (0, 0.02, 0.05, 0.1, 0.2)  # the share of cases that differ by chance
+JUDGED_TRIALS = 10_000
 SHAPES = {  # real cases, and the gate
     "Ten slices of 6 and ten of 44, and 2% blank answers": (CASES, {"slices": "topic"}),
     "Clusters of 1 to 20 cases": (CASES, {"cluster": "customer"}),
@@ -90,15 +96,48 @@ def real_cases(real: int) -> None:
     def chances(noise: float, drop: float) -> np.ndarray:
         return multinomial.pmf(counts, real, [noise / 2, noise / 2 + drop, 1 - noise - drop])
 
-    for noise in (0.02, 0.05, 0.1, 0.2):
+    drops = [chances(noise, 0.2) for noise in NOISES]
+    for noise in NOISES:
         equal, worse = chances(noise, 0), chances(noise, 0.2)
-        # By Neyman and Pearson, no rule that withholds 2% of equal candidates holds more.
-        order = np.argsort(-(worse + 1e-300) / (equal + 1e-300))
-        best = 1 - np.interp(0.02, equal[order].cumsum(), worse[order].cumsum())
+        # No rule can know the noise. This one may toss a coin, so none does better.
+        best = equal.sum() + linprog(-equal, drops, [0.025] * len(drops), bounds=(0, 1)).fun
         print(
             f"{real} real cases, {noise:.0%} differ: withholds {equal @ missed:.1%} if equal; "
             f"passes {chances(noise, 0.1) @ ~missed:.1%} if 10 points worse, "
-            f"{worse @ ~missed:.1%} if 20 (the best rule at 2%: {best:.1%})"
+            f"{worse @ ~missed:.1%} if 20 "
+            f"(any rule that passes 2.5% of those withholds {best:.1%})"
+        )
+
+
+def chance_of_ship(cases: int, gain: float, loss: float, margin: float) -> float:
+    """Enumerated over the number of cases that differ."""
+    rule, differing = Rule(margin), binom(cases, gain + loss)
+
+    def least_gains(k: int) -> int:
+        def ships(gains: int) -> bool:
+            return rule.clears_bar(Differences.pass_fail(gains, k - gains, cases))
+
+        return bisect_left(range(k + 1), True, key=ships)
+
+    counts = np.arange(differing.ppf(1e-5), differing.isf(1e-5) + 1, dtype=int)
+    least = np.array([least_gains(k) for k in counts])
+    return float(differing.pmf(counts) @ binom.sf(least - 1, counts, gain / (gain + loss)))
+
+
+def unqualified_judge(right: float) -> None:
+    """What its controls cost, beside what any judge that errs so often must."""
+    trials = (controls_met([right] * 8) for _ in range(JUDGED_TRIALS))
+    factors = [shrinkage(tallies) for is_blocked, tallies in trials if not is_blocked]
+    grid = np.linspace(0.5, 1, 26)
+    changes = {"equal": (0.05, 0.05), "5 points worse": (0.04, 0.09)}
+    for cases, (name, true) in itertools.product((300, 500, 1000, 2000), changes.items()):
+        slips = (1 - sum(true)) * right * (1 - right)
+        gain, loss = (a * right**2 + b * (1 - right) ** 2 + slips for a, b in (true, true[::-1]))
+        ships = [chance_of_ship(cases, gain, loss, DEFAULT_MARGIN * factor) for factor in grid]
+        print(
+            f"A {right:.0%} judge, {cases} cases, {name}: ships {ships[-1]:.1%} at the plain "
+            f"margin, {np.interp(2 * right - 1, grid, ships):.1%} if its J were known, "
+            f"{np.interp(factors, grid, ships).sum() / JUDGED_TRIALS:.1%} by its controls"
         )
 
 
@@ -118,6 +157,7 @@ if __name__ == "__main__":
         sys.exit()
     for real in (30, 40, 50, 60, 100, 300):
         real_cases(real)
+    unqualified_judge(0.95)
     for name, (real, gate) in SHAPES.items():
         versions = [f"v{n}" for n in range(VERSIONS)]
         each = (
