@@ -16,6 +16,8 @@ from seatrial.core.qualification import EvaluatorVersion
 BY_ASSISTANT = " (assistant)"
 # In place of a file's version: the code writes it, or has read two versions of it.
 OWN, MIXED = "own", "mixed"
+# What the code did with a file that holds its answers.
+WROTE, SHARED, READ, READ_CACHE = "wrote", "read as it changed", "read", "read as a cache"
 LATEST = "latest"  # stands for an ID
 _ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 
@@ -115,7 +117,7 @@ class FrozenRun(Struct, frozen=True, kw_only=True):
     prompt_files: dict[str, str] = {}  # versions of files that it may read and does not declare
     files_read: dict[str, str] = {}  # versions of the project's files that its code opened
     graders_read: dict[str, str] = {}  # and of those that its evaluators' code opened
-    answer_files: dict[str, str] = {}  # what its code did with each file that holds its answers
+    answer_files: dict[str, str] = {}  # its code's use of each file that holds its answers
     dataset: str
     revision: int
     dataset_fingerprint: str

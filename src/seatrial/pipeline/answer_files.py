@@ -8,12 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from seatrial.clients.user_code.worker.opened import WRITTEN, Opened, changed_at
-from seatrial.core.run import Run
+from seatrial.core.run import READ, READ_CACHE, SHARED, WROTE
 from seatrial.core.util.text import printable
 from seatrial.pipeline.target_files import BYTES_READ, CACHE, MOST_FILES, FileLog, journal
 
-# What the run did with such a file.
-WROTE, SHARED, READ, READ_CACHE = "wrote", "read as it changed", "read", "read as a cache"
 ANSWERS_SOUGHT = 16
 
 
@@ -54,15 +52,3 @@ class AnswerFiles:
         plain = {max(re.split(r"[\"'\\\x00-\x1f]", a), key=len).strip() for a in self._answers}
         forms = (form for text in plain - {""} for form in (text, json.dumps(text)[1:-1]))
         return any(form.encode(errors="replace") in content for form in forms)
-
-
-def caches_between(baseline: Run, candidate: Run) -> list[str]:
-    """The files from which the candidate may have read the answers of another version."""
-    before, together = baseline.answer_files, baseline.trial_id == candidate.trial_id
-    return [
-        Path(path).name
-        for path, how in candidate.answer_files.items()
-        if how == READ_CACHE
-        or (how == READ and before.get(path) in {WROTE, SHARED})
-        or (how == SHARED and together and path in before)
-    ]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
 import polars as pl
 
-from seatrial.core.run import MIXED
+from seatrial.core.run import MIXED, READ, READ_CACHE, SHARED, WROTE, Run
 from seatrial.core.util.text import counted, some
-from seatrial.pipeline.answer_files import caches_between
 from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.pipeline.compare.scores import Pair, among
 from seatrial.pipeline.trial import stored_suite
@@ -18,7 +18,7 @@ LAST_SHARE = 0.1
 
 def mixed_versions(evidence: Evidence) -> Iterator[Objection]:
     run, pair = evidence.candidate, evidence.pair
-    if pair and (caches := caches_between(pair.baseline, run)) and _is_word_for_word(pair):
+    if pair and (caches := _caches_between(pair.baseline, run)) and _is_word_for_word(pair):
         yield Objection(
             f"{run.target} gave the baseline's answers word for word, and read them from "
             f"{some(caches)}, so they may be another version's.",
@@ -30,6 +30,18 @@ def mixed_versions(evidence: Evidence) -> Iterator[Objection]:
             "Run the suite afresh. If you know that it answers as it did, keep these answers "
             f"with: seatrial regrade {run.trial_id} --accept mixed_versions",
         )
+
+
+def _caches_between(baseline: Run, candidate: Run) -> list[str]:
+    """The files from which the candidate may have read the answers of another version."""
+    before, together = baseline.answer_files, baseline.trial_id == candidate.trial_id
+    return [
+        Path(path).name
+        for path, how in candidate.answer_files.items()
+        if how == READ_CACHE
+        or (how == READ and before.get(path) in {WROTE, SHARED})
+        or (how == SHARED and together and path in before)
+    ]
 
 
 def _is_word_for_word(pair: Pair) -> bool:
