@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
-from seatrial.core.spec.variables import CHOOSING, RESERVED, column_of, variable_in
+from seatrial.core.spec.variables import CHOOSING, column_of, variable_in
 from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, YamlFile
 from seatrial.core.util.files import read_text
 from seatrial.core.util.fingerprint import fingerprint
@@ -89,6 +89,9 @@ def as_test(row: Row) -> SpecData:
 class TestReader:
     """`otherwise` gives the assertion that stands in for one that Seatrial does not have."""
 
+    # A file of cases is given to Seatrial itself, so it may use `turns` and the like.
+    reserved: ClassVar[set[str]] = set(FIELDS)
+
     def __init__(
         self, folder: Path, otherwise: Callable[[SpecData, NotCarried, str], SpecData | None]
     ):
@@ -106,7 +109,7 @@ class TestReader:
         for chosen in self._combinations(test, options):
             variables = self.resolved(chosen)
             extra = {"description": test.get("description"), **(test.get("metadata") or {})}
-            taken = set(map(column_key, variables)) | (RESERVED - CHOOSING)
+            taken = set(map(column_key, variables)) | (self.reserved - CHOOSING)
             extra = {f"test_{n}" if column_key(n) in taken else n: v for n, v in extra.items()}
             extra |= {f"prompt_{end}": options.get(end) for end in ("prefix", "suffix")}
             extra = {name: value for name, value in extra.items() if value is not None}
@@ -141,9 +144,8 @@ class TestReader:
             return self._otherwise(written, why, source)
 
     def column(self, variable: str) -> str:
-        """A file of cases is given to Seatrial itself, so it may use `tags` and the like."""
         key = column_key(variable)
-        return column_of(key) if key in FIELDS and key != "input" else variable
+        return column_of(key) if key in self.reserved and key != "input" else variable
 
     def translated(self, written: SpecData) -> SpecData:
         if "provider" in written:

@@ -220,6 +220,15 @@ def test_a_file_of_tests_is_a_file_of_cases(project):
     assert "JavaScript" in problem.message
 
 
+@pytest.mark.parametrize("part", ["vars", "metadata"])
+def test_only_a_config_gives_up_the_names_of_our_other_columns(project, part):
+    test = {"vars": {"text": "a"}} | {part: {"text": "a", "turns": "b"}}
+    [case] = import_file(project.write("t.json", json.dumps([test]).encode()), {}).cases
+    assert case["turns"] == "b"
+    convert(project, tests="file://t.json")
+    assert "turns" not in suite(project)["cases"][0]
+
+
 def served(server, **config):
     return [{"id": "openai:chat:mock", "config": {"apiBaseUrl": f"{server.url}/v1", **config}}]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from seatrial.core.spec.variables import column_of
+from seatrial.core.spec.variables import RESERVED, column_of
 from seatrial.core.util.files import matching
 from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData
 from seatrial.datasets.formats.promptfoo_tests import TestReader
@@ -12,6 +12,8 @@ from seatrial.suites.imported import content_fingerprint, name_from
 
 class FileReader(TestReader):
     """`home` is the suite's folder."""
+
+    reserved = RESERVED
 
     def __init__(
         self,
