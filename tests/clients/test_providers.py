@@ -273,6 +273,10 @@ def test_a_cap_leaves_room_for_reasoning_that_no_limit_bounds(project, serve, mo
     ran = project.run(questions(30), target, LIMA, settings={"max_cost": 5})
     assert len(server.seen) > 2
     assert ran.run["cost_usd"] <= 5
+    server.seen.clear()
+    ran = project.run(questions(30), target, LIMA, settings={"max_cost": 1})
+    assert not server.seen
+    assert "whole context window. Add that much to the cap" in str(ran.json)
 
 
 @pytest.mark.parametrize(

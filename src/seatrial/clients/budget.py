@@ -19,6 +19,7 @@ class Meter:
     most_usd: Callable[[], float | None] = lambda: None
     tokens: Callable[[], int] = lambda: 0  # an estimate
     is_users_own: bool = False  # and so its failures are evidence, and part of its latency
+    advice: str = ""  # for when the most that it can cost does not fit under the cap
 
 
 class CapReached(Exception):
@@ -55,6 +56,7 @@ class Budget:
                 raise CapReached(
                     f"it has spent up to ${spent:.4f}, and the next call could cost ${usd:.4f}, "
                     f"which would pass its cap of ${self._max_usd:g}"
+                    + (meter.advice and f". {meter.advice}")
                 )
             await self._settled.wait()
 

@@ -25,6 +25,10 @@ MOST_IMAGE_TOKENS = 6500  # providers scale an image down to this or less, whate
 MOST_PAGE_TOKENS = 3000  # for the text of a PDF's page, which is also read as an image
 TABLE = "model_prices_and_context_window_backup.json"
 LARGEST_GROK_WINDOW = 2_000_000
+GROK_ADVICE = (
+    "No token limit bounds Grok's reasoning, so a call sets aside its whole context window. "
+    "Add that much to the cap, or use a model that does not reason"
+)
 _THINKING_GROK = re.compile(r"\bgrok(?!-[12]\b|-3(?!-mini)|.*non-reasoning).*")
 _LONG_PROMPT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
@@ -141,15 +145,19 @@ def likely_tokens(model: str, request: Any) -> float:
 def meter_for(
     route: str, token_prices: Callable[[], Prices | None], request: dict[str, Any]
 ) -> Meter:
+    model, unlimited = request["model"], _most_unlimited(request)
+
     def most_usd() -> float | None:
         # A provider's own searches add fees and input that nothing in the request bounds.
         if (prices := token_prices()) is None or "web_search_options" in request:
             return None
         framing = TOKENS_AROUND_TOOLS if request.get("tools") else TOKENS_AROUND_A_PROMPT
-        most_output, model = max(output_limit(request), _most_unlimited(request)), request["model"]
         texts, files = apart(request["messages"])
         most_input = len(to_json(request | {"messages": texts}))  # no token is shorter than a byte
         most_input += framing + most_file_tokens(model, files)
-        return most_input * prices[0] + most_output * prices[1]
+        return most_input * prices[0] + max(output_limit(request), unlimited) * prices[1]
 
-    return Meter(route, most_usd, lambda: int(likely_tokens(request["model"], request["messages"])))
+    def tokens() -> int:
+        return int(likely_tokens(model, request["messages"]))
+
+    return Meter(route, most_usd, tokens, advice=GROK_ADVICE if unlimited else "")
