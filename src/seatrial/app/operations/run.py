@@ -19,6 +19,7 @@ from seatrial.pipeline import evaluate as local
 from seatrial.pipeline.freeze.forecast import Forecast, dry_run
 from seatrial.pipeline.freeze.freeze import freeze
 from seatrial.pipeline.freeze.hosts import host_of
+from seatrial.pipeline.freeze.load import preload_models
 from seatrial.pipeline.liveness import give_up
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.status import Underway, result_of, underway
@@ -106,6 +107,7 @@ def launch(workspace: Workspace, request: RunRequest, how: Launch) -> Outcome | 
     if as_flow:
         from seatrial.flows.evaluate import evaluate
 
+        preload_models(workspace, request)  # while Prefect starts, or waits for, its server
         return how.export(workspace, evaluate(request))
     return how.export(workspace, local.evaluate(workspace, request))
 

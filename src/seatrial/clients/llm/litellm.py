@@ -155,6 +155,8 @@ async def _clients() -> AsyncIterator[None]:
 async def call(caller: Caller, function: str, body: dict[str, Any], access: dict[str, Any]) -> Any:
     """One request through litellm's `acompletion` or `aembedding`."""
     await caller.shared("litellm", _clients)
+    with suppress(AttributeError):  # a private switch: a sixth of a call goes on a log for nobody
+        litellm()._internal_context.is_internal_call.set(True)
     try:
         return await getattr(litellm(), function)(
             **body, **access, max_retries=0, timeout=caller.settings.timeout

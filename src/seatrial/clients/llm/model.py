@@ -142,6 +142,11 @@ class Model(Spec):
         """The keys that say how it is reached: its key, and any gateway."""
         return {key: getattr(self, key) for key in ("endpoint", *ACCESS_KEYS)}
 
+    def preload(self) -> None:
+        """Starts on litellm's slow import, if its calls are sure to need it."""
+        if self.model and not (self.endpoint or self.provider in direct.PROVIDERS):
+            loop.submit(asyncio.to_thread(litellm.litellm))
+
     def check_model(self, **options: Any) -> None:
         access = self._access()
         loop.submit(_load_http())  # while the run is being frozen

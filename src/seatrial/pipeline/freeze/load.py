@@ -1,6 +1,7 @@
 """From a request to a suite that is ready to freeze. Nothing is stored or called here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,7 @@ from seatrial.clients.user_code.call import left_in_process
 from seatrial.clients.user_code.runtime import Runtime
 from seatrial.clients.user_code.workers import forget_workers
 from seatrial.core.case import FILES, Case, Dataset
-from seatrial.core.errors import BadInput, Problem
+from seatrial.core.errors import BadInput, Problem, SeatrialError
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.spec.base import Spec
 from seatrial.core.spec.yaml import YamlFile
@@ -123,6 +124,17 @@ def load(
         suite, bind_context, cases, saved, assignment, outputs, source, regraded, left_out, partial,
         commit,
     )  # fmt: skip
+
+
+def preload_models(workspace: Workspace, request: RunRequest) -> None:
+    """For before a wait. Beside other Python code, an import in a thread gains nothing."""
+    with suppress(SeatrialError):  # `load` will name the mistake
+        if request.suite and not request.models:
+            document, _ = read_suite(workspace, request.suite)
+            suite = document.parse(Suite, document.data)
+            for part in (*suite.targets.values(), *suite.evaluators):
+                for model in part.models():
+                    model.preload()
 
 
 def _reads_files(suite: Suite, cases: Sequence[Case]) -> bool:
