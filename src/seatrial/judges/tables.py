@@ -59,7 +59,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     evaluator_version: int
     evaluator_saved_at: datetime
     type: str
-    version: str  # as a Grader's
+    version: str  # as an EvaluatorVersion's
     rubric: str | None
     settings: dict[str, Any]
     models: tuple[str, ...]  # as the replies name them

@@ -2,6 +2,7 @@ import shlex
 import venv
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from support.collections import write_documents
@@ -254,6 +255,19 @@ def test_kept_answers_go_with_a_variable_or_an_outside_file_that_the_code_reads(
     monkeypatch.setenv("END", " ")
     assert project.ok(*AGAINST_MAIN)["runs"][0]["reused"] == 0
     word.write_text("yes ")
+    assert project.ok(*AGAINST_MAIN)["runs"][0]["reused"] == 0
+
+
+@pytest.mark.slow
+def test_kept_answers_go_with_data_that_a_native_library_reads(project, tmp_path_factory):
+    facts = tmp_path_factory.mktemp("data") / "facts.parquet"
+    pl.DataFrame({"a": ["yes"]}).write_parquet(facts)
+    python_app(
+        project, f"import polars\ndef answer(q): return polars.read_parquet('{facts}')[0, 0]"
+    )
+    branch_off()
+    assert [project.ok(*AGAINST_MAIN)["runs"][0]["reused"] for _ in range(2)] == [0, 80]
+    pl.DataFrame({"a": ["yes "]}).write_parquet(facts)
     assert project.ok(*AGAINST_MAIN)["runs"][0]["reused"] == 0
 
 

@@ -12,7 +12,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.baselines.pin import FORCE, lowers_the_standard, unknown_cases
 from seatrial.pipeline.baselines.regrade import regrader_for
-from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
+from seatrial.pipeline.compare.compatibility import changed_cases, graders_differ
 from seatrial.pipeline.compare.scores import among, case_scores
 from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.trial import load_trial, stored_gate
@@ -123,8 +123,7 @@ def _spliced(workspace: Workspace, pinned: Run, latest: Run, kept: set[str]) -> 
 
 
 def _graded_alike(workspace: Workspace, pinned: Run, latest: Run) -> tuple[Run, Run]:
-    changes = grader_changes(pinned, latest, pinned.graders | latest.graders)
-    if not (any(changes) or changed_cases(workspace, pinned, latest).graded):
+    if not (graders_differ(pinned, latest) or changed_cases(workspace, pinned, latest).graded):
         return pinned, latest
     trial = load_trial(workspace, latest.trial_id, {})
     if trial.assignment.problems or trial.assignment.edited_since(latest):

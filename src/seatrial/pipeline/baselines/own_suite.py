@@ -23,7 +23,7 @@ from seatrial.datasets.revisions import cases_of
 from seatrial.pipeline.baselines.git.repository import check_out, root_of
 from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.baselines.regrader import Regrader
-from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes
+from seatrial.pipeline.compare.compatibility import changed_cases, graders_differ
 from seatrial.pipeline.target_files import edited_in, files_read, folder_of
 from seatrial.pipeline.trial import Trial, stored_gate, stored_suite
 from seatrial.store.places import moved
@@ -64,7 +64,7 @@ def is_same_suite(workspace: Workspace, stored: Run, run: Run) -> bool:
     """Whether the run has all the baseline's cases, column for column, and its evaluators."""
     if stored.git and stored.git.problem:
         return False
-    if any(grader_changes(stored, replace(run, judge_models=()), stored.graders | run.graders)):
+    if graders_differ(stored, replace(run, judge_models=())):
         return False
     if stored.dataset_fingerprint == run.dataset_fingerprint:
         return True

@@ -12,7 +12,7 @@ from seatrial.core.run import Run, RunStatus
 from seatrial.core.util.redaction import remember_environment
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.regrader import Regrader, WouldPay, grading_of
-from seatrial.pipeline.compare.compatibility import changed_cases, grader_changes, question_changes
+from seatrial.pipeline.compare.compatibility import changed_cases, graders_differ, question_changes
 from seatrial.pipeline.trial import Trial, load_trial, stored_suite
 from seatrial.store.results import RESULTS, load_results, result_frames
 from seatrial.store.runs import find_run, save_runs
@@ -96,9 +96,8 @@ def graded_alike(workspace: Workspace, baseline: Run, candidate: Run) -> tuple[R
             if met.regraded and met.made_from == baseline.id:
                 return met, candidate
     changes = changed_cases(workspace, baseline, candidate)
-    names = baseline.graders | candidate.graders
     if (
-        not (changes.graded or any(grader_changes(baseline, candidate, names)))
+        not (changes.graded or graders_differ(baseline, candidate))
         or any(question_changes(baseline, candidate, changes))
         or {baseline.status, candidate.status} != {RunStatus.COMPLETE}
         or any(e.code for e in stored_suite(workspace, candidate)[0].evaluators)

@@ -28,7 +28,7 @@ from seatrial.grading.stored import grade_and_wait
 from seatrial.judges.qualification import versions_of
 from seatrial.pipeline.compare.compatibility import (
     changed_cases,
-    grader_changes,
+    graders_differ,
     saw_less,
     with_reads,
 )
@@ -86,10 +86,7 @@ class Regrader:
         """Graded as `like` is, on the cases that were asked alike, if there are any."""
         stored = with_reads(self.workspace, stored, self.like)
         changes = changed_cases(self.workspace, stored, self.like)
-        names = stored.graders.keys() | self.like.graders.keys()
-        is_stale = any(changes) or saw_less(self.workspace, stored, self.like)
-        is_stale = is_stale or has_stale_grades(self.workspace, stored, self.like)
-        if not (is_stale or any(grader_changes(stored, self.like, names))):
+        if not any(changes) and self._is_graded_as(stored, self.like):
             return stored
         keys = {case.row_key for case in cases_of(self.workspace, stored)} - changes.unanswered
         cases = [case for case in cases_of(self.workspace, self.like) if case.row_key in keys]
@@ -115,11 +112,8 @@ class Regrader:
         made = sorted((r for r in made if r.partial <= self.like.partial), key=lambda r: r.partial)
         for run in (source, *made):
             is_sound = run is source or all(c.errors <= source.errors for c in run.criteria)
-            is_alike = not any(grader_changes(run, wanted, run.graders | wanted.graders))
-            is_alike = is_alike and not saw_less(workspace, run, wanted)
-            is_alike = is_alike and not has_stale_grades(workspace, run, self.like)
             if run.trial_id == trial_id or (
-                run.dataset_fingerprint == content and is_alike and is_sound
+                run.dataset_fingerprint == content and is_sound and self._is_graded_as(run, wanted)
             ):
                 return run
         run_id = f"{trial_id}-1"
@@ -191,6 +185,13 @@ class Regrader:
         if len(results) < len(work) or (self.caller.stopped and self.caller.stopped.is_fatal):
             raise Stopped
         return results
+
+    def _is_graded_as(self, run: Run, wanted: Run) -> bool:
+        return not (
+            graders_differ(run, wanted)
+            or saw_less(self.workspace, run, wanted)
+            or has_stale_grades(self.workspace, run, self.like)
+        )
 
     def _pays(self, case: Case, stored: Result | None) -> bool:
         versions = {judgment.version for judgment in stored.judgments} if stored else ()

@@ -24,7 +24,7 @@ def what_changed(
     changes = changed_cases(workspace, baseline, candidate)
     # Grading would have been brought up to date, were the questions the same.
     return list(question_changes(baseline, candidate, changes)) or [
-        *grader_changes(baseline, candidate, metrics),
+        *_grader_changes(baseline, candidate, metrics),
         *_edits(changes.graded),
         *(
             f"{name} changed, which an evaluator reads"
@@ -90,7 +90,11 @@ def _edits(columns: dict[str, str]) -> Iterator[str]:
         yield f"{counted(len(edited), 'case')} changed ({some(edited)})"
 
 
-def grader_changes(baseline: Run, candidate: Run, metrics: Collection[str] = ()) -> Iterator[str]:
+def graders_differ(one: Run, other: Run) -> bool:
+    return any(_grader_changes(one, other, one.graders | other.graders))
+
+
+def _grader_changes(baseline: Run, candidate: Run, metrics: Collection[str]) -> Iterator[str]:
     before, after = baseline.graders, candidate.graders
     same_graders = sorted(before.values()) == sorted(after.values())
     metrics = {evaluator_of(metric, before | after) for metric in metrics}
