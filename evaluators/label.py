@@ -98,7 +98,7 @@ class Label(TextCheck):
         None, min_length=2, description="By default, every value that `expected` has in the suite."
     )
 
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
     reads_expected: ClassVar[bool] = True
 
     @field_validator("classes")

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -40,6 +40,8 @@ class Number(TextCheck):
         None, description="By default, the case's `expected`."
     )
     tolerance: float = Field(0.0, ge=0, description="The largest difference that still passes.")
+
+    revision: ClassVar[int] = 3
 
     @property
     def reads_expected(self) -> bool:
