@@ -46,7 +46,6 @@ class CollectionSource(Spec):
         return {"path": given} if isinstance(given, str) else given
 
     def read(self, workspace: Workspace, name: str, folder: Path) -> Collection:
-
         check_name(name)
         path = folder / Path(self.path).expanduser()
         if not path.exists():

@@ -150,8 +150,8 @@ class Conversational(Target):
     async def _play(
         self, scenario: Scenario, case: Case, attempt: Attempt, played: "_Played"
     ) -> None:
-        opening = case.messages if case.is_conversation else []
-        dialogue = Dialogue(history=list(opening), context=list(opening))
+        earlier = case.messages if case.is_conversation else []
+        dialogue = Dialogue(history=list(earlier), context=list(earlier))
 
         async def say(words: str, *, simulated: bool) -> None:
             dialogue.step = f"turn-{len(played.turns) + 1}"

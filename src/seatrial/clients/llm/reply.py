@@ -49,15 +49,14 @@ _REASONING_TOKENS = (
 TICKS_PER_USD = 10**10
 PAUSED = "pause_turn"  # in the middle of the provider's own searches
 _CONTEXT_IS_FULL = ("model_length", "model_context_window_exceeded")
+_FILTERS = (
+    "content_filter", "content_filtered", "guardrail_intervened", "sensitive", "safety",
+    "recitation", "blocklist", "prohibited_content", "spii",
+)  # fmt: skip
 _ENDINGS = {
-    **dict.fromkeys(("length", "max_tokens", *_CONTEXT_IS_FULL), Ending.CUT_OFF),
-    **dict.fromkeys(
-        ("content_filter", "content_filtered", "guardrail_intervened", "sensitive"), Ending.FILTERED
-    ),
-    **dict.fromkeys(
-        ("safety", "recitation", "blocklist", "prohibited_content", "spii"), Ending.FILTERED
-    ),
-    "max_output_tokens": Ending.CUT_OFF,
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Ending.CUT_OFF),
+    **dict.fromkeys(_CONTEXT_IS_FULL, Ending.CUT_OFF),
+    **dict.fromkeys(_FILTERS, Ending.FILTERED),
     "refusal": Ending.REFUSED,
 }
 _OUTAGES = {"error", "abort", "network_error", "insufficient_system_resource"}
