@@ -7,7 +7,7 @@ _ENGLISH = re.compile(
     r"\b(?:the|this|that|these|it|its|she|they|you|there|and|with|from|about|because|since|than"
     r"|which|each|would|should|be|have|looks?|seems?|sounds?|wants?|needs?|think|say|choose|very"
     r"|most|fits|costs|instead|overall|therefore|thus|hence|answer|request|issue|sentiment"
-    r"|category|he is|[a-z]{3,}(?:ly|[a-hj-z]ed))\b",
+    r"|category|then|he is|[a-z]{3,}(?:ly|[a-hj-z]ed))\b",
     re.IGNORECASE,
 )
 
