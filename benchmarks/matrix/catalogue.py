@@ -62,7 +62,7 @@ def importing(desk: HelpDesk, size: int, _: str) -> Iterator[Job]:
             {"file": file},
             {"name": name},
             tools=in_parts,
-            deployment=("add-cases", {"to": name, "file": file}),
+            deployment=("add-cases", {"to": name, "file": file, "new_dataset": True}),
         )
 
     return (job(f"tickets-{number:02}") for number in count())
