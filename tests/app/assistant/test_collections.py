@@ -1,5 +1,6 @@
 from support.assistant import in_process
 from support.collections import write_documents
+from support.embeddings import embeddings_reply
 
 
 def test_an_assistant_reads_a_collection_and_tests_retrieval_on_it(project, database):
@@ -27,3 +28,15 @@ def test_an_assistant_reads_a_collection_and_tests_retrieval_on_it(project, data
         done = assistant.finished(assistant("run_eval", suite="finding")["id"])
     assert [run["passed"] for run in done["scorecard"]] == [1, 1]
     assert done["cases"][0]["documents"][0] == "delivery.md"
+
+
+def test_an_index_that_reaches_the_cap_is_still_charged(project, database, serve):
+    model = serve(embeddings_reply)
+    for number in range(200):
+        project.write(f"docs/{number}.txt", f"Fault number {number}.")
+    target = {"type": "retrieval", "collections": ["docs"], "embedding": model.chat()}
+    cases = [{"input": "Fault?", "assertions": [{"type": "retrieves", "doc": "1.txt"}]}]
+    project.suite(cases, {"search": target}, [], collections={"docs": "docs"})
+    with in_process(max_calls=10) as assistant:
+        assert "Nothing was run" in assistant.error("run_eval", suite="demo", max_calls=2)
+        assert assistant("list_evals")["left_to_spend"]["calls"] == 10 - len(model.seen) == 8

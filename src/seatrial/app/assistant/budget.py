@@ -1,6 +1,7 @@
 """What assistants may still spend in a workspace, whichever server they come through."""
 
 from collections.abc import Callable
+from operator import sub
 from typing import TypedDict
 
 import msgspec
@@ -57,13 +58,18 @@ class AssistantBudget:
     ) -> tuple[Underway, RunBudget]:
         """The cap is charged first, in case this server is killed while the run starts."""
         self._workspace.folder("assistant")
-        with self._lock:
-            caps = share()
+        with self._lock, Ledger(self._workspace) as ledger:
+            caps, before = share(), ledger.spent_on_no_trial()
             charges, charge = self._read(), _Charge(caps["max_calls"], caps["max_cost"])
             self._write(charges | {new_id(): charge})
             try:
                 started = run(caps)
                 charges[started.id] = charge
+            except BaseException:  # it may have paid for part of an index
+                calls, usd = map(sub, ledger.spent_on_no_trial(), before)
+                if calls > 0:
+                    charges[new_id()] = _Charge(int(calls), usd, is_final=True)
+                raise
             finally:
                 self._write(charges)
         return started, caps

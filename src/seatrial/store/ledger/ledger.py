@@ -189,6 +189,13 @@ class Ledger:
         rows = self.execute("SELECT calls, usd FROM spending WHERE account = ?", budget_id)
         return (rows[0][0], rows[0][1]) if rows else (0, 0.0)
 
+    def spent_on_no_trial(self) -> tuple[int, float]:
+        """Such as on the index of a run that then did not start."""
+        rows = self.execute(
+            "SELECT calls, usd FROM spending WHERE account NOT IN (SELECT id FROM trials)"
+        )
+        return sum(calls for calls, _ in rows), sum(usd for _, usd in rows)
+
     def take_turn(self, name: str, seconds: float) -> float:
         """Books the next `seconds` of a shared timetable, and says how long until they start."""
         now = time.time()
