@@ -99,6 +99,11 @@ async def _load_http() -> None:
     import seatrial.clients.http  # noqa: F401
 
 
+def preload_http() -> None:
+    """While the run is being frozen."""
+    loop.submit(_load_http())
+
+
 class Model(Spec):
     model: Text = Field(min_length=1, description="PROVIDER/MODEL, or the endpoint's own name.")
     endpoint: Address | None = Field(
@@ -149,7 +154,7 @@ class Model(Spec):
 
     def check_model(self, **options: Any) -> None:
         access = self._access()
-        loop.submit(_load_http())  # while the run is being frozen
+        preload_http()
         if self.endpoint:
             check_reachable(self.endpoint)
             return

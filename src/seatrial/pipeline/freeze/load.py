@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from seatrial.clients.component import BindContext, Component
-from seatrial.clients.llm.model import Model
+from seatrial.clients.llm.model import Model, preload_http
 from seatrial.clients.user_code.call import left_in_process
 from seatrial.clients.user_code.runtime import Runtime
 from seatrial.clients.user_code.workers import forget_workers
@@ -80,6 +80,8 @@ def load(
     bind_context = BindContext(workspace, folder, written.judge, collections)
     suite = _as_requested(_bound(written, bind_context, document, request, asks=not first), request)
     bind_context = replace(bind_context, default_judge=suite.judge)
+    if any(target.models() for target in suite.targets.values()):
+        preload_http()
     file = Path(reference).expanduser()
     source = str(file.resolve()) if file.is_file() else reference
     commit = read_commit(request, source, suite, bind_context, _ready)
