@@ -27,7 +27,7 @@ def calibrate(
     evaluators: list[str],
     reference: str,
     label: str = "label",
-    answers: str = "output",
+    output: str = "output",
     labels_by: Literal["as recorded", "human", "model"] = "as recorded",
     max_cost: Dollars = 0,
     max_calls: Calls = 0,
@@ -38,7 +38,7 @@ def calibrate(
         evaluators: Saved evaluators, as NAME or NAME@VERSION. Several are ranked.
         reference: A dataset of labelled answers, as NAME or NAME@REVISION.
         label: Its column of labels: pass or fail.
-        answers: Its column of answers.
+        output: Its column of answers.
         labels_by: Who gave the labels.
         max_cost: A hard cap in US dollars. 0 is no cap.
         max_calls: A hard cap on calls. 0 is no cap.
@@ -50,7 +50,7 @@ def calibrate(
             evaluators=tuple(evaluators),
             reference=reference.strip(),
             label=label.strip(),
-            answers=answers.strip(),
+            output=output.strip(),
             label_source=None if labels_by == "as recorded" else labels_by,
             max_cost=max_cost or None,
             max_calls=max_calls or None,

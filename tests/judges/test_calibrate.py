@@ -92,7 +92,7 @@ def test_what_is_wrong_is_found_before_any_call(project, serve):
     push_evaluator(project, "peeker", type="score", column="label")
     for ran, words in [
         (calibrate(project, "checker", reference="odd"), 'line 1: "maybe" is not a label'),
-        (calibrate(project, "checker", "--answers", "outptu"), 'Did you mean "output"?'),
+        (calibrate(project, "checker", "--output", "outptu"), 'Did you mean "output"?'),
         (calibrate(project, "checker", "--max-cost", 1), "no known price"),
         (calibrate(project, "checker", "peeker"), "read the labels themselves"),
     ]:

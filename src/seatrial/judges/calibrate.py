@@ -55,7 +55,7 @@ class CalibrationRequest(Limits):
     )
     reference: str = Field(description="A dataset of labelled answers: NAME or NAME@REVISION.")
     label: str = Field(description="Its column of labels: pass or fail, true or false, 1 or 0.")
-    answers: str = Field("output", description="Its column of answers.")
+    output: str = Field("output", description="Its column of answers.")
     label_source: LabelSource | None = Field(
         None, description="Who gave the labels: human or model."
     )
@@ -78,7 +78,7 @@ def prepare_jobs(workspace: Workspace, request: CalibrationRequest) -> list[Job]
         save_suite_judge(workspace, name)
     everyone = [saved_evaluator(workspace, name) for name in request.evaluators]
     dataset = load_dataset(workspace, *split_ref(request.reference))
-    reference = reference_set.reference_set(dataset, request.label, request.answers)
+    reference = reference_set.reference_set(dataset, request.label, request.output)
     budget_id, copies = new_id(), reference_set.copies(workspace, reference)
     jobs = [_job(saved, reference, copies, budget_id) for saved in everyone]
     for saved in everyone:
@@ -93,7 +93,7 @@ def _job(saved: SavedEvaluator, reference: ReferenceSet, copies: set[str], budge
     read = stored_grades or (reference.output,)
     problems = list(missing_columns(read, dataset.cases, where))
     if problems and not stored_grades:
-        problems.append(Problem("", "Name the column of answers with --answers."))
+        problems.append(Problem("", "Name the column of answers with --output."))
     if column_key(reference.label) in map(column_key, read):
         problems.append(Problem(where, "it would read the labels themselves."))
     if len(stored_grades) > 1 or evaluator.problem_with_targets([reference.output]):

@@ -139,7 +139,7 @@ def _calibrating(visit: Visit, found: Qualification) -> Markup:
     sets = {"": "The labels given here"} | {r.name: f"{r.name} ({r.cases:,})" for r in others}
     columns = (
         form.text("label", "Column of labels", "label"),
-        form.text("answers", "Column of answers", "output"),
+        form.text("output", "Column of answers", "output"),
     )
     return section(
         "2. Calibrate it",
@@ -188,8 +188,7 @@ def draw(visit: Visit) -> Done:
 def calibrate(visit: Visit) -> Done:
     found, form = _judge(visit), visit.form
     cap = validated(Limits, {"max_cost": form.get("max_cost", "").strip() or None}).max_cost
-    reference = form.get("reference")
-    columns = {name: form[name] for name in ("label", "answers") if name in form}
+    reference, columns = form.get("reference"), {n: form.get(n, n) for n in ("label", "output")}
     if not reference:
         reference, columns = queue.gather(visit.workspace, found.judge, _sheets(visit, found)), {}
     then = url("judges", "judge", name=found.judge)
