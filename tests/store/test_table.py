@@ -1,7 +1,9 @@
 import os
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 from deltalake import DeltaTable
 
@@ -12,6 +14,7 @@ from seatrial.pipeline.compare.totals import with_totals
 from seatrial.pipeline.execute import dispatch
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import RUNS, list_runs
+from seatrial.store.table import Table
 from support.project import paired_rows, recorded
 
 
@@ -56,3 +59,17 @@ def test_a_large_run_is_stored_in_batches(project, monkeypatch):
     runs = with_totals(project.workspace, list_runs(project.workspace))
     assert [run.passed for run in runs] == [5000, 5000]
     assert conclude_trial(project.workspace, ran.json["id"]).verdict == "ship"
+
+
+def test_a_scan_finds_each_key_among_many_files(project):
+    """A file's statistics cut a long key short."""
+    rng, table = random.Random(0), Table("keyed", {"key": pl.String, "n": pl.Int64}, ("key", "n"))
+    stems = ["", "a", "é", "\U0010ffff" * 40, "z" * 31, "z" * 64, "日本" * 50, "\x7f" * 70]
+    rows = [{"key": s + end, "n": rng.randint(-9, 9)} for s in stems for end in ("", "b", "\uffff")]
+    rng.shuffle(rows)
+    for start in range(0, len(rows), 2):
+        table.append(project.workspace, rows[start : start + 2])
+    for row in rows:
+        assert table.scan(project.workspace, **row).collect().to_dicts() == [row]
+    keys = [row["key"] for row in rows[::5]]
+    assert sorted(table.scan(project.workspace, key=keys).collect()["key"]) == sorted(keys)

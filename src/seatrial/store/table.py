@@ -2,9 +2,11 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -45,11 +47,23 @@ class _Snapshot:
         return self.state is not None and self.state == _log_state(location, self.table)
 
     def files_with(self, choices: Mapping[str, Sequence[str | int]]) -> list[str]:
-        """Delta replays its log each time that it is asked."""
-        if (asked := repr(choices)) not in self.answers:
-            pruning = [(column, "in", values) for column, values in choices.items()]
-            self.answers[asked] = self.table.file_uris(file_pruning_predicate=pruning or None)
-        return list(self.answers[asked])
+        """Those whose statistics allow for the values. Delta would replay its log for each ask."""
+        files = self._files
+        for column, values in choices.items():
+            wanted, ends = sorted(values), (f"min.{column}", f"max.{column}")
+            files = [file for file in files if _may_hold(wanted, *map(file.get, ends))]
+        return [file["path"] for file in files]
+
+    @cached_property
+    def _files(self) -> list[dict[str, Any]]:
+        actions = pl.DataFrame(self.table.get_add_actions(flatten=True))
+        return actions.select(r"^(path|min\..*|max\..*)$").to_dicts()
+
+
+def _may_hold(ordered: Sequence[Any], least: Any, most: Any) -> bool:
+    if least is None or most is None:
+        return True
+    return (first := bisect_left(ordered, least)) < len(ordered) and ordered[first] <= most
 
 
 _snapshots: dict[str, _Snapshot] = {}
@@ -226,7 +240,7 @@ class Table:
         if not files:
             return pl.LazyFrame(schema=self.schema)
         rows = pl.scan_parquet(
-            files,
+            [f"{self.location(workspace)}/{name}" for name in files],
             schema=dict(self.schema),
             glob=False,
             missing_columns="insert",
