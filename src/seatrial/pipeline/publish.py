@@ -1,6 +1,7 @@
 """The last step: store the verdict and write the report."""
 
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.regrade import origin
 from seatrial.pipeline.compare.compatibility import changed_cases
 from seatrial.reports.causes import with_causes
+from seatrial.reports.html.cases import embed_cases
 from seatrial.reports.html.outcome import report_path, write_report
 from seatrial.store.baselines import pinned_runs
 from seatrial.store.ledger.ledger import Ledger
@@ -21,14 +23,17 @@ T = TypeVar("T", Outcome, Comparison, GateCheck, Missed)
 
 
 def publish(workspace: Workspace, outcome: Outcome) -> Outcome:
-    advised = with_causes(workspace, with_baseline_advice(workspace, outcome))
+    outcome = with_baseline_advice(workspace, outcome)
     if workspace.is_read_only:  # a report would be a copy that deletion may not reach
-        return advised
-    published = replace(advised, report=str(report_path(workspace, outcome.id)))
-    # In turn with any process that waited: a write that loses a race leaves its file behind.
-    with Ledger(workspace) as ledger, ledger.lock(f"publish-{outcome.id}", PUBLISH_WAIT_S):
-        save_outcome(workspace, published)  # first, since a report can be written again from it
-    write_report(workspace, published)
+        return with_causes(workspace, outcome)
+    with ThreadPoolExecutor(1) as beside:  # both sides mostly wait for polars and Delta
+        cases = beside.submit(embed_cases, workspace, outcome)
+        report = str(report_path(workspace, outcome.id))
+        published = replace(with_causes(workspace, outcome), report=report)
+        # In turn with any process that waited: a write that loses a race leaves its file behind.
+        with Ledger(workspace) as ledger, ledger.lock(f"publish-{outcome.id}", PUBLISH_WAIT_S):
+            save_outcome(workspace, published)  # first, since a report can be written from it
+    write_report(workspace, published, cases.result())
     return published
 
 

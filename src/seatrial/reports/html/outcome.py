@@ -34,8 +34,8 @@ def report_path(workspace: Workspace, outcome_id: str) -> Path:
     return workspace.folder("reports") / f"{outcome_id}.html"
 
 
-def write_report(workspace: Workspace, outcome: Outcome) -> Path:
-    embedded, names = embed_cases(workspace, outcome), run_names(outcome)
+def write_report(workspace: Workspace, outcome: Outcome, embedded: Embedded | None = None) -> Path:
+    embedded, names = embedded or embed_cases(workspace, outcome), run_names(outcome)
     markup = page(
         outcome.suite,
         _verdict(outcome),
