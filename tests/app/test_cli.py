@@ -72,3 +72,8 @@ def test_a_recorded_run_imports_nothing_slow(project):
         "print({'litellm', 'prefect', 'scipy', 'psycopg', 'onnxruntime'} & set(sys.modules))"
     )
     assert project.python(script).endswith("set()\n")
+
+
+def test_an_unknown_option_points_to_its_commands_help(project):
+    refused = project.cli("runs", "list", "--newest")
+    assert (refused.code, "See: seatrial runs list --help" in refused.err) == (2, True)

@@ -38,9 +38,13 @@ def parse(argv: list[str]) -> "tuple[Operation[Any, Any, Any], dict[str, Any]]":
         command_parser = commands.add_parser(command, description=summary)
         if argv[:1] == [command]:
             _add_operations(command_parser, operations_of(command))
-    values = vars(parser.parse_args(argv or ["--help"]))
+    known, unknown = parser.parse_known_args(argv or ["--help"])
+    operation = (values := vars(known)).pop("_operation")
+    if unknown:  # argparse would point to the help of `seatrial` itself
+        parser.prog = f"seatrial {operation.name}"
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     values.pop("json", None)
-    return values.pop("_operation"), values
+    return operation, values
 
 
 def _overview() -> str:
