@@ -43,7 +43,15 @@ def test_inspects_logs_give_its_own_totals(name):
     for total in totals:
         score = ".".join(dict.fromkeys([total["scorer"], total["name"]]))
         assert mean_of(log, score) == pytest.approx(next(iter(total["metrics"].values()))["value"])
-    assert len(totals) == (3 if "scorers" in name else 1)
+    assert (len(totals), log.other_totals) == (3 if "scorers" in name else 1, {})
+
+
+def test_a_mean_that_is_none_of_inspects_totals_must_be_asked_for():
+    [log] = read("inspect-metrics.eval")
+    assert log.other_totals == {"by_worst": "worst 0"}
+    with pytest.raises(BadInput, match=r"not the mean .* has worst 0\. .* --score by_worst=0:1"):
+        chosen_scores([log], ["by_worst"])
+    assert chosen_scores([log], ["by_worst=0:1"]) == [("by_worst", 0, 1)]
 
 
 @pytest.mark.parametrize(("name", "count"), [("max", 1), ("reducers", 6)])

@@ -25,7 +25,7 @@ from seatrial.result_logs.log import Entry, Log, without_secrets
 from seatrial.result_logs.pairing import CHECKED, GRADED_BY, paired_cases
 from seatrial.result_logs.read import read_logs, sides_in
 from seatrial.result_logs.request import LogOptions
-from seatrial.result_logs.scores import Scale, chosen_scores
+from seatrial.result_logs.scores import Scale, chosen_scores, other_totals
 from seatrial.suites.gate import PASS
 from seatrial.suites.read import holding_suite
 
@@ -79,6 +79,8 @@ def compare_logs(
     with holding_suite(YamlFile.of(suite, "compare"), Path.cwd()) as reference:
         outcome = try_suite(workspace, RunRequest(suite=reference, **request))
     notes = [note for log in logs for note in log.notes]
+    totals = filter(None, (other_totals(scale.name, logs) for scale in scales))
+    notes += (f"{note} This verdict is on the mean." for note in totals)
     if unchecked:
         notes.append(f"Ship must hold without the {counted(unchecked, 'test')} with no assertion.")
     if left_out := len(logs[0].by_key) - len(cases):

@@ -4,8 +4,11 @@ import dataclasses
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from math import isclose
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
@@ -17,10 +20,10 @@ from seatrial.core.errors import BadInput
 from seatrial.core.spec.json_paths import at
 from seatrial.core.trace import Ending, Trace
 from seatrial.core.util.files import MAX_FILE_BYTES
-from seatrial.core.util.text import as_text, counted
+from seatrial.core.util.text import as_text, counted, some
 from seatrial.datasets.formats.shapes import with_choices
 from seatrial.result_logs.log import Entry, Log, by_path, decoded
-from seatrial.result_logs.scores import is_blank
+from seatrial.result_logs.scores import is_blank, number_in
 from seatrial.traces.envelopes import calls_in, text_of
 
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partly, incorrect, no answer
@@ -71,12 +74,16 @@ class _Sample(Struct, gc=False):
 class _Log(Struct):
     eval: dict[str, Any]
     status: str = "started"
+    results: dict[str, Any] | None = None
     samples: list[_Sample] | None = None
     reductions: list[_Reduction] | None = None
 
     @property
     def reducers(self) -> list[str]:
         return sorted(at(self.eval, "config.epochs_reducer") or ["mean"])
+
+    def suffix(self, reducer: str | None) -> str:
+        return f",{reducer}" if len(self.reducers) > 1 else ""
 
 
 def read(text: bytes, path: Path) -> list[Log]:
@@ -128,9 +135,41 @@ def _log(log: _Log, name: str) -> Log:
         planned=[str(key) for key in at(about, "dataset.sample_ids") or ()],
         repeats=at(about, "config.epochs") or 1,
         directions=[(name, True) for name in graded if not _ABOUT_HARM.search(name)],
+        other_totals=_other_totals(log),
         notes=notes,
     )
     return epochs if log.reducers == ["mean"] else _reduced(epochs, log, name)
+
+
+def _other_totals(log: _Log) -> dict[str, str]:
+    """A metric may be any function under any name, so only its value shows that it is a mean."""
+    totals: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for total in at(log.results, "scores") or ():
+        name = ".".join(dict.fromkeys([total["scorer"], total["name"]]))
+        metrics = {metric: each.get("value") for metric, each in total.get("metrics", {}).items()}
+        totals[name, log.suffix(total.get("reducer"))] |= metrics
+    scored = [("", s.id, s.scores or {}) for s in log.samples or ()]
+    if log.reducers != ["mean"]:
+        reduced = ((each, s) for each in log.reductions or () for s in each.samples)
+        scored = [(log.suffix(r.reducer), s.sample_id or 0, {r.scorer: s}) for r, s in reduced]
+    values: dict[tuple[str, str], dict[Any, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for suffix, key, scores in scored:
+        for name, (value, _) in _scores(scores).items():
+            values[name, suffix][key].append(value)
+    others = {}
+    for (name, suffix), samples in values.items():
+        own = totals[name, suffix] or totals[name.partition(".")[0], suffix]  # of a whole dict
+        given = {metric: v for metric, v in own.items() if isinstance(v, int | float)}
+        with suppress(ValueError):  # it holds no numbers, which is said if it is chosen
+            mean = _mean_of(map(_mean_of, samples.values()))
+            if given and mean is not None and not any(isclose(mean, v) for v in given.values()):
+                others[name + suffix] = some([f"{metric} {v:.4g}" for metric, v in given.items()])
+    return others
+
+
+def _mean_of(values: Iterable[Any]) -> float | None:
+    known = [number for number in map(number_in, values) if number is not None]
+    return fmean(known) if known else None
 
 
 def _reduced(epochs: Log, log: _Log, name: str) -> Log:
@@ -143,7 +182,7 @@ def _reduced(epochs: Log, log: _Log, name: str) -> Log:
         )
     scores: dict[str, dict[str, tuple[Any, str]]] = defaultdict(dict)
     for each in log.reductions:
-        suffix = f",{each.reducer}" if len(log.reducers) > 1 else ""
+        suffix = log.suffix(each.reducer)
         for sample in each.samples:
             key = str(sample.sample_id)
             for score, (value, _) in _scores({each.scorer: sample}).items():

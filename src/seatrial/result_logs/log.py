@@ -47,6 +47,7 @@ class Log:
     usual_score: str | None = None
     directions: Collection[tuple[str, bool]] = ()  # whether a higher score is better, by the tool
     reduction: str = "mean"  # how a case's repeats become its score
+    other_totals: dict[str, str] = field(default_factory=dict)  # by score, where none is its mean
     has_partial_scores: bool = False  # whether a score may be meant for only some of the cases
     slices: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)

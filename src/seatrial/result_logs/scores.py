@@ -98,16 +98,25 @@ def chosen_scores(logs: Sequence[Log], asked: Sequence[str]) -> list[Scale]:
     return list(scales.values())
 
 
+def other_totals(name: str, logs: Sequence[Log]) -> str:
+    """Empty if the mean, which is all that a verdict is on, is a total that the tool gave."""
+    totals = "; ".join(f"{log.file} has {t}" for log in logs if (t := log.other_totals.get(name)))
+    return totals and f"The tool's own total of {name} is not the mean of its cases: {totals}."
+
+
 def _worst_and_best(name: str, logs: Sequence[Log]) -> tuple[float, float]:
     """From the tool or from a plain name. A wrong guess would ship what got worse."""
+    option = f"--score {shlex.quote(name)}"
+    ways = f"{option}=0:1 if higher is better, or {option}=1:0 if lower is."
+    if note := other_totals(name, logs):
+        raise BadInput(f"{note} To compare the mean instead, give its worst and its best: {ways}")
     metric = name.partition(",")[0]  # without lm-eval's filter, or Inspect's reducer
     said = {higher for log in logs for of, higher in log.directions if of in {name, metric}}
     if said == {False}:
         return 1, 0
     if said == {True} or (not said and _PLAINLY_GOOD.fullmatch(metric)):
         return 0, 1
-    option = f"--score {shlex.quote(name)}"
     raise BadInput(
         f"The results do not say whether a higher {name} is better. Give its worst and its best: "
-        f"{option}=0:1 if higher is better, or {option}=1:0 if lower is."
+        f"{ways}"
     )
