@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from seatrial.core.case import FIELDS, Case, column_key
 from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
-from seatrial.core.spec.variables import CHOOSING, column_of, variable_in
+from seatrial.core.spec.variables import CHOOSING, NOT_VARIABLES, column_of, variable_in
 from seatrial.core.spec.yaml import MAX_BYTES, SUFFIXES, YamlFile
 from seatrial.core.util.files import read_text
 from seatrial.core.util.fingerprint import fingerprint
@@ -44,8 +44,13 @@ _OTHERWISE = {
 
 def variables_of(case: Case) -> SpecData:
     """As promptfoo hands them to code, under the names that they had there."""
-    names = (name for name in case.names if name != "row_key" and case[name] is not None)
+    hidden = {"row_key", NOT_VARIABLES, *map(column_key, as_list(case.get(NOT_VARIABLES) or []))}
+    names = (n for n in case.names if column_key(n) not in hidden and case[n] is not None)
     return {variable_in(name): case[name] for name in names}
+
+
+def is_any_code(checks: Iterable[SpecData | None]) -> bool:
+    return any(check["type"] in {"javascript", "python"} for check in checks if check)
 
 
 def is_promptfoo(names: list[str], rows: Iterable[Row]) -> bool:
@@ -91,6 +96,7 @@ class TestReader:
 
     # A file of cases is given to Seatrial itself, so it may use `turns` and the like.
     reserved: ClassVar[set[str]] = set(FIELDS)
+    may_feed_providers: ClassVar[bool] = False  # which may be code
 
     def __init__(
         self, folder: Path, otherwise: Callable[[SpecData, NotCarried, str], SpecData | None]
@@ -120,6 +126,8 @@ class TestReader:
                 self.check(shared | written, variables, source)
                 for written in flattened(test.get("assert"))
             ]
+            if extra and (self.may_feed_providers or is_any_code(checks)):
+                columns[NOT_VARIABLES] = list(extra)
             key = self._key(chosen)
             yield {
                 "row_key": key,

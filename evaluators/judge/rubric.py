@@ -13,8 +13,9 @@ from seatrial.core.case import Case
 from seatrial.core.result import Judgment, Part, Status
 from seatrial.core.spec.base import Text, mistake_at
 from seatrial.core.spec.templates import not_a_file
+from seatrial.core.spec.variables import variable_in
 from seatrial.core.trace import Trace
-from seatrial.core.util.text import quoted
+from seatrial.core.util.text import as_text, quoted
 from seatrial.evaluators.judge.judge import GRADE_TOKENS, Judge
 from seatrial.evaluators.judge.prompt import FORM_INSTRUCTIONS, TEXT, Form, object_of
 
@@ -68,6 +69,9 @@ class RubricJudge(Judge):
         "or a score from 0 to 1. By default 0.75, which is 4 of 5.",
     )
     negate: bool = Field(False, description="Passes an answer only if it fails the `rubric`.")
+    input_columns: tuple[Text, ...] = Field(
+        (), description="Columns to show it by name, in place of the input."
+    )
 
     @model_validator(mode="after")
     def _fits_a_scale(self) -> Self:
@@ -105,6 +109,11 @@ class RubricJudge(Judge):
         preset = [FORM_INSTRUCTIONS, TASK, WITH_REFERENCE, WITHOUT_REFERENCE]
         return super().identity() | ({"preset": preset} if self.top else {})
 
+    def problem_with(self, case: Case) -> str | None:
+        if missing := [name for name in self.input_columns if not case.has(name)]:
+            return f"the case has no column {quoted(missing[0])}."
+        return super().problem_with(case)
+
     def part_names(self, case: Case) -> list[str]:
         return list(self.criteria or ())
 
@@ -126,9 +135,12 @@ class RubricJudge(Judge):
         return TASK.format(top=self.top, criteria="\n".join(lines))
 
     def material(self, case: Case, trace: Trace) -> dict[str, str]:
-        """An answer may claim an action that was never taken."""
+        shown = super().material(case, trace)
+        if lines := [f"{variable_in(n)}: {as_text(case.get(n))}" for n in self.input_columns]:
+            shown["input"] = "\n".join(lines)
+        # An answer may claim an action that was never taken.
         none = {"tool-calls": "(none were made)"} if self.top and trace.tool_calls == () else {}
-        return none | super().material(case, trace)
+        return none | shown
 
     def form(self, material: dict[str, str]) -> Form | None:
         if not self.top:

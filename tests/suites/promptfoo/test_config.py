@@ -563,3 +563,34 @@ def test_a_negated_rubric_asks_the_same_and_turns_the_verdict_round(project, ser
     convert(project, tests=tests, defaultTest={"options": {"provider": served(judge)[0]}})
     assert statuses(project) == ["pass", "fail", "error", "fail", "pass", "error"]
     assert sum("nice" in json.dumps(seen.body) for seen in judge.seen) == 1
+
+
+@pytest.mark.parametrize("kind", ["g-eval", "model-graded-closedqa", "not-factuality"])
+def test_a_judge_is_shown_the_variables_of_the_prompt_that_promptfoo_shows(project, serve, kind):
+    judge, model = serve(lambda seen: grade("pass")), serve(lambda seen: "Columbus")
+    variables = {"ask": "capital", "state": "Ohio", "unread": "private"}
+    tests = [{"vars": variables, "assert": [{"type": kind, "value": "Is right"}]}]
+    convert(
+        project,
+        prompts=["{{ask}} of {{state}}{{lacking}}?"],
+        providers=served(model),
+        tests=tests,
+        defaultTest={"options": {"provider": served(judge)[0]}},
+    )
+    statuses(project)
+    assert ">\nask: capital\nstate: Ohio\n</input" in judge.seen[0].body["messages"][-1]["content"]
+
+
+def test_code_is_given_a_tests_variables_and_nothing_else(project):
+    code = "def call_api(prompt, options, context): return {'output': ' '.join(context['vars'])}"
+    project.write("provider.py", code)
+    checks = [
+        {"type": "equals", "value": "var_1 state"},
+        {"type": "javascript", "value": "Object.keys(context.vars).join(' ') == output"},
+        {"type": "python", "value": "' '.join(context['vars']) == output"},
+    ]
+    test = {"vars": {"var_1": "a", "state": "b"}, "description": "c", "options": {"prefix": ">"}}
+    test |= {"metadata": {"Top ic": "d", "tags": ["e"]}}
+    tests = [test | {"assert": checks}, test | {"assert": checks[:1]}]
+    convert(project, prompts=["{{lacking}}."], providers=["file://provider.py"], tests=tests)
+    assert statuses(project) == ["pass", "pass"]

@@ -3,6 +3,7 @@
 from seatrial.core.case import FIELDS, FILES, column_key
 
 PREFIX = "var_"
+NOT_VARIABLES = "not_variables"  # lists the columns that the tool would not have handed to code
 CHOOSING = {"tags", "critical"}  # for a gate
 RESERVED = {
     *FIELDS, *CHOOSING, FILES, "turns", "turn_references", "simulated_user", "state",

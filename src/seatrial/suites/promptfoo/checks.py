@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.spec.base import as_typed
+from seatrial.core.spec.variables import NOT_VARIABLES, RESERVED
 from seatrial.core.spec.yaml import MAX_BYTES
 from seatrial.core.util.files import read_text
 from seatrial.core.util.json import without
@@ -30,15 +31,20 @@ _DIFFERENCES = {
     "quotes and other spellings of a letter (ß, SS), and `equals` reads JSON by its value.",
     ("not_contains",): "An empty answer fails `not-contains`.",
     ("judge",): "Rubrics are graded with Seatrial's own prompt, so close calls may differ. The "
-    "judge is shown the answer and any variable named `input`, but not the prompt.",
+    "judge is shown no prompt: only the answer, and its `input_columns` or else the `input`.",
 }
 _PATTERN_PART = re.compile(r"(?s)\[(?:\\.|[^]\\])*]|\\.|\$")
-_START = '''"""Checks that `seatrial import promptfoo` wrote. They are yours to edit."""
+_START = f'''"""Checks that `seatrial import promptfoo` wrote. They are yours to edit."""
 
 import dataclasses
 import inspect
 import json  # promptfoo offers these two to a check's code
 import math
+
+# A variable with one of these names is kept in the column var_NAME.
+RESERVED = """
+{textwrap.fill(" ".join(sorted(RESERVED)), 80)}
+""".split()
 
 
 class Context(dict):
@@ -50,20 +56,22 @@ class Context(dict):
 
 async def graded(check, output, case, threshold, config, negated):
     """Calls a promptfoo check, and reads its result as promptfoo does."""
-    names = (name for name in case.names if name != "row_key" and case[name] is not None)
-    variables = {name: case[name] for name in names}
-    variables |= {name[4:]: variables[name] for name in variables if name.startswith("var_")}
+    hidden = ["row_key", "{NOT_VARIABLES}", *(case.get("{NOT_VARIABLES}") or [])]
+    variables = {{name: case[name] for name in case.names if name not in hidden}}
+    variables = {{name: value for name, value in variables.items() if value is not None}}
+    for name in [n for n in variables if n.startswith("var_") and n[4:].lower() in RESERVED]:
+        variables[name[4:]] = variables.pop(name)
     result = check(output, Context(vars=variables, test=Context(vars=variables), config=config))
     if inspect.isawaitable(result):
         result = await result
     if isinstance(result, str):
-        result = json.loads(result if "{" in result else result.lower())
+        result = json.loads(result if "{{" in result else result.lower())
     if dataclasses.is_dataclass(result):
         result = dataclasses.asdict(result)
     if isinstance(result, dict):
         passes = result["pass"] if "pass" in result else result["pass_"]
         reached = threshold is None or result.get("score", threshold) >= threshold
-        return {"pass": bool(passes and reached) != negated, "reason": result.get("reason", "")}
+        return {{"pass": bool(passes and reached) != negated, "reason": result.get("reason", "")}}
     if isinstance(result, bool):
         return result != negated
     return (float(result) > 0 if threshold is None else float(result) >= threshold) != negated
@@ -128,6 +136,8 @@ class ConfigReader(FileReader):
             spec = native(written, self.notes, self.left)
         if spec["type"] == "judge":
             spec |= grader_of(written.get("provider"), "text", self)
+            if plain != "llm-rubric":  # the others are shown the filled prompt
+                spec["input_columns"] = []
         if spec["type"] == "regex":
             spec |= {
                 "pattern": _PATTERN_PART.sub(_as_in_javascript, spec["pattern"]),

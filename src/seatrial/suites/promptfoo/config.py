@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from seatrial.core.errors import BadInput, CaseError, Conflict
 from seatrial.core.spec.base import as_list, as_plain
-from seatrial.core.spec.variables import variable_in
+from seatrial.core.spec.variables import NOT_VARIABLES, variable_in
 from seatrial.core.spec.yaml import YamlFile, to_yaml
 from seatrial.core.util.credentials import take_written_secrets
 from seatrial.core.util.files import replacing_text
@@ -19,7 +19,7 @@ from seatrial.datasets.columns import landmarks
 from seatrial.datasets.formats.detect import as_written, case_file
 from seatrial.datasets.formats.json import as_row
 from seatrial.datasets.formats.promptfoo_asserts import NotCarried, SpecData, flattened
-from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, as_test
+from seatrial.datasets.formats.promptfoo_tests import CODE, FILE, as_test, is_any_code
 from seatrial.datasets.formats.row import Row
 from seatrial.suites.promptfoo.checks import ChecksFile, ConfigReader
 from seatrial.suites.promptfoo.prompts import read_prompts
@@ -102,6 +102,11 @@ class _Converter:
         suite: SpecData = {"name": name} | ({"description": description} if description else {})
         suite["targets"] = self._targets(cases)
         self._parse_answers(suite["targets"], cases)
+        has_code = any("promptfoo" in target for target in suite["targets"].values())
+        for case in cases:
+            self._show_question(case)
+            if not (has_code or is_any_code(case["assertions"])):
+                case.pop(NOT_VARIABLES, None)
         options = dict(self._config.get("evaluateOptions") or {})
         if settings := {
             ours: options.pop(key) for key, ours in _SETTINGS.items() if key in options
@@ -109,6 +114,14 @@ class _Converter:
             suite["settings"] = settings
         self._left += [f"The option evaluateOptions.{key}." for key in options]
         return suite | {"cases": cases}
+
+    def _show_question(self, case: SpecData) -> None:
+        """Its variables and not a prompt, so that every target is held to the same question."""
+        read = self.reader.prompt_columns.difference(case.get(NOT_VARIABLES, ()))
+        columns = [name for name in case if name in read and case[name] is not None]
+        for check in case["assertions"]:
+            if check.pop("input_columns", None) is not None and columns not in ([], ["input"]):
+                check["input_columns"] = columns
 
     def _nothing_left(self, what: str) -> BadInput:
         ending = f"No {what} can be carried over, so nothing was written."

@@ -14,6 +14,7 @@ class FileReader(TestReader):
     """`home` is the suite's folder."""
 
     reserved = RESERVED
+    may_feed_providers = True
 
     def __init__(
         self,
@@ -24,6 +25,7 @@ class FileReader(TestReader):
         super().__init__(folder, otherwise)
         self.left, self.home = [], home
         self.imported_from: dict[str, str | list[str]] = {}
+        self.prompt_columns: set[str] = set()
 
     def column(self, variable: str) -> str:
         return column_of(variable)

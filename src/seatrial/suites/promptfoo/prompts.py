@@ -11,7 +11,7 @@ from seatrial.core.errors import BadInput, CaseError
 from seatrial.core.spec.base import as_list, as_plain
 from seatrial.core.spec.json import json_or_text
 from seatrial.core.spec.templates import template
-from seatrial.core.spec.variables import column_of
+from seatrial.core.spec.variables import NOT_VARIABLES, column_of
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import leaves, with_texts
 from seatrial.core.util.text import as_text, quoted
@@ -97,6 +97,8 @@ def _fitted(prompt: Prompt, cases: list[SpecData], reader: FileReader) -> Prompt
         raise NotCarried("it is a list of messages for some tests only")
     for case in cases if (is_messages := shapes.pop()) else ():
         filled_messages(source, _case(case))
+    texts = (leaf for leaf in leaves(source) if isinstance(leaf, str))
+    reader.prompt_columns.update(column_of(n) for text in texts for n in template(text).names)
     file = prompt.file if source == prompt.source else None
     if prompt.file and not file:
         reader.copied(reader.home / prompt.file["file"])
@@ -124,6 +126,7 @@ def rehearse(source: Any, cases: list[SpecData], reader: FileReader, *offered: s
                     f"The variable {n} is empty in tests that lack it." for n in missing
                 ]
                 case |= dict.fromkeys(missing, "")
+                case.setdefault(NOT_VARIABLES, []).extend(missing)
             ours = template(text).text(_case(case), extras)
             if ours != template(text, _as_nunjucks).text(_case(case), extras):
                 reader.left.append(
