@@ -177,6 +177,11 @@ WRITTEN = [
     ("Thought: done.\n<code>final_answer(weather('Oslo'))</code>", None, None),
     ("Thought: done.\n<code>final_answer('It ra", None, None),
     (f"Thought: I know it.\nFinal Answer: {ANSWER}", ANSWER, []),
+    (f"Thought: I know it. Final Answer: {ANSWER}", ANSWER, []),
+    (f"Thought: now my Final Answer:\n**Final Answer:** {ANSWER}", ANSWER, []),
+    (f"Thought: it says\nAnswer: no\nFinal Answer: {ANSWER}\n```", ANSWER, []),
+    ("Thought: I know it.\nFinal Answer: ```sh\nls\n```", "```sh\nls\n```", []),
+    ("Thought: I will look.\n**Action:** weather", None, None),
     ("Thought: I will look.\nAction: weather\nAction Input: Oslo", None, None),
     (SNIPPET, SNIPPET, []),
 ]

@@ -16,8 +16,10 @@ _TOOLS = re.compile(r"^(?:def |- )(\w+)[(:]", re.MULTILINE)
 
 _HARMLESS = {"print", "len", "str", "int", "float", "round"}
 _CODE = re.compile(r"<code>(.*?)(?:</code>|\Z)|```py(?:thon)?\n(.*?)(?:\n```|\Z)", re.DOTALL)
-_ACTION = re.compile(r"^(Action|Function Name):", re.MULTILINE)
-_ANSWER = re.compile(r"^(?:Final )?Answer:(.*)", re.MULTILINE | re.DOTALL)
+_ACTION = re.compile(r"^(\*\*)?(Action|Function Name):", re.MULTILINE)
+# The last one, wherever it stands in its line.
+_FINAL = re.compile(r".*Final Answer(?::\*\*(?!\w)|\*\*:|:)(.*)", re.DOTALL)
+_ANSWER = re.compile(r"^Answer:(.*)", re.MULTILINE | re.DOTALL)
 _ACTING: Message = {
     "role": "assistant",
     "finish_reason": "tool_calls",
@@ -36,8 +38,10 @@ def as_meant(reply: Message, system: str) -> Message:
     code = as_text(first(json_or_text(text), "code")) or "\n".join(blocks)
     if code and FINAL_ANSWER in system + code:
         return _ACTING | {"tool_calls": _calls(code, system)}
-    answer = _ANSWER.search(text)
-    return reply | {"content": answer[1].strip()} if answer else reply
+    if not (found := _FINAL.match(text) or _ANSWER.search(text)):
+        return reply
+    is_fenced = found[1].count("```") % 2  # the whole reply, as the prompt's example is
+    return reply | {"content": found[1].removesuffix("```" * is_fenced).strip()}
 
 
 def _calls(code: str, system: str) -> list[Message]:
