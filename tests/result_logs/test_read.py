@@ -132,6 +132,14 @@ def test_lm_evals_samples_give_its_own_totals():
     assert (log.name, log.task, len(log.by_key), len(both.by_key)) == ("new", "sums", 6, 12)
 
 
+def test_a_task_that_lm_eval_does_not_total_by_the_mean_is_not_taken_for_one(tmp_path):
+    [path] = shutil.copytree(MADE / "lm-eval/old", tmp_path / "old").glob("results_*")
+    totals = json.loads(path.read_text())
+    totals["results"]["sums"]["exact_match,flexible"] = 1.0  # the median
+    path.write_text(json.dumps(totals))
+    assert read(tmp_path / "old")[0].other_totals == {"exact_match,flexible": "sums 1"}
+
+
 def test_a_metric_that_lm_eval_says_is_better_low_is_taken_so(tmp_path):
     [totals] = shutil.copytree(MADE / "lm-eval/new", tmp_path / "new").glob("results_*")
     totals.write_text(totals.read_text().replace('"exact_match": true', '"exact_match": false'))

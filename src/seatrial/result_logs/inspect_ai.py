@@ -4,11 +4,8 @@ import dataclasses
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from math import isclose
+from collections.abc import Mapping
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
@@ -20,10 +17,10 @@ from seatrial.core.errors import BadInput
 from seatrial.core.spec.json_paths import at
 from seatrial.core.trace import Ending, Trace
 from seatrial.core.util.files import MAX_FILE_BYTES
-from seatrial.core.util.text import as_text, counted, some
+from seatrial.core.util.text import as_text, counted
 from seatrial.datasets.formats.shapes import with_choices
 from seatrial.result_logs.log import Entry, Log, by_path, decoded
-from seatrial.result_logs.scores import is_blank, number_in
+from seatrial.result_logs.scores import is_blank, unlike_mean
 from seatrial.traces.envelopes import calls_in, text_of
 
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partly, incorrect, no answer
@@ -142,7 +139,6 @@ def _log(log: _Log, name: str) -> Log:
 
 
 def _other_totals(log: _Log) -> dict[str, str]:
-    """A metric may be any function under any name, so only its value shows that it is a mean."""
     totals: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for total in at(log.results, "scores") or ():
         name = ".".join(dict.fromkeys([total["scorer"], total["name"]]))
@@ -159,17 +155,8 @@ def _other_totals(log: _Log) -> dict[str, str]:
     others = {}
     for (name, suffix), samples in values.items():
         own = totals[name, suffix] or totals[name.partition(".")[0], suffix]  # of a whole dict
-        given = {metric: v for metric, v in own.items() if isinstance(v, int | float)}
-        with suppress(ValueError):  # it holds no numbers, which is said if it is chosen
-            mean = _mean_of(map(_mean_of, samples.values()))
-            if given and mean is not None and not any(isclose(mean, v) for v in given.values()):
-                others[name + suffix] = some([f"{metric} {v:.4g}" for metric, v in given.items()])
-    return others
-
-
-def _mean_of(values: Iterable[Any]) -> float | None:
-    known = [number for number in map(number_in, values) if number is not None]
-    return fmean(known) if known else None
+        others[name + suffix] = unlike_mean(own, samples.values())
+    return {name: text for name, text in others.items() if text}
 
 
 def _reduced(epochs: Log, log: _Log, name: str) -> Log:

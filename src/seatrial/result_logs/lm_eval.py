@@ -11,6 +11,7 @@ from seatrial.core.trace import Trace
 from seatrial.core.util.files import MAX_FILE_BYTES, read_text
 from seatrial.core.util.text import as_text
 from seatrial.result_logs.log import Entry, Log, by_path, decoded
+from seatrial.result_logs.scores import unlike_mean
 
 _FILE_NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)")
 _NOT_METRICS = re.compile(r"doc(_id)?|target|arguments|(filtered_)?resps|filter|metrics|\w+_hash")
@@ -37,7 +38,18 @@ def read(text: bytes, path: Path) -> list[Log]:
             ways = at(about, f'0.higher_is_better["{log.task}"]') or {}
             log.name = as_text(at(about, "0.model_name"))
             log.directions = [way for way in ways.items() if isinstance(way[1], bool)]
+            log.other_totals = _other_totals(log, at(about, f'0.results["{log.task}"]') or {})
     return [log]
+
+
+def _other_totals(log: Log, totals: dict[str, Any]) -> dict[str, str]:
+    """A task may aggregate by the median, or by a function of its own."""
+    others = {}
+    for key, total in totals.items():
+        name = key.removesuffix(",none")
+        values = ([entry.scores[name][0]] for entry in log.entries if name in entry.scores)
+        others[name] = unlike_mean({log.task: total}, values)
+    return {name: text for name, text in others.items() if text}
 
 
 @lru_cache(maxsize=1)  # each of a run's tasks asks

@@ -103,6 +103,7 @@ def _folder(path: Path) -> Log:
         [entry for log in tasks.values() for entry in log.entries],
         name=next(iter(tasks.values())).name,
         directions={way for log in tasks.values() for way in log.directions},
+        other_totals=dict(pair for log in tasks.values() for pair in log.other_totals.items()),
         has_partial_scores=len(tasks) > 1,
         slices=["task"] * (len(tasks) > 1),
     )

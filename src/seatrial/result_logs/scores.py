@@ -3,7 +3,8 @@
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from seatrial.core.case import column_key
@@ -40,6 +41,23 @@ def number_in(value: Any) -> float | None:
         raise ValueError
     number = float(text.replace(",", ".", 1).removesuffix("%"))
     return number_in(number / 100 if text.endswith("%") else number)
+
+
+def unlike_mean(totals: Mapping[str, Any], cases: Iterable[Iterable[Any]]) -> str:
+    """A tool's totals, if none is the mean of the cases. A total's name would prove nothing."""
+    given = {name: total for name, total in totals.items() if isinstance(total, int | float)}
+    try:
+        mean = _mean_of(map(_mean_of, cases))
+    except ValueError:  # they are no scores, which is said if they are chosen
+        return ""
+    if mean is None or any(math.isclose(mean, total, rel_tol=1e-6) for total in given.values()):
+        return ""
+    return ", ".join(f"{name} {total:.4g}" for name, total in [*given.items()][:5])
+
+
+def _mean_of(values: Iterable[Any]) -> float | None:
+    known = [number for number in map(number_in, values) if number is not None]
+    return fmean(known) if known else None
 
 
 class Scale(NamedTuple):
