@@ -1,6 +1,7 @@
 """The command with streams and a locale that are not the usual ones."""
 
 import os
+import select
 import subprocess
 import sys
 import time
@@ -101,7 +102,7 @@ gate: {min_pass_rate: 0.01}
 
 def log_of(project, code, target, check="def check(output):\n    return True\n"):
     project.write("app.env", f"SHOP_API_KEY={KEY}\n")
-    project.write("app.py", f"import asyncio, ctypes, os, time\n{code}\n{check}")
+    project.write("app.py", f"import asyncio, ctypes, os, sys, time\n{code}\n{check}")
     project.write("cases.csv", "input\na\nb\nc\nd\n")
     suite = f"""
 name: prints
@@ -129,10 +130,21 @@ async def in_tasks(input):
         await asyncio.sleep(0.01)
     print()
     return input
+
+def as_bytes(input):
+    for token in tokens(input):
+        sys.stdout.buffer.write(token.encode())
+        time.sleep(0.01)
+    return input
+
+def in_colour(input):
+    for token in tokens(input):
+        print(f"\\033[32m{token}\\033[0m", end="", flush=True)
+    return input
 """
 
 
-@pytest.mark.parametrize("target", ["in_threads", "in_tasks"])
+@pytest.mark.parametrize("target", ["in_threads", "in_tasks", "as_bytes", "in_colour"])
 def test_calls_that_stream_at_once_each_keep_their_own_line(project, target):
     check = "def check(output):\n    return bool(in_threads(output.upper()))"
     lines = log_of(project, STREAMING, target, check).splitlines()
@@ -148,6 +160,16 @@ def {crashes}(input):
     ctypes.string_at(0)
 """
     assert "last words [redacted]\n" in log_of(project, code, "answer", crash)
+
+
+@pytest.mark.parametrize("shown", ["(Pdb) ", "ipdb> ", ">>> ", "\r\x1b[32m 25%\x1b[0m\r"])
+def test_a_debuggers_prompt_and_a_progress_bar_need_no_end_of_line(shown):
+    code = "from seatrial.clients import streams; import os; streams.redact_standard_error()\n"
+    code += f"os.write(2, {shown.encode()}); os.read(0, 1)"
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
+        assert select.select([child.stderr], [], [], 60)[0]
+        assert child.stderr.read1().decode() == shown
 
 
 @pytest.mark.slow

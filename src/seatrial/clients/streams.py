@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from seatrial.clients.user_code.worker import log_pipe
 
+_PROMPTS = (b") ", b"db> ", b">>> ")  # of pdb, ipdb and their `interact`
 _log: "_Log | None" = None
 
 
@@ -103,8 +104,8 @@ class _Log:
 
 
 def _cut(text: bytes) -> tuple[bytes, bytes]:
-    """After the last whole line, or after a debugger's prompt, which waits for its answer."""
-    end = len(text) if text.endswith(b") ") else text.rfind(b"\n") + 1
+    """After the last whole line or frame of a progress bar, or after a debugger's prompt."""
+    end = len(text) if text.endswith(_PROMPTS) else max(map(text.rfind, b"\r\n")) + 1
     return text[:end], text[end:]
 
 

@@ -31,11 +31,11 @@ from seatrial.core.spec.templates import Prompt, template
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact
-from seatrial.core.util.text import as_text, to_json
+from seatrial.core.util.text import COLOURS, as_text, to_json
 from seatrial.core.workspace import Workspace
 from seatrial.store.files import with_paths
 from seatrial.targets.conversation import Conversational, Dialogue
-from seatrial.targets.promptfoo import CALL_API, COLOURS, AsProvider, as_trace
+from seatrial.targets.promptfoo import CALL_API, AsProvider, as_trace
 
 LONGEST_OUTPUT = 32 * 2**20
 TRY_AGAIN = 75  # EX_TEMPFAIL

@@ -1,7 +1,6 @@
 """What a `python` or `command` target needs to call code that was written for promptfoo."""
 
 import json
-import re
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -31,7 +30,6 @@ import(require("url").pathToFileURL(file)).then(async found => {
     reply("\\n" + JSON.stringify(response ?? null), () => process.exit());
 });
 """
-COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[@-_])")
 
 
 class AsProvider(Target):

@@ -20,7 +20,7 @@ from seatrial.core.util.credentials import (
     opaque_part,
     secrets_in,
 )
-from seatrial.core.util.text import as_text, excerpt
+from seatrial.core.util.text import COLOURS, as_text, excerpt
 
 REDACTED = "[redacted]"
 SHORTEST_IN_PLACE = 4
@@ -151,7 +151,13 @@ def _any_escape(character: str) -> str:
 
 
 def redact(text: str) -> str:
-    """For errors and logs, where a key may also be cut short or wrapped over lines."""
+    """For errors and logs, where a key may also be cut short, wrapped or coloured in pieces."""
+    plain = COLOURS.sub("", text)
+    hidden = _redact_pieces(plain)
+    return text if hidden == plain else hidden
+
+
+def _redact_pieces(text: str) -> str:
     text = _redact(text, is_answer=False)
     return _LONG_ENOUGH.sub(_without_runs, text) if _runs else text
 

@@ -69,23 +69,25 @@ def own_lines() -> Iterator[None]:
 
 
 def _name_writers(stream: Any, descriptor: int, pipe: str) -> None:
-    """The stream stays the same object, since loggers already hold it."""
-    write = stream.write
+    """In its buffer, which loggers that hold the stream and code that wraps it anew both reach."""
+    if identity(descriptor) != pipe:
+        return
+    stream.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=True)
+    write = stream.buffer.write
 
-    def naming(text: str) -> Any:
-        if not (isinstance(text, str) and text and identity(descriptor) == pipe):
-            return write(text)
-        stream.flush()
-        data, writer = text.encode(errors="backslashreplace"), _writer()
+    def naming(given: Any) -> Any:
+        if not (data := bytes(memoryview(given))) or identity(descriptor) != pipe:
+            return write(given)
+        writer = _writer()
         for start in range(0, len(data), LONGEST_PIECE):
             os.write(descriptor, mark("print", writer, data[start : start + LONGEST_PIECE]))
-        (_unfinished.discard if text[-1] == "\n" else _unfinished.add)(writer)
-        if "\n" in text:
+        (_unfinished.discard if data.endswith(b"\n") else _unfinished.add)(writer)
+        if b"\n" in data:
             for hook in AFTER_LINE:
                 hook()
-        return len(text)
+        return len(data)
 
-    stream.write = naming
+    stream.buffer.write = naming
 
 
 def _writer() -> bytes:
