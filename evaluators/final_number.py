@@ -28,7 +28,7 @@ _BETWEEN_BOXES = re.compile(
     r"\}(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}|\b(?:or|and)\b(?:\W+\w(?:_\d)? ?=)?)*$"
 )
 _TAGGED = re.compile(r"<answer>([^<]*)</answer>|^#### *(\S.*)\s*\Z|^#### *(\S*\d)$", re.MULTILINE)
-_OPENING = re.compile(r"[*$]*(-?\d+(?:[.,]\d+)*)[*%]*(?=\n)")
+_OPENING = re.compile(r"[*$]*(-?\d+(?:[.,]\d+)*(?: [a-z]+(?=\.?\*))?)[*%.]*(?<!\d\.)(?=\n)")
 _FOR_ANSWER = ("antwort", "respuesta", "réponse", "resposta", "risposta", "ответ", "答案", "答え")
 _ANNOUNCED = re.compile(
     r'(?:(?<!if the )(?<!wrong )(?<!incorrect )answer[* "]*'
@@ -36,10 +36,15 @@ _ANNOUNCED = re.compile(
     rf'|(?:{"|".join(_FOR_ANSWER)})(?: finale?)?[* "]*:)[*\s"]*(?:\\\[\s*|\$\$\s*)?'
 )
 _WORKING = re.compile(r"(?:first|step|let|to (?:find|solve)|we (?:need|start))\b")
+_CIRCUMSTANCE = "after|at|during|each|every|for|from|in|on|over|per|within|with"
 # As in "she has **18** eggs after 2 days", where the last number only says when or for what.
 _STRESSED = re.compile(
     r"((?:(?!\*\*).)*)\*\*[-\\$€£]*\d[^*=]*\*\*[^*=:\d]*"
-    r"\b(?:after|at|during|each|every|for|from|in|on|over|per|within|with) [^*=:]*"
+    rf"\b(?:{_CIRCUMSTANCE}) [^*=:]*"
+)
+# As in "30 + 20 = 50 miles in 7 hours", if the question gave the 7.
+_COMPUTED = re.compile(
+    rf"(.*= ?)[-$€£]*\d[\d.,/]*%?(?: [a-z]+)* (?:{_CIRCUMSTANCE}|to) (?!.*total)([\w $%]+)\.?"
 )
 _CLAUSE_END = re.compile(
     r'[.;!?](?: |$)|\n|, ?"|,? (?:because|since|as|which|not|but(?= it(?:.s| is| should)))\b'
@@ -84,6 +89,7 @@ _REASON = re.compile(
     r"|\b(?:because|since|as|which|not|about|after|at|for|from|in|over|per|with)\b)"
     r"(?:[^.;!?\n]|\.\d)*)"
 )
+_CLOCK = re.compile(r"\b\d\d?:\d\d\b")
 _EXPLANATION = re.compile(r"\b(?:explanation|reason(?:ing)?|because)\b", re.IGNORECASE)
 _REMARK = re.compile(
     r"\b\d+ steps\b|\b(?:steps?|page):? \d+\b|^[ *#]*\d\. (?=\D)"
@@ -99,6 +105,13 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _AFTERTHOUGHT = re.compile(r"\b((?:Wait|Actually)\b[^\d.\n]*)[\d.,]+\Z")
+# After the last digit, a second thought that ends in no "yes" has put something else in its place.
+_UNSETTLED = re.compile(
+    r"(?<![a-z] )\b(?:actually(?=,? \w)|(?:wait|oops|correction)(?=[,:.!])"
+    r"|i meant|(?:wait|hmm+),? no\b)"
+    r"(?!.*\b(?:yes|(?:is|'s) (?:right|correct))\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 _DISOWNED = re.compile(
     r"\b(?:Wait|No|Oops|Sorry|Actually)\W+that(?:'s| is| was) (?:wrong|incorrect|not right)"
 )
@@ -115,6 +128,14 @@ def answer_in(text: str, question: str = "") -> Quantity | None:
     if text.isdecimal() and len(text) < LONGEST_NUMBER:
         return Quantity(text, Fraction(int(text)))
     text = _CHANGE.sub(r"\1, and is ", plain(text))
+    found = _final(text, question)
+    last = _LAST_DIGIT.match(text)
+    if found and last and (thought := _UNSETTLED.search(text, last.end())):
+        return Quantity(f"{found.written}, then {text[thought.start() :]}", None)
+    return found
+
+
+def _final(text: str, question: str) -> Quantity | None:
     if mark := max(_marked(text), default=None, key=lambda each: each.place):
         return _in_the_end(mark, f"{question}\n{text[: mark.place]}")
     text = text[: -2 * NEARBY] + _ASIDE.sub(r"\1", text[-2 * NEARBY :])
@@ -124,12 +145,19 @@ def answer_in(text: str, question: str = "") -> Quantity | None:
     line, index = text[start:].partition("\n")[0], -1
     if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):
         index = len(QUANTITY.findall(notation(line[:-LONGEST_NUMBER] + stressed[1])))
+    computed = len(line) < LONGEST_NUMBER and _COMPUTED.fullmatch(line)
+    if computed and _values(computed[2]) <= _values(question):
+        index = len(QUANTITY.findall(notation(computed[1])))
     found = one_of(notation(line), index) or one_of(notation(text), -1)
     if found and (thought := _AFTERTHOUGHT.search(text, max(last.end() - NEARBY, 0), last.end())):
         said = one_of(notation(text[: thought.start()][-LONGEST_NUMBER:]), -1)
         if said and said.value != found.value and not _AS_RESULT.search(thought[1]):
             return Quantity(f"{said.written}, then {found.written}", None)
     return found
+
+
+def _values(text: str) -> set[Fraction | None]:
+    return set(map(value_of, QUANTITY.finditer(text)))
 
 
 def _in_the_end(mark: _Mark, earlier: str) -> Quantity:
@@ -148,18 +176,19 @@ def _in_the_end(mark: _Mark, earlier: str) -> Quantity:
 def _rival(answer: Fraction, rest: str, earlier: str) -> str | None:
     """The last other number in `rest` that is not plainly a part of the answer's working."""
     is_calm = not _DOUBT.search(rest)
-    rest = notation(_REASON.sub("", rest) if is_calm else rest)
+    rest = notation(_CLOCK.sub("", _REASON.sub("", rest)) if is_calm else rest)
     is_explained = bool(_EXPLANATION.search(rest))
     is_understood = is_calm and (is_explained or is_english(rest))
     numbers = [(found, value_of(found)) for found in QUANTITY.finditer(rest)]
-    known = {value_of(found) for found in QUANTITY.finditer(earlier)} if numbers else set()
+    known = _values(earlier) if numbers else set()
     for a, b in permutations([value for _, value in numbers[-4:] if value], 2):
         if answer in (a + b, a - b, a * b, a / b):
             known |= {a, b}
     for found, value in reversed(numbers):
         before = rest[max(found.start() - NEARBY, 0) : found.start()]
-        if value != answer:
-            is_working = is_understood and (is_explained or value in known)
+        if value != answer and not (value == 12 * answer and "dozen" in found[0]):
+            is_beside_result = is_calm and re.search(rf"= ?\$?{answer}(?: [^\W\d]+)+ $", before)
+            is_working = (is_understood or is_beside_result) and (is_explained or value in known)
             if not is_working or _AS_RESULT.search(before):
                 return found[0]
         elif is_understood or before.rstrip(" $€£").endswith("="):

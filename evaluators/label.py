@@ -13,7 +13,7 @@ from seatrial.core.result import ACCURACY, MACRO_F1, RECALL, Judgment, Part, Sta
 from seatrial.core.spec.base import Texts
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, did_you_mean, folded, plain, quoted, some
-from seatrial.evaluators.language import is_english
+from seatrial.evaluators.language import FOREIGN_NOT, is_english
 from seatrial.evaluators.text import TextCheck
 
 MOST_CLASSES = 1000
@@ -28,10 +28,12 @@ _MARKED = re.compile(
 _TAGGED = re.compile(r"<(answer|label|class|category|choice)>([^<]*)</\1>")
 _IDENTIFIER = re.compile(r"""\b[^\W_]+(?:_[^\W_]+)+\b(?!["']?:)""")
 _RETRACTION = re.compile(
-    r"^\W*(?:actually|wait|correction|on second thoughts?|or)\b.*", re.IGNORECASE | re.MULTILINE
+    r"(?:^|(?<=[.!?] ))[^\w\n]*(?:actually|wait|correction|hmm+|oops|sorry|or|no,? it"
+    r"|(?:up)?on (?:second|closer|further|reflection))\b.*",
+    re.IGNORECASE | re.MULTILINE,
 )
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|nothing|cannot|without)|n't"
+    rf"(?:\b(?:not|no(?! doubt)|non|never|neither|nor|nothing|cannot|without|{FOREIGN_NOT})|n't"
     r"|\b(?:unlikely|anything but|(?:rather|other) than|instead of|rules? out|ruled out))"
     r"(?: (?!(?:and|but|so|because|since|therefore|hence|thus)\b)[\w']+){0,10}"
     r"\W{1,3}$(?<![,.;:!?] )(?<!- )(?<![\n—])",
@@ -40,22 +42,28 @@ _DENIED_BEFORE = re.compile(
 _DENIED_AFTER = re.compile(
     r"""[)*"']*(?:\?| ?[:=][ *"']*(?:no|false|none|null|0)(?! ?\w|\.\d)"""
     r"| ?[-,(—] ?(?:nein|non|não|нет|否|いいえ)\W*$"
-    r"| (?:free|is not|isn't|is wrong|is incorrect|is unlikely|(?:is|can be) ruled out)\b)",
+    r"|(?::| is| was| can be)?(?: very| \w+ly)? (?:unlikely|improbable|absent|excluded|ruled out)\b"
+    r"| (?:free|(?:is |was )?(?:not|un\w+ed)|isn't|is wrong|is incorrect)\b)",
     re.IGNORECASE,
 )
+_TAKEN_BACK = re.compile(rf" ?[-,(—] ?(?:[\w']+ ){{0,2}}(?:{FOREIGN_NOT})\b")
 # Denials are known only in English. In any other sentence a class must stand by itself, or after
 # nothing more than "it is".
 _ALONE_BEFORE = re.compile(
-    r"(?:\A|[.:;=!?\n{。—]|\s-)\W*(?:(?:(?:das|es|die antwort) ist|(?:esto |la respuesta )?es"
-    r"|c'est|la réponse est|это|这是|答案是|これは|答えは|option|choice)"
-    r"(?: (?:eine?|un[ae]?))?\W*|(?:an?|potential|possible) )?\Z"
-    r"|\b(?:is|as)(?: an?)?\W+\Z",
+    r"(?:\A|[.:;=!?\n{。—]|\s-)\W*"
+    r"(?:(?:это|这是|答案是|これは|答えは|option|choice)\W*|(?:an?|potential|possible) )?\Z"
+    r"|\b(?:as|ist?|est?|[èé])(?: (?:an?|eine?|un[ae]?|du))?\W+\Z",
     re.IGNORECASE,
 )
 _ALONE_AFTER = re.compile(
     r"(?:です| (?:review|question|message|email|tone))?"
     r"[^\w:❌✗✘]*?(?:$|[.,;!\n(){}|。—]|- |: ?true)"
+    # Any one word may close it, as in "Spam alert", but a word for "no" or one with the shape of a
+    # foreign participle, such as "ausgeschlossen" or "descartado".
+    rf"| (?!un|(?:{FOREIGN_NOT}|nein|none|false|negative)\b)[a-z]{{4,}}(?<![aiou])(?<!en)"
+    r"(?:[.!]|[^\w:❌✗✘?]*\Z)"
 )
+_OPENS = re.compile(r"""[*`"]*(?:\n|[.!][*\s]| ?— ?| - | \()""")
 _SENTENCE_END = re.compile(r"""[.;!?] |[\n。"]""")
 _IN_WORD = r"[^\W\u2e80-\U0003ffff]"  # Chinese and Japanese put no space around a word
 # "A", "I", "no" and "other" are ordinary words when another word follows.
@@ -80,7 +88,7 @@ _CHOSEN = re.compile(
 
 
 def _spaced(text: str) -> str:
-    return _JOINER.sub(" ", plain(text))
+    return _JOINER.sub(" ", plain(text)).replace("n't ", " not ")
 
 
 @lru_cache(maxsize=4096)
@@ -98,7 +106,7 @@ class Label(TextCheck):
         None, min_length=2, description="By default, every value that `expected` has in the suite."
     )
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
     reads_expected: ClassVar[bool] = True
 
     @field_validator("classes")
@@ -171,11 +179,26 @@ class Label(TextCheck):
         found = [each for clause in clauses for each in self._pattern.finditer(clause)]
         # "Label: spam" has answered, with none of the classes, whatever its reason mentions.
         if not (found or any(colon and 0 < len(said.split()) < 3 for _, colon, said in marked)):
-            found = list(self._pattern.finditer(text))
+            found = self._unmarked(text)
+        elif not any(is_final for is_final, *_ in marked) and (opening := self._opening(text)):
+            found.append(opening)
         if self._are_letters and not any(map(_is_chosen, found)):
             return [], False
         names = (self._classes.get(each[0].lower(), each[0]) for each in found)
         return list(dict.fromkeys(names)), any(map(_may_be_denied, found))
+
+    def _opening(self, text: str) -> re.Match[str] | None:
+        """The class that opens the answer by itself, if no second thought follows."""
+        found = self._pattern.match(text, len(text) - len(text.lstrip(_DECORATION + "#")))
+        if found and not self._are_letters and _OPENS.match(text, found.end()):
+            return None if _RETRACTION.search(text, found.end()) else found
+        return None
+
+    def _unmarked(self, text: str) -> list[re.Match[str]]:
+        found = list(self._pattern.finditer(text))
+        if opening := self._opening(text):
+            return [opening, *(each for each in found[1:] if not _explains(each, opening))]
+        return found
 
     def _answer_of(self, clause: str) -> str:
         """In "Label: spam. The fraud team can close it", the reason names no answer."""
@@ -212,12 +235,29 @@ def _is_chosen(found: re.Match[str]) -> bool:
     return any(each.start() <= found.start() < each.end() for each in near)
 
 
-def _may_be_denied(found: re.Match[str]) -> bool:
+def _around(found: re.Match[str]) -> tuple[str, str]:
     text, start = found.string, found.start()
-    before, after = text[max(start - 80, 0) : start], text[found.end() : found.end() + 80]
+    return text[max(start - 80, 0) : start], text[found.end() : found.end() + 80]
+
+
+def _explains(found: re.Match[str], opening: re.Match[str]) -> bool:
+    """Whether another class is only denied, or named in the middle of an English sentence."""
+    before, after = _around(found)
+    is_inside = re.search(r"\w(?<!\bbe|\bor) $", before) and re.match(r",? \w", after)
+    is_passing = _DENIED_BEFORE.search(before) or (is_inside and _is_in_english(before, after))
+    return found[0] != opening[0] and bool(is_passing)
+
+
+def _may_be_denied(found: re.Match[str]) -> bool:
+    before, after = _around(found)
     if _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(after):
         return True
-    if _ALONE_BEFORE.search(before) and _ALONE_AFTER.match(after):
-        return False
+    if _TAKEN_BACK.match(after) and not re.match("n(?:o|ein|ee|ão)|нет", found[0]):
+        return True
+    is_alone = _ALONE_BEFORE.search(before) and _ALONE_AFTER.match(after)
+    return not (is_alone or _is_in_english(before, after))
+
+
+def _is_in_english(before: str, after: str) -> bool:
     around = _SENTENCE_END.split(before.rstrip('"'))[-1], _SENTENCE_END.split(after.lstrip('"'))[0]
-    return not any(map(is_english, around))
+    return any(map(is_english, around))

@@ -1,7 +1,8 @@
-"""Whether a sentence is in English, the one language whose denials and hedges the checks know."""
+"""Whether a sentence is in English, which the checks know best, and "not" in other languages."""
 
 import re
 
+FOREIGN_NOT = "nichts?|kein(?:e[mnrs]?)?|niet|geen|pas|não|nie|не"
 # Common words that are no word of a neighbouring language, as "is", "in", "was" and "no" are.
 _ENGLISH = re.compile(
     r"\b(?:the|this|that|these|it|its|she|they|you|there|and|with|from|about|because|since|than"

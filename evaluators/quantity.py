@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from seatrial.core.util.text import plain
-from seatrial.evaluators.language import is_english
+from seatrial.evaluators.language import FOREIGN_NOT, is_english
 
 LONGEST_NUMBER = 400
 LARGEST_POWER = 999
@@ -71,6 +71,7 @@ _REWRITES = [  # LaTeX, Markdown and symbols, into the one notation that QUANTIT
         (r"\+/-", "±"),
         (r"\^\{?\\circ\}?|\\degree", "°"),
         (r"\{([,.])\}", r"\1"),
+        (r"(?<![\d.,])([1-9]\d{0,2})\.(?=\d{3} ?€)", r"\1"),  # 70.000 € has no decimals
         (r"\\(?:text[a-z]*|math[a-z]+|mbox|boldsymbol|num)\s?\{([^{}]*)\}", r"\1"),
         (r"\\[,;: ()\[\]]|\\q?quad|~|\\(?:Rightarrow|implies|therefore)", " "),
         (rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda found: _SYMBOLS[found[1]]),
@@ -122,7 +123,9 @@ _TIED_BEFORE = re.compile(
         |than[ ]or[ ]equal[ ]to)(?:[ ]about)? | (?:^|[ ])[<>]=?
       | \d[%$]?,?[ ](?:and|of|in|by|over|plus|minus|times|through|(?:out|divided|multiplied)[ ]\w+)
       | \bbetween(?:[ ].{{1,40}}[ ]and)? | \bnot | n't
-      | \b(?i:nicht|keine?|niet|pas|n(?:o|ão|on)[ ](?:es|son|é|são|è|sono)|не) | 不是
+      | \b(?i:{FOREIGN_NOT}|n(?:o|ão|on)[ ](?:es|son|é|são|è|sono)) | 不是
+      | \b(?i:(?:mehr|weniger|m[aá]i?s|menos?|plus|moins|più)[ ](?:als|d[ei]|que)
+        |(?:бол|мен)(?:ее|ьше)(?:[ ]чем)?) | 超过 | [多少大小]于
       | \b(?i:rather[ ]than|instead[ ]of|whether(?:[ ][a-z']+){{1,4}})
       | \b(?:(?:root|power|half|third|quarter)[ ]of|twice|is[ ]-[ ]|(?:{_WORDS})[ ](?:or|to))
       | \d[ ]?(?:{_LARGER_UNIT}|{SCALE}|dollars?|euros?|['°])(?:[ ]and)?
@@ -138,7 +141,8 @@ _TIED_AFTER = re.compile(
     | [ ](?:hundred|thousand|[mb]illion)ths?\b
     | [ ]and[ ](?:a|one|two|three)[ -](?:half|third|quarter)
     | {_UNITS},?[ ](?:\(?or|to|and|out[ ]of|plus|minus|times|[+*x])[ ](?:[a-z]+[ ])??[-$]*\d
-    | \w{{0,3}}(?:では|じゃ)(?:な|ありま) | [ ]or[ ](?:{_WORDS})\b | ,[ ]-?[\d.]+(?:,|\.?$)
+    | \w{{0,3}}(?:(?:では|じゃ)(?:な|ありま)|以[上下])
+    | [ ]or[ ](?:{_WORDS})\b | ,[ ]-?[\d.]+(?:,|\.?$)
     | {_UNITS},?[ ]\(?(?:
         or[ ](?:more|less|fewer|higher|lower|greater|longer|above|below|over|under)\b
         |(?:at[ ](?:the[ ])?(?:least|most)|and[ ](?:up|above|over))(?![ ]?\w)

@@ -94,6 +94,9 @@ READ = {
     "It is 5 apples.\nI'm 90% sure.": 5,
     "The total is 5.\n\nCheck: 5 - 1 = 4 ✓": 5,
     "$1~000$": 1000,
+    "Der Gewinn beträgt 70.000 €.": 70_000,
+    "0.125 €": "0.125",
+    "Un total de 4": 4,
 }
 NOT_ONE_NUMBER = [
     "between 3 and 4", "3-4 days", "3 to 4", "3 or maybe 4", "The answer is 3 or 4.", "3 + 4",
@@ -111,7 +114,8 @@ NOT_ONE_NUMBER = [
     "The answer is 4, possibly 5.", "The answer is at least 4 in 2 days", "at least **4**",
     r"\boxed{\text{at least } 4}", "Answer: 4 or higher", "from 3 up to 4", "3–4", "3 until 4",
     "upwards of 4", "3~4", "3 +/- 4", "The answer is 4 (or 5 if you count the dog).",
-    "I cannot tell whether it is 4.", "Use five instead of 4",
+    "I cannot tell whether it is 4.", "Use five instead of 4", "mehr als 4", "más de 4",
+    "moins de 4", "Больше 4", "超过4个", "4人以上",
 ]  # fmt: skip
 EGGS = (
     "Her ducks lay 16 eggs. She eats 3, bakes with 4 and sells the rest at $2. What does she make?"
@@ -154,6 +158,14 @@ STILL_18 = [
     "I think the answer is 20. Let me recount: 9 * 2 = 18. That means the answer is 18.",
     "9 eggs make 18 dollars",
     "She makes $18. That took 3 steps.",
+    "Answer: 18\nShe sells them from 9:00 AM to 1:00 PM.",
+    "Answer: 18\nShe has 216 / 12 = 18 dozen eggs.",
+    "Answer: 18\nHe gets 9 * 2 = 18 dollars in 2 days",
+    "Answer: 18\nWait, let me check. Yes, that's right.",
+    "The answer is 18. Sorry for the confusion!",
+    "It's 18, actually.",
+    "**18 dollars**\n\nShe sells 9 eggs at $2 each.",
+    "She makes 9 * 2 = $18 from her 16 eggs.",
 ]
 NO_FINAL_ANSWER = [
     "Answer: 18\nActually, she has 20 dollars.",
@@ -203,12 +215,22 @@ NO_FINAL_ANSWER = [
     "entre 17 y 18",
     "17 oder 18",
     "17或18",
+    "Answer: 18. Actually it's twenty",
+    "It is 18. Wait, no, nineteen.",
+    "\\boxed{18}\nOops, I meant twenty.",
+    "Answer: 18\nWait, it is 4:00 PM.",
+    "Answer: 18\nThat makes 18 million",
 ]
 
 
 def test_what_follows_an_answer_does_not_displace_it():
     found = {text: answer_in(text, EGGS) for text in STILL_18}
     assert {text: got for text, got in found.items() if got.value != 18} == {}
+
+
+@pytest.mark.parametrize("more", ["for a total of 16", "for 20 in all"])
+def test_a_result_that_is_carried_further_is_not_the_answer(more):
+    assert answer_in(f"She makes 9 * 2 = 18 {more}.", EGGS).value != 18
 
 
 def test_of_two_candidates_neither_passes():
