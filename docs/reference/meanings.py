@@ -31,6 +31,7 @@ VARIABLES = {
     "PREFECT_API_URL": "A Prefect server. With one, every run is a flow run.",
     "PREFECT_API_AUTH_STRING": "That server's password, or the token of a `seatrial serve`.",
     "PREFECT__FLOW_RUN_ID": "Set by Prefect in a process that runs a deployment.",
+    "PREFECT__FLOW_ENTRYPOINT": "Set by Prefect in that process too: the flow that it runs.",
     "PREFECT_PROFILE": "The Prefect profile that may name a server, if that is not set.",
     "PREFECT_PROFILES_PATH": "The file of profiles, if it is not in Prefect's folder.",
     "PREFECT_HOME": "Prefect's folder. Without it, `seatrial serve` keeps that in the workspace.",
