@@ -14,7 +14,7 @@ from seatrial.core.run import Run
 from seatrial.core.spec.schedule import BASELINE_REPEATS, Channel, Deliver
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.redaction import redact, secret
-from seatrial.core.util.text import quoted
+from seatrial.core.util.text import quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.pin import (
     PINNED_IF_ANY,
@@ -88,8 +88,8 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
         or (f"{run.target} does not pass its gate" if dont_ship(outcome, run, gate) else None)
         for run in firsts
     }
-    save_pins(workspace, [run for run in firsts if not objections[run.id]], FIRST_GOOD_NIGHT)
-    checks = [_pinning(run, objections[run.id]) for run in firsts]
+    pins = save_pins(workspace, [run for run in firsts if not objections[run.id]], FIRST_GOOD_NIGHT)
+    checks = [_pinning(run, objections[run.id], [pin.target for pin in pins]) for run in firsts]
     checks += [check for check in outcome.checks if is_asked_for(check, gate)]
     outcome = replace(outcome, checks=tuple(checks))
     verdict, reason, next_step = lead_of(decisions_of(outcome))
@@ -97,14 +97,15 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
     return replace(outcome, verdict=verdict, summary=summary, next_step=next_step)
 
 
-def _pinning(run: Run, why_not: str | None) -> GateCheck:
+def _pinning(run: Run, why_not: str | None, pinned: Sequence[str]) -> GateCheck:
     if why_not:
         reason = f"no baseline was pinned, because {why_not}."
         next_step = (
             f"The first good night will be pinned. Read this one: seatrial runs show {run.id}"
         )
     else:
-        reason = f"this run of {run.target} is now its baseline; there is nothing to compare yet."
+        each = f"each of {some(pinned)}" if len(pinned) > 1 else run.target
+        reason = f"this run of {each} is now its baseline; there is nothing to compare yet."
         next_step = "Each later night is compared with it."
     return GateCheck(
         gate=NOT_PINNED if why_not else JUST_PINNED,
