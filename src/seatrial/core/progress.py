@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 
+from seatrial.core.case import Case
 from seatrial.core.cost import Basis, Cost
 from seatrial.core.result import Result, Status
 from seatrial.core.util.redaction import redacted_excerpt
@@ -24,6 +26,7 @@ class Setback:
     row_key: str
     status: Status
     reason: str
+    input: Any = ""  # of a conversation, its last turn
 
 
 @dataclass
@@ -52,7 +55,10 @@ class Progress:
     def as_json(self, setbacks: int = 0) -> str:
         """With that many of the latest setbacks. They may quote a case, so none outlasts a run."""
         latest = [*self.setbacks][-setbacks:] if setbacks else []
-        told = [replace(each, reason=redacted_excerpt(each.reason, 300)) for each in latest]
+        told = [
+            replace(each, reason=redacted_excerpt(each.reason), input=redacted_excerpt(each.input))
+            for each in latest
+        ]
         words = {"retry_cause": self.retry_cause, "flow_run": self.flow_run, "setbacks": told}
         return as_text(self.counts() | words)
 
@@ -75,10 +81,11 @@ class Progress:
             self.known_cost_usd += cost.usd or 0.0
             self.unknown_costs += cost.usd is None or cost.basis is Basis.LOWER_BOUND
 
-    def count(self, target: str, result: Result) -> None:
+    def count(self, target: str, case: Case, result: Result) -> None:
         self.add(result.status, [result.trace.cost, *(each.cost for each in result.judgments)])
         if result.status is not Status.PASS:
-            self.setbacks.append(Setback(target, result.row_key, result.status, result.reason))
+            asked = case.messages[-1].get("content") if case.input is not None else ""
+            self.setbacks.append(Setback(target, case.row_key, result.status, result.reason, asked))
 
 
 Watcher = Callable[[Progress], None]

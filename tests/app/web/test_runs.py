@@ -1,6 +1,7 @@
 """A run's pages, in Chromium."""
 
 import asyncio
+import re
 import threading
 import time
 
@@ -56,6 +57,7 @@ def test_a_run_is_followed_through_a_restart_cancelled_resumed_and_retried(brows
         page.go_back()
         press(page, "Start the run")
         expect(page.get_by_role("row").filter(has_text=HOSTILE)).to_have_count(4)
+        expect(page.get_by_role("link", name=re.compile(r"^q0\d$"))).to_have_count(4)
         check_accessible(page)
     expect(page.locator("body")).to_have_class("offline")
     with local_console(project.workspace, port):

@@ -20,7 +20,7 @@ from seatrial.core.progress import Progress
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.process import warnings_of_this_thread
-from seatrial.core.util.text import counted, cut, quoted, some
+from seatrial.core.util.text import counted, cut, excerpt, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.forecast import Forecast
 from seatrial.pipeline.liveness import progress_of, record_deaths
@@ -134,9 +134,10 @@ def _progress(entry: Entry, progress: Progress) -> list[Markup | None]:
         is_running and not progress.total and tag("p.muted", "Its process is starting."),
         tag("p.muted", f"Last retry: {progress.retry_cause}") if progress.retries else None,
     )
+    suite = runs[0].suite
     rows = [
         (
-            tag("a", each.row_key, href=_case_url(runs[0].suite, each.row_key)),
+            tag("a.text", excerpt(each.input) or each.row_key, href=_case_url(suite, each.row_key)),
             each.target,
             badges(each.status),
             tag("span.text", each.reason),

@@ -153,7 +153,8 @@ class Worker:
     def count_if_remote(self, results: list[Result]) -> None:
         """Results made in this process are counted one by one, as they arrive."""
         for result in () if self._runs_shards else results:
-            self.progress.count(self._runs[result.run_id].target, result)
+            case = self.trial.order[result.position]
+            self.progress.count(self._runs[result.run_id].target, case, result)
 
     async def close(self) -> None:
         self.caller.stop(Stop(RunStatus.INTERRUPTED))
@@ -193,7 +194,7 @@ class Worker:
         except SeatrialError as error:
             self.caller.stop(Stop(RunStatus.INTERRUPTED, str(error), is_fatal=True))
             return None
-        self.progress.count(run.target, result)
+        self.progress.count(run.target, case, result)
         return result
 
 
