@@ -31,6 +31,10 @@ def standing(project):
     return found
 
 
+def home(project):
+    return Markup(Path(project.ok("dashboard")["report"]).read_text()).striptags()
+
+
 def test_only_its_own_newest_answers_set_a_suites_state(project):
     good, bad = run(project, 0), run(project, 30)
     project.ok("compare", *(each["id"] for each in good["runs"]))
@@ -107,7 +111,7 @@ def test_no_run_that_asks_another_question_lifts_a_verdict_between_targets(proje
     with local_console(project.workspace) as address:
         listed = httpx.get(f"{address}/api/suites", headers={"Authorization": f"Bearer {TOKEN}"})
     assert listed.json() == [{"name": "demo", "verdict": "dont_ship", "state": "complete"}]
-    assert "this verdict stands" in Path(project.ok("dashboard")["report"]).read_text()
+    assert "To lift it, run the suite against its first target, old." in home(project)
 
     assert run(project, 2)["verdict"] == "need_more_data"
     assert project.cli(*latest).code == 0
@@ -130,6 +134,42 @@ def test_being_no_worse_than_a_regression_does_not_lift_it(project):
     assert after(0, *night) == (0, "ship")
     assert after(30, *night) == (5, "dont_ship")
     assert after(30, *night, "--renew") == (6, None)
+
+
+def test_beating_a_weak_older_run_lifts_nothing_and_the_card_names_what_does(project):
+    def after(losses, *options):
+        project.suite(paired_rows(0, losses, 100), recorded("new"), SCORE)
+        outcome = project.cli("run", "suite.yaml", *options, "--json").json
+        return outcome["verdict"], standing(project).verdict
+
+    after(50)
+    after(0)
+    good, weak = list_runs(project.workspace)
+    assert after(30, "--baseline", "latest") == ("dont_ship", "dont_ship")
+    assert after(30, "--baseline", weak.id) == ("ship", "dont_ship")
+    assert f"run the suite with --baseline {good.id}. Or pin a run" in home(project)
+    assert after(0, "--baseline", good.id) == ("ship", "ship")
+
+    assert after(30, "--baseline", "latest") == ("dont_ship", "dont_ship")
+    project.ok("baseline", "pin", "--force")
+    assert after(30, "--baseline", "pinned") == ("ship", "ship")
+
+
+def test_renaming_a_target_does_not_lift_what_a_night_found(project):
+    def night(name, losses, *options):
+        project.suite(paired_rows(0, losses, 100), {name: recorded("new")["new"]}, SCORE)
+        return project.cli("nightly", "suite.yaml", *options).code, standing(project).verdict
+
+    night("bot", 0)
+    assert night("bot", 30) == (5, "dont_ship")
+    assert night("helper", 30) == (6, "dont_ship")
+    assert night("helper", 30) == (0, "dont_ship")
+    assert night("helper", 30, "--renew") == (6, None)
+
+
+def test_a_night_names_each_target_that_it_pins(project):
+    project.suite(paired_rows(0, 0, 100), recorded("old", "new"), SCORE)
+    assert "each of old, new is now its baseline" in project.cli("nightly", "suite.yaml").out
 
 
 def test_nights_that_pin_fail_and_do_not_come(project):
@@ -168,12 +208,13 @@ def test_a_suite_that_breaks_says_so_until_it_is_mended(project):
         assert (found.name, found.state) == ("demo", state)
 
 
-def test_each_candidate_has_a_line_of_its_own_colour(project):
+def test_each_target_has_a_line_that_no_other_hides(project):
     rows = [row | {"third": 1} for row in paired_rows(0, 30, 100)]
     for _ in range(2):
         project.run(rows, recorded("old", "new", "third"), SCORE)
     page = Path(project.ok("dashboard")["report"]).read_text()
-    assert page.count("stroke:#4c78d9") == page.count("stroke:#b05fc9") == 1
+    lines = re.findall(r'stroke:(#\w+);stroke-width:2" stroke-dasharray="([^"]+)', page)
+    assert lines == [("#4c78d9", "6 0"), ("#b05fc9", "6 6"), ("#1b9aa8", "6 12")]
 
 
 def test_an_alerting_monitor_comes_before_a_healthy_suite_and_a_judge_is_listed(project):

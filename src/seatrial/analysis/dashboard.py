@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from seatrial.analysis.doubts import FINISHED
+from seatrial.analysis.doubts import FINISHED, Against
 from seatrial.analysis.standing import TRIALS_READ, Entry, Standing
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.qualification import Qualification
@@ -103,8 +103,7 @@ def suite_card(suite: Standing, link: Link, word: Word, title: Markup | None = N
     decided, states = suite.decided, states_of(suite)
     lines = [_sentence(suite.reason, word)] if suite.reason else []
     if decided and suite.state in {*FINISHED, "pinned"} and suite.is_held_over:
-        stands = "Later runs were not held to the same baseline, so this verdict stands."
-        lines = [_sentence(decided.reason, word), tag("p.muted", stands)]
+        lines = [_sentence(decided.reason, word), _way_out(suite, decided)]
     elif decided and decided.reason != suite.reason:
         lines.append(
             tag("p.text.muted", f"Verdict of {moment(decided.started_at)}: ", decided.reason)
@@ -121,8 +120,25 @@ def suite_card(suite: Standing, link: Link, word: Word, title: Markup | None = N
     return tag(f"section.card.standing.{_worst(states)}", words, _trend(suite, link))
 
 
+def _way_out(suite: Standing, decided: Entry) -> Markup:
+    doubt = suite.doubts.get(decided.id)
+    against, run = doubt.against if doubt else None, decided.runs[-1]
+    how: Any = "run the whole suite again."
+    if against is Against.FIRST_TARGET:
+        how = f"run the suite against its first target, {decided.runs[0].target}."
+    elif against is Against.COMMIT:
+        where = " on the mended branch, or on the main one if that branch was given up."
+        how = "run the suite with ", tag("code", "--baseline git:REF"), where
+    elif against in {Against.PINS, Against.EARLIER_RUNS}:
+        how = "pin a run that you accept, and run the suite against the pinned baseline."
+        if len(decided.runs) == 1:
+            how = "run the suite with ", tag("code", f"--baseline {run.baseline_id}"), ". Or ", how
+    stands = "Later runs were not held to the same baseline, so this verdict stands. To lift it, "
+    return tag("p.text.muted", stands, how)
+
+
 def _trend(suite: Standing, link: Link) -> Markup | None:
-    """A line for each candidate, and a dot in the verdict's colour that opens each run."""
+    """A line for each target, and a dot in the verdict's colour that opens each run."""
     history = [e for e in suite.history[:TRIALS_READ] if e.runs[0].status in FINISHED][::-1]
     lines: dict[str, list[tuple[int, float, Markup]]] = {}
     rates = [run.metrics.get("pass") or 0.0 for e in history if e.outcome for run in e.outcome.runs]
@@ -131,11 +147,12 @@ def _trend(suite: Standing, link: Link) -> Markup | None:
     across = Scale(0, len(history) - 1, 15, 96)
     up = Scale(max(min(rates) - 0.05, 0), min(max(rates) + 0.05, 1), 90, 18)
     for place, entry in enumerate(history):
-        for run in candidates_of(entry.outcome) if entry.outcome else ():
-            if entry.outcome and (rate := run.metrics.get("pass")) is not None:
-                colour, text = look(
-                    (entry.verdict and _verdict_on(entry.outcome, run.target)) or "pinned"
-                )
+        candidates = candidates_of(entry.outcome) if entry.outcome else []
+        for run in entry.outcome.runs if entry.outcome else ():
+            is_own = run.trial_id == entry.id and not (run.git or run.made_from)
+            if entry.outcome and is_own and (rate := run.metrics.get("pass")) is not None:
+                state = _verdict_on(entry.outcome, run.target) if entry.verdict else "pinned"
+                colour, text = look(state) if run in candidates else ("plain", "Baseline")
                 title = f"{moment(entry.started_at)} {version_of(run)}".strip()
                 title += f": {text}, {run.target} at {pass_share(run)}"
                 mark = dot(across.across(place), up(rate), COLOURS.get(colour, "gray"), title, 4)
@@ -151,9 +168,10 @@ def _trend(suite: Standing, link: Link) -> Markup | None:
             shapes += [stroke(x, 14, x, 94, COLOURS["bad"], stroke_dasharray="3 3")]
             shapes += [label(x, 10, (entry.runs[-1].commit or "began")[:7], side, COLOURS["bad"])]
     legend = []
-    for (target, marks), colour in zip(lines.items(), cycle(SERIES)):
+    for layer, ((target, marks), colour) in enumerate(zip(lines.items(), cycle(SERIES))):
+        dashes = f"6 {6 * layer}"  # so that a line hides none of the same rate
         spots = [(across.across(place), y) for place, y, _ in marks]
-        shapes += [stroke(*a, *b, colour, 2) for a, b in pairwise(spots)]
+        shapes += [stroke(*a, *b, colour, 2, stroke_dasharray=dashes) for a, b in pairwise(spots)]
         legend.append(tag("span", tag("i", style=f"background:{colour}"), excerpt(target, 40)))
     shapes += [mark for marks in lines.values() for *_, mark in marks]
     if len(history) > 1:

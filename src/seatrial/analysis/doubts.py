@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import polars as pl
+
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.nightly import FIRST_GOOD_NIGHT
+from seatrial.stats.verdict import DEFAULT_MARGIN
 from seatrial.store.baselines import PINS
+from seatrial.store.table import in_order
 
 FINISHED = {RunStatus.COMPLETE, RunStatus.STOPPED_EARLY}
 
@@ -28,7 +32,7 @@ class Doubt:
     runs: Sequence[Run]
     against: Against
     since: set[str]  # the trials from its first Don't ship on, if it has had one
-    began: str
+    began: Run
 
 
 class Doubts:
@@ -36,13 +40,15 @@ class Doubts:
         self, workspace: Workspace, runs: Sequence[Run], verdicts: Mapping[str, str]
     ) -> None:
         self._runs, self._verdicts = {run.id: run for run in runs}, verdicts
-        pins = PINS.scan(workspace).select("run_id", "how").collect().rows()
-        self._pinned_unasked = {run for run, how in pins if how == FIRST_GOOD_NIGHT}
-        self._approved = {run for run, how in pins if how != FIRST_GOOD_NIGHT}
-        self._pinned = self._pinned_unasked | self._approved
+        pins = in_order(PINS.scan(workspace), "pinned_at").collect()
+        by_a_night = pl.col("how") == FIRST_GOOD_NIGHT
+        is_unasked = by_a_night & pl.struct("suite", "target").is_first_distinct()  # no renewal
+        self._pinned = set(pins["run_id"])
+        self._pinned_by_a_night = set(pins.filter(by_a_night)["run_id"])
+        self._approved_at = dict(pins.filter(~is_unasked).select("run_id", "pinned_at").rows())
 
-    def among(self, trials: Sequence[Sequence[Run]]) -> dict[str, str]:
-        """Of a suite's trials, newest first: those that stand, each with the one that began it."""
+    def among(self, trials: Sequence[Sequence[Run]]) -> dict[str, Doubt]:
+        """Of a suite's trials, newest first: those that stand."""
         doubts: list[Doubt] = []
         for runs in reversed(trials):
             trial, against = runs[0].trial_id, self._against(runs)
@@ -55,18 +61,18 @@ class Doubts:
             doubts = [doubt for doubt in doubts if doubt not in lifted]
             is_wanting = verdict == Verdict.DONT_SHIP
             if is_wanting or (is_whole and verdict != Verdict.SHIP and not self._only_pins(runs)):
-                own = {trial} if is_wanting else set(), trial
+                own = {trial} if is_wanting else set(), runs[0]
                 since, began = next(((d.since, d.began) for d in lifted if d.since), own)
                 doubts.append(Doubt(runs, against, since, began))
-        return {doubt.runs[0].trial_id: doubt.began for doubt in doubts}
+        return {doubt.runs[0].trial_id: doubt for doubt in doubts}
 
     def _only_pins(self, runs: Sequence[Run]) -> bool:
-        return all(run.id in self._pinned_unasked and not run.baseline_id for run in runs)
+        return all(run.id in self._pinned_by_a_night and not run.baseline_id for run in runs)
 
-    def _baselines(self, runs: Sequence[Run]) -> list[Run]:
-        """As they were before any grading again."""
-        found = (self._runs[run.baseline_id] for run in runs if run.baseline_id in self._runs)
-        return [self._runs.get(r.made_from or "", r) if r.regraded else r for r in found]
+    def _baseline(self, run: Run) -> Run | None:
+        """As it was before any grading again."""
+        found = self._runs.get(run.baseline_id or "")
+        return self._runs.get(found.made_from or "", found) if found and found.regraded else found
 
     def _against(self, runs: Sequence[Run]) -> Against:
         if not any(run.baseline_id for run in runs):
@@ -75,19 +81,37 @@ class Doubts:
             return Against.COMMIT
         if any(run.baseline_id == runs[0].id for run in runs):
             return Against.FIRST_TARGET
-        is_pinned = any(run.id in self._pinned for run in self._baselines(runs))
+        is_pinned = any(run and run.id in self._pinned for run in map(self._baseline, runs))
         return Against.PINS if is_pinned else Against.EARLIER_RUNS
 
     def _lifts(self, runs: Sequence[Run], against: Against, doubt: Doubt) -> bool:
-        has_lost_a_target = {r.target for r in doubt.runs if not r.git} - {r.target for r in runs}
-        if doubt.against is Against.NOTHING or has_lost_a_target:
+        pairs = _successors(doubt.runs, runs)
+        if doubt.against is Against.NOTHING or pairs is None:
             return True
         if {Against.FIRST_TARGET, Against.COMMIT} & {against, doubt.against}:
             return against is doubt.against
-        if against is Against.NOTHING:  # a renewal replaces the pins that were asked about
-            return doubt.against is Against.PINS and self._only_pins(runs)
-        if against is doubt.against is Against.PINS:
+        if against is not Against.NOTHING and not doubt.since:
             return True
-        # To be no worse than the answers that were found wanting shows nothing.
-        unapproved = (run for run in self._baselines(runs) if run.id not in self._approved)
-        return doubt.since.isdisjoint(run.trial_id for run in unapproved)
+        return all(self._is_held_to_as_much(*pair, doubt) for pair in pairs if pair[0].baseline_id)
+
+    def _is_held_to_as_much(self, old: Run, new: Run, doubt: Doubt) -> bool:
+        lost_to, baseline = self._baseline(old), self._baseline(new)
+        approved_at = self._approved_at.get((baseline or new).id)  # a renewal is its own baseline
+        if approved_at and approved_at > doubt.began.started_at:
+            return True
+        if baseline is None or lost_to is None or baseline is lost_to:
+            return baseline is not None
+        # To be no worse than the answers that were found wanting, or than weak ones, shows nothing.
+        wanted, found = (run.metrics.get("pass") or 0.0 for run in (lost_to, baseline))
+        return baseline.trial_id not in doubt.since and found >= wanted - DEFAULT_MARGIN
+
+
+def _successors(before: Sequence[Run], after: Sequence[Run]) -> list[tuple[Run, Run]] | None:
+    """Each run with the later one of its target, which may be renamed. None if a target is gone."""
+    names = {run.target for run in before}
+    by_name = {run.target: run for run in after}
+    renamed = {run.target_fingerprint: run for run in after if run.target not in names}
+    own = [run for run in before if not run.git]
+    found = ((old, by_name.get(old.target) or renamed.get(old.target_fingerprint)) for old in own)
+    pairs = [(old, new) for old, new in found if new]
+    return pairs if len(pairs) == len(own) else None

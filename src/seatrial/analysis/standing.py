@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from seatrial.analysis.doubts import FINISHED, Doubts
+from seatrial.analysis.doubts import FINISHED, Doubt, Doubts
 from seatrial.core.outcome import Outcome, Verdict
 from seatrial.core.run import Lineup, Run, RunStatus
 from seatrial.core.spec.schedule import CRON_WORDS, Schedule
@@ -77,7 +77,7 @@ class Standing:
     state: str  # of its newest trial, or else archived, broken, could_not_run, overdue or never_run
     reason: str  # for that state
     trials: Sequence[Entry]  # newest first
-    doubts: Mapping[str, str]  # the trials whose verdicts stand, each with the one that began it
+    doubts: Mapping[str, Doubt]  # by trial: the verdicts that stand
 
     @cached_property
     def history(self) -> list[Entry]:
@@ -107,7 +107,8 @@ class Standing:
         """Where the present Don't ship began."""
         if not self.decided or self.verdict is not Verdict.DONT_SHIP:
             return None
-        began = self.doubts.get(self.decided.id)
+        doubt = self.doubts.get(self.decided.id)
+        began = doubt and doubt.began.trial_id
         return next((entry for entry in self.history if entry.id == began), self.decided)
 
     @property
@@ -205,7 +206,7 @@ def _aside(trials: list[list[Run]], verdicts: Mapping[str, str]) -> set[str]:
     return aside if last else set()
 
 
-def _worth_reading(trials: list[list[Run]], most: int, doubts: Mapping[str, str]) -> int:
+def _worth_reading(trials: list[list[Run]], most: int, doubts: Mapping[str, Doubt]) -> int:
     """How many: as far back as the oldest doubt began."""
     places = {trial[0].trial_id: place for place, trial in enumerate(trials, 1)}
-    return max([most, *(places[began] for began in doubts.values())])
+    return max([most, *(places[doubt.began.trial_id] for doubt in doubts.values())])
