@@ -150,6 +150,10 @@ def test_beating_a_weak_older_run_lifts_nothing_and_the_card_names_what_does(pro
     assert f"run the suite with --baseline {good.id}. Or pin a run" in home(project)
     assert after(0, "--baseline", good.id) == ("ship", "ship")
 
+    assert after(30) == ("dont_ship", "dont_ship")
+    assert after(30, "--baseline", "latest") == ("ship", "dont_ship")
+    assert after(0, "--baseline", "latest") == ("ship", "ship")
+
     assert after(30, "--baseline", "latest") == ("dont_ship", "dont_ship")
     project.ok("baseline", "pin", "--force")
     assert after(30, "--baseline", "pinned") == ("ship", "ship")

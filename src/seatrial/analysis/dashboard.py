@@ -123,16 +123,16 @@ def suite_card(suite: Standing, link: Link, word: Word, title: Markup | None = N
 def _way_out(suite: Standing, decided: Entry) -> Markup:
     doubt = suite.doubts.get(decided.id)
     against, run = doubt.against if doubt else None, decided.runs[-1]
-    how: Any = "run the whole suite again."
+    how: Any = "pin a run that you accept, and run the suite against the pinned baseline."
     if against is Against.FIRST_TARGET:
         how = f"run the suite against its first target, {decided.runs[0].target}."
     elif against is Against.COMMIT:
         where = " on the mended branch, or on the main one if that branch was given up."
         how = "run the suite with ", tag("code", "--baseline git:REF"), where
-    elif against in {Against.PINS, Against.EARLIER_RUNS}:
-        how = "pin a run that you accept, and run the suite against the pinned baseline."
-        if len(decided.runs) == 1:
-            how = "run the suite with ", tag("code", f"--baseline {run.baseline_id}"), ". Or ", how
+    elif not run.baseline_id:
+        how = "mend what fails, and run the suite again. Or ", how
+    elif len(decided.runs) == 1:
+        how = "run the suite with ", tag("code", f"--baseline {run.baseline_id}"), ". Or ", how
     stands = "Later runs were not held to the same baseline, so this verdict stands. To lift it, "
     return tag("p.text.muted", stands, how)
 

@@ -50,6 +50,7 @@ class Doubts:
     def among(self, trials: Sequence[Sequence[Run]]) -> dict[str, Doubt]:
         """Of a suite's trials, newest first: those that stand."""
         doubts: list[Doubt] = []
+        shipped: Sequence[Run] = ()
         for runs in reversed(trials):
             trial, against = runs[0].trial_id, self._against(runs)
             verdict = self._verdicts.get(trial)
@@ -57,13 +58,15 @@ class Doubts:
                 if doubt.since:
                     doubt.since.add(trial)
             is_whole = verdict and runs[0].status in FINISHED
-            lifted = [d for d in doubts if is_whole and self._lifts(runs, against, d)]
+            lifted = [d for d in doubts if is_whole and self._lifts(runs, against, d, shipped)]
             doubts = [doubt for doubt in doubts if doubt not in lifted]
             is_wanting = verdict == Verdict.DONT_SHIP
             if is_wanting or (is_whole and verdict != Verdict.SHIP and not self._only_pins(runs)):
                 own = {trial} if is_wanting else set(), runs[0]
                 since, began = next(((d.since, d.began) for d in lifted if d.since), own)
                 doubts.append(Doubt(runs, against, since, began))
+            elif verdict == Verdict.SHIP and not doubts:
+                shipped = runs
         return {doubt.runs[0].trial_id: doubt for doubt in doubts}
 
     def _only_pins(self, runs: Sequence[Run]) -> bool:
@@ -84,10 +87,18 @@ class Doubts:
         is_pinned = any(run and run.id in self._pinned for run in map(self._baseline, runs))
         return Against.PINS if is_pinned else Against.EARLIER_RUNS
 
-    def _lifts(self, runs: Sequence[Run], against: Against, doubt: Doubt) -> bool:
+    def _lifts(
+        self, runs: Sequence[Run], against: Against, doubt: Doubt, shipped: Sequence[Run]
+    ) -> bool:
         pairs = _successors(doubt.runs, runs)
-        if doubt.against is Against.NOTHING or pairs is None:
+        if pairs is None:
             return True
+        if doubt.against is Against.NOTHING:  # a drop that no comparison saw is still a drop
+            is_still_down = any(
+                old.cases == new.cases and _is_far_below(new, old)
+                for old, new in _successors(shipped, runs) or ()
+            )
+            return not (against is Against.EARLIER_RUNS and is_still_down)
         if {Against.FIRST_TARGET, Against.COMMIT} & {against, doubt.against}:
             return against is doubt.against
         if against is not Against.NOTHING and not doubt.since:
@@ -102,8 +113,12 @@ class Doubts:
         if baseline is None or lost_to is None or baseline is lost_to:
             return baseline is not None
         # To be no worse than the answers that were found wanting, or than weak ones, shows nothing.
-        wanted, found = (run.metrics.get("pass") or 0.0 for run in (lost_to, baseline))
-        return baseline.trial_id not in doubt.since and found >= wanted - DEFAULT_MARGIN
+        return not (baseline.trial_id in doubt.since or _is_far_below(baseline, lost_to))
+
+
+def _is_far_below(run: Run, standard: Run) -> bool:
+    found, wanted = (each.metrics.get("pass") or 0.0 for each in (run, standard))
+    return round(wanted - found, 9) > DEFAULT_MARGIN
 
 
 def _successors(before: Sequence[Run], after: Sequence[Run]) -> list[tuple[Run, Run]] | None:
