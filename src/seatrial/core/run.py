@@ -18,6 +18,7 @@ BY_ASSISTANT = " (assistant)"
 OWN, MIXED = "own", "mixed"
 # What the code did with a file that holds its answers.
 WROTE, SHARED, READ, READ_CACHE = "wrote", "read as it changed", "read", "read as a cache"
+TOPPED_UP = "read before it changed"
 LATEST = "latest"  # stands for an ID
 _ID_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 

@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from seatrial.clients.user_code.worker.opened import WRITTEN, Opened, changed_at
-from seatrial.core.run import READ, READ_CACHE, SHARED, WROTE
+from seatrial.core.run import READ, READ_CACHE, SHARED, TOPPED_UP, WROTE
 from seatrial.core.util.text import printable
 from seatrial.pipeline.target_files import BYTES_READ, CACHE, MOST_FILES, FileLog, journal
 
 ANSWERS_SOUGHT = 16
+_DOWNLOADED = re.compile(r"\b(models|datasets)--|huggingface")
 
 
 class AnswerFiles:
@@ -36,12 +37,16 @@ class AnswerFiles:
         for each in sorted(changing | {path for path, _ in fresh})[:MOST_FILES]:
             if self._holds_an_answer(path := Path(each)):
                 how = SHARED if each in changing else READ_CACHE if self._is_cache(path) else READ
-                self._found.keep(printable(each), how if each in read else WROTE)
+                before = self._found.known.get(name := printable(each))
+                if how == SHARED and before in {READ, READ_CACHE, TOPPED_UP}:
+                    how = TOPPED_UP
+                self._found.keep(name, how if each in read else WROTE)
 
     def _is_cache(self, path: Path) -> bool:
-        """One outside the project is more likely to hold a model, with its labels."""
+        """The hub's, or one outside the project, is more likely to hold a model's labels."""
         name = os.path.relpath(path, self._opened.folder)
-        return bool(CACHE.search(name)) and self._opened.in_project(path) is not None
+        is_named_so = CACHE.search(name) and not _DOWNLOADED.search(name)
+        return bool(is_named_so and self._opened.in_project(path))
 
     def _holds_an_answer(self, path: Path) -> bool:
         content = b""

@@ -324,6 +324,9 @@ CACHED = """
     def looked_up(name, input, fresh):
         return open("faq.txt").read()
 
+    def from_hub(name, input, fresh):
+        return open("cache/models--a--b/labels.txt").read()
+
     def old(input):
         return {old}, input, "all is well")
 
@@ -334,6 +337,7 @@ CACHED = """
 
 def cached(project, old, new, fresh, *sides):
     project.write("faq.txt", "all is well")
+    project.write("cache/models--a--b/labels.txt", "all is well")
     project.write("bot.py", CACHED.format(old=old, new=new, fresh=fresh))
     targets = {side: {"type": "python", "function": f"bot.py:{side}"} for side in sides}
     rows, gate = questions(20, expected="all is well"), {"margin": 0.3}
@@ -364,7 +368,26 @@ def test_answers_from_the_other_versions_cache_do_not_ship(project, store):
         ("in_database('old-cache.db'", "in_database('new-cache.db'"),
         ("logged('log'", "logged('log'"),
         ("looked_up(''", "looked_up(''"),
+        ("from_hub(''", "from_hub(''"),
     ],
 )
 def test_the_same_answers_ship_if_no_cache_is_shared(project, old, new):
     project.ok("run", cached(project, old, new, "all is well", "old", "new"))
+
+
+@pytest.mark.parametrize("added", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_nor_do_answers_that_an_earlier_version_left_in_a_cache(project, added):
+    def run(fresh, cases, code):
+        store = "in_database('seen.db'"
+        project.write("bot.py", CACHED.format(old=store, new=store, fresh=fresh))
+        targets = recorded("out") | {"app": {"type": "python", "function": "bot.py:new"}}
+        rows = questions(cases, expected="well", out="well, in other words")
+        how = {"gate": {"margin": 0.3}, "settings": {"concurrency": 1, "seed": 1}}
+        return project.ok(
+            "run", project.suite(rows, targets, [{"type": "contains"}], **how), code=code
+        )
+
+    first = run("all is well", 30, code=0)
+    run("all is well", 30, code=0)  # its own answers
+    later = run("broken", 30 + added, code=6)
+    assert f"the answers of {first['runs'][1]['id']} word for word" in later["summary"]

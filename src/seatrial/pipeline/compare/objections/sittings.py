@@ -4,53 +4,81 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-import polars as pl
-
-from seatrial.core.run import MIXED, READ, READ_CACHE, SHARED, WROTE, Run
+from seatrial.core.run import MIXED, OWN, READ_CACHE, SHARED, TOPPED_UP, WROTE, Run
 from seatrial.core.util.text import counted, some
+from seatrial.core.workspace import Workspace
 from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.pipeline.compare.scores import Pair, among
 from seatrial.pipeline.trial import stored_suite
 from seatrial.store.results import RESULTS
+from seatrial.store.runs import list_runs
 
 LAST_SHARE = 0.1
 
 
 def mixed_versions(evidence: Evidence) -> Iterator[Objection]:
-    run, pair = evidence.candidate, evidence.pair
-    if pair and (caches := _caches_between(pair.baseline, run)) and _is_word_for_word(pair):
+    if why := next(_cached_answers(evidence), None):
         yield Objection(
-            f"{run.target} gave the baseline's answers word for word, and read them from "
-            f"{some(caches)}, so they may be another version's.",
+            why,
             "Turn the app's cache off, or give each version an empty one, and run it afresh.",
         )
     elif why := next(_signs(evidence), None):
         yield Objection(
             why,
             "Run the suite afresh. If you know that it answers as it did, keep these answers "
-            f"with: seatrial regrade {run.trial_id} --accept mixed_versions",
+            f"with: seatrial regrade {evidence.candidate.trial_id} --accept mixed_versions",
         )
 
 
-def _caches_between(baseline: Run, candidate: Run) -> list[str]:
-    """The files from which the candidate may have read the answers of another version."""
-    before, together = baseline.answer_files, baseline.trial_id == candidate.trial_id
-    return [
+def _cached_answers(evidence: Evidence) -> Iterator[str]:
+    """Another version can fill a cache as the baseline, or in any earlier trial."""
+    workspace, baseline, run = evidence.workspace, evidence.baseline, evidence.candidate
+    if baseline is None or not run.answer_files:
+        return
+    earlier = (
+        each
+        for each in list_runs(workspace, with_partial=True, suite=run.suite)
+        if each.trial_id != run.trial_id and each.started_at < run.started_at
+    )
+    for other in (baseline, *(each for each in earlier if _is_another_version(each, run))):
+        caches = _caches_between(other, run, is_baseline=other is baseline)
+        if caches and _is_word_for_word(workspace, other, run):
+            whose = "the baseline's answers" if other is baseline else f"the answers of {other.id}"
+            yield (
+                f"{run.target} gave {whose} word for word, and may have read them from "
+                f"{some(caches)}, so they may be another version's."
+            )
+
+
+def _is_another_version(earlier: Run, run: Run) -> bool:
+    """A file that only the earlier run opened counts: a cache can keep code from reading it."""
+    before, now = (each.prompt_files | each.files_read for each in (earlier, run))
+    is_edited = any(version not in {OWN, now.get(name)} for name, version in before.items())
+    return is_edited or earlier.target_fingerprint != run.target_fingerprint
+
+
+def _caches_between(other: Run, candidate: Run, *, is_baseline: bool) -> list[str]:
+    """The files from which the candidate may have read the answers of the other run."""
+    before, together = other.answer_files, other.trial_id == candidate.trial_id
+    names = {
         Path(path).name
         for path, how in candidate.answer_files.items()
-        if how == READ_CACHE
-        or (how == READ and before.get(path) in {WROTE, SHARED})
+        if (how == READ_CACHE and is_baseline)
+        or (how not in {WROTE, SHARED} and before.get(path) in {WROTE, SHARED, TOPPED_UP})
         or (how == SHARED and together and path in before)
-    ]
+    }
+    return sorted(names)
 
 
-def _is_word_for_word(pair: Pair) -> bool:
+def _is_word_for_word(workspace: Workspace, other: Run, candidate: Run) -> bool:
+    """On all the cases that they share, if those are half of the candidate's or more."""
     before, after = (
-        RESULTS.scan(pair.workspace, run_id=run.id).select("row_key", "repeat", "output")
-        for run in (pair.baseline, pair.candidate)
+        RESULTS.scan(workspace, run_id=run.id).select("row_key", "repeat", "output").collect()
+        for run in (other, candidate)
     )
     both = before.join(after, ["row_key", "repeat"])
-    return both.filter(pl.col("output") != pl.col("output_right")).head(1).collect().is_empty()
+    is_enough = 2 * both["row_key"].n_unique() >= after["row_key"].n_unique()
+    return is_enough and (both["output"] == both["output_right"]).all()
 
 
 def _signs(evidence: Evidence) -> Iterator[str]:
