@@ -42,7 +42,7 @@ _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re
 _PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
-CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.py$)")
+CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.(py|parquet|faiss|index)$)")
 _SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
 _BINARY = "parquet|arrow|feather|faiss|index|ann|usearch|duckdb|db|sqlite3?|h5|onnx|gguf|bin"
 _NATIVE_TABLES = re.compile(r"\b(polars|pyarrow|duckdb)\b")

@@ -248,6 +248,7 @@ def test_so_does_a_function_whose_service_breaks(project):
     ("name", "path"),
     [
         ("data/facts.parquet", 'pathlib.Path(__file__).parent / "data" / "facts.parquet"'),
+        pytest.param("cache/facts.parquet", '"cache/facts.parquet"', marks=pytest.mark.slow),
         pytest.param("facts.csv", '"facts.csv"', marks=pytest.mark.slow),
         pytest.param("facts.parquet", 'open("app.cfg").read()', marks=pytest.mark.slow),
         pytest.param("../facts.parquet", '"../facts.parquet"', marks=pytest.mark.slow),
