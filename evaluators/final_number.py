@@ -11,6 +11,7 @@ from seatrial.evaluators.language import is_english
 from seatrial.evaluators.quantity import (
     AT_LEAST,
     AT_MOST,
+    IN_WORDS,
     LONGEST_NUMBER,
     MAYBE,
     NEARBY,
@@ -139,8 +140,9 @@ def _final(text: str, question: str) -> Quantity | None:
     if mark := max(_marked(text), default=None, key=lambda each: each.place):
         return _in_the_end(mark, f"{question}\n{text[: mark.place]}")
     text = text[: -2 * NEARBY] + _ASIDE.sub(r"\1", text[-2 * NEARBY :])
-    if not (last := _LAST_DIGIT.match(text)):
-        return None
+    if not (last := _LAST_DIGIT.match(text)):  # in a sentence, "one" is seldom a count
+        word = _ANNOUNCED.split(text.lower())[-1].strip(" \n*.!")
+        return Quantity(word, IN_WORDS[word]) if word in IN_WORDS else None
     start = text.rfind("\n", 0, last.end()) + 1
     line, index = text[start:].partition("\n")[0], -1
     if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):

@@ -43,6 +43,7 @@ _DENIED_AFTER = re.compile(
     r"""[)*"']*(?:\?| ?[:=][ *"']*(?:no|false|none|null|0)(?! ?\w|\.\d)"""
     r"| ?[-,(—] ?(?:nein|non|não|нет|否|いいえ)\W*$"
     r"|(?::| is| was| can be)?(?: very| \w+ly)? (?:unlikely|improbable|absent|excluded|ruled out)\b"
+    r"| (?:check|screen|test|scan|filter)\w*:? (?:\w+ )?(?:passed|clear\w*|negative|ok)\b"
     r"| (?:free|(?:is |was )?(?:not|un\w+ed)|isn't|is wrong|is incorrect)\b)",
     re.IGNORECASE,
 )

@@ -96,7 +96,11 @@ _NEEDS_REWRITING = re.compile(r"[^ -)+-Z\]a-z\n]|  |sqrt|\d\$ |\+/")
 
 _UNITS = r"(?:[%°$]|[ ]?[a-zA-Z]+){0,2}"
 _VARIABLE = r"(?<![a-zA-Z'<])[abcknxyz](?![a-zA-Z])"
-_WORDS = "zero|one|two|three|four|five|six|seven|eight|nine|ten"
+_WORDS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
+    "|sixteen|seventeen|eighteen|nineteen|twenty"
+)
+IN_WORDS = {word: Fraction(value) for value, word in enumerate(_WORDS.split("|"))}
 _LARGER_UNIT = r"(?:h|hrs?|hours?|min(?:ute)?s?|days?|weeks?|years?|ft|feet|foot|lbs?|pounds?|kg)"
 MAYBE = "maybe|perhaps|possibly"
 _UP_TO = r"(?<!add[ ]|sum[ ]|ded[ ])(?<!adds[ ]|sums[ ]|omes[ ])(?<!round[ ])(?<!rounds[ ])up[ ]to"
@@ -125,7 +129,9 @@ _TIED_BEFORE = re.compile(
       | \bbetween(?:[ ].{{1,40}}[ ]and)? | \bnot | n't
       | \b(?i:{FOREIGN_NOT}|n(?:o|ão|on)[ ](?:es|son|é|são|è|sono)) | 不是
       | \b(?i:(?:mehr|weniger|m[aá]i?s|menos?|plus|moins|più)[ ](?:als|d[ei]|que)
-        |(?:бол|мен)(?:ее|ьше)(?:[ ]чем)?) | 超过 | [多少大小]于
+        |(?:бол|мен)(?:ее|ьше)(?:[ ]чем)?|(?:minde|höch|wenig)stens|bis[ ]zu|almeno|hasta|até
+        |(?:al|pelo|lo)[ ]menos|au[ ](?:moins|plus)|jusqu'à) | 超过 | [多少大小]于 | [至最][少多]
+      | (?:^|\n)[ *\#]*Step
       | \b(?i:rather[ ]than|instead[ ]of|whether(?:[ ][a-z']+){{1,4}})
       | \b(?:(?:root|power|half|third|quarter)[ ]of|twice|is[ ]-[ ]|(?:{_WORDS})[ ](?:or|to))
       | \d[ ]?(?:{_LARGER_UNIT}|{SCALE}|dollars?|euros?|['°])(?:[ ]and)?
@@ -142,6 +148,7 @@ _TIED_AFTER = re.compile(
     | [ ]and[ ](?:a|one|two|three)[ -](?:half|third|quarter)
     | {_UNITS},?[ ](?:\(?or|to|and|out[ ]of|plus|minus|times|[+*x])[ ](?:[a-z]+[ ])??[-$]*\d
     | \w{{0,3}}(?:(?:では|じゃ)(?:な|ありま)|以[上下])
+    | {_UNITS}[ ](?:is|was|would[ ]be|seems)[ ](?:(?:far[ ]|way[ ])?too[ ]|wrong\b|incorrect\b)
     | [ ]or[ ](?:{_WORDS})\b | ,[ ]-?[\d.]+(?:,|\.?$)
     | {_UNITS},?[ ]\(?(?:
         or[ ](?:more|less|fewer|higher|lower|greater|longer|above|below|over|under)\b

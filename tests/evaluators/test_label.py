@@ -105,6 +105,7 @@ FRAUD = rows({
         (TOPICS, "Fraud (or refund if she made it)", None),
         (TOPICS, "Label: Fraud attempt", "fraud"),
         (TOPICS, "Fraud unlikely", None),
+        (TOPICS, "Fraud check passed", None),
         (TOPICS, "Fraud analysis\n\nThe payment looks fine.", None),
         (TOPICS, "Fraud was not found in this payment.", None),
         (TOPICS, "Fraud nicht", None),

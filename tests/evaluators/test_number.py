@@ -13,6 +13,8 @@ from seatrial.evaluators.registry import EVALUATORS
 from support.project import recorded
 
 READ = {
+    "Three.": 3,
+    "The answer is **twelve**.": 12,
     r"\boxed{\frac{3}{4}}": "3/4",
     r"$\boxed{-\dfrac34}$": "-3/4",
     r"\boxed{2\frac{1}{2}}": "5/2",
@@ -115,7 +117,8 @@ NOT_ONE_NUMBER = [
     r"\boxed{\text{at least } 4}", "Answer: 4 or higher", "from 3 up to 4", "3–4", "3 until 4",
     "upwards of 4", "3~4", "3 +/- 4", "The answer is 4 (or 5 if you count the dog).",
     "I cannot tell whether it is 4.", "Use five instead of 4", "mehr als 4", "más de 4",
-    "moins de 4", "Больше 4", "超过4个", "4人以上",
+    "moins de 4", "Больше 4", "超过4个", "4人以上", "mindestens 4", "au moins 4", "至少4个",
+    "50 is too high; it's closer to forty", "We add them up.\n\n**Step 3:**",
 ]  # fmt: skip
 EGGS = (
     "Her ducks lay 16 eggs. She eats 3, bakes with 4 and sells the rest at $2. What does she make?"
