@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from seatrial.clients.calls import Caller
+from seatrial.clients.calls import Caller, untimed
 from seatrial.clients.llm.pricing import Row, row_cost, row_prices
 from seatrial.clients.llm.reply import Reply, parse_reply
 from seatrial.clients.reachability import ca_bundles, check_reachable, trusting
@@ -144,19 +144,28 @@ def _one_bundle(bundles: tuple[str, ...]) -> IO[bytes]:
 
 
 @asynccontextmanager
-async def _clients() -> AsyncIterator[None]:
+async def _clients(model: str) -> AsyncIterator[None]:
     if bundles := ca_bundles():
         litellm().ssl_verify = _one_bundle(bundles).name
+    with suppress(Exception):  # it sends nothing, and loads what the first call would wait for
+        _skip_its_log()
+        await litellm().acompletion(model, [{"role": "user", "content": "-"}], mock_response="-")
+        _ = litellm().encoding
     yield
     await litellm().close_litellm_async_clients()
     litellm().in_memory_llm_clients_cache.flush_cache()
 
 
-async def call(caller: Caller, function: str, body: dict[str, Any], access: dict[str, Any]) -> Any:
-    """One request through litellm's `acompletion` or `aembedding`."""
-    await caller.shared("litellm", _clients)
+def _skip_its_log() -> None:
     with suppress(AttributeError):  # a private switch: a sixth of a call goes on a log for nobody
         litellm()._internal_context.is_internal_call.set(True)
+
+
+async def call(caller: Caller, function: str, body: dict[str, Any], access: dict[str, Any]) -> Any:
+    """One request through litellm's `acompletion` or `aembedding`."""
+    with untimed():
+        await caller.shared("litellm", lambda: _clients(body["model"]))
+    _skip_its_log()
     try:
         return await getattr(litellm(), function)(
             **body, **access, max_retries=0, timeout=caller.settings.timeout
