@@ -147,9 +147,14 @@ class TestReader:
             value = written["value"] if is_code else self.loaded(written["value"])
             written = written | {"value": rendered(value, variables)}
         try:
-            return self.translated(written)
+            spec = self.translated(written)
         except NotCarried as why:
             return self._otherwise(written, why, source)
+        # promptfoo shows its other graders the filled prompt.
+        if spec["type"] == "judge" and not as_text(written["type"]).endswith("llm-rubric"):
+            shown = [self.column(name) for name, value in variables.items() if as_text(value)]
+            spec |= {} if shown in ([], ["input"]) else {"input_columns": shown}
+        return spec
 
     def column(self, variable: str) -> str:
         key = column_key(variable)

@@ -594,3 +594,14 @@ def test_code_is_given_a_tests_variables_and_nothing_else(project):
     tests = [test | {"assert": checks}, test | {"assert": checks[:1]}]
     convert(project, prompts=["{{lacking}}."], providers=["file://provider.py"], tests=tests)
     assert statuses(project) == ["pass", "pass"]
+
+
+def test_a_judge_in_a_file_of_tests_is_shown_the_question(project, serve):
+    judge = serve(lambda seen: grade("pass"))
+    project.write("t.csv", "country,note,answer,__expected\nPeru,,Lima,factuality:It is Lima\n")
+    targets = {"stored": {"type": "recorded", "output": "answer"}}
+    suite = project.suite([], targets, [], judge=judge.chat())
+    written = yaml.safe_load((project.folder / suite).read_text()) | {"cases": "t.csv"}
+    project.write(suite, yaml.safe_dump(written))
+    project.cli("run", suite)
+    assert "country: Peru" in json.dumps(judge.seen[0].body)

@@ -136,8 +136,6 @@ class ConfigReader(FileReader):
             spec = native(written, self.notes, self.left)
         if spec["type"] == "judge":
             spec |= grader_of(written.get("provider"), "text", self)
-            if plain != "llm-rubric":  # the others are shown the filled prompt
-                spec["input_columns"] = []
         if spec["type"] == "regex":
             spec |= {
                 "pattern": _PATTERN_PART.sub(_as_in_javascript, spec["pattern"]),
