@@ -181,6 +181,8 @@ WRITTEN = [
     (f"Thought: now my Final Answer:\n**Final Answer:** {ANSWER}", ANSWER, []),
     (f"Thought: it says\nAnswer: no\nFinal Answer: {ANSWER}\n```", ANSWER, []),
     ("Thought: I know it.\nFinal Answer: ```sh\nls\n```", "```sh\nls\n```", []),
+    (f"Thought: Do I need to use a tool? No\nAI: {ANSWER}", ANSWER, []),
+    ("Thought: done.\nFinal Answer: Do this.\nAction: call", "Do this.\nAction: call", []),
     ("Thought: I will look.\n**Action:** weather", None, None),
     ("Thought: I will look.\nAction: weather\nAction Input: Oslo", None, None),
     (SNIPPET, SNIPPET, []),

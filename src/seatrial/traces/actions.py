@@ -19,7 +19,7 @@ _CODE = re.compile(r"<code>(.*?)(?:</code>|\Z)|```py(?:thon)?\n(.*?)(?:\n```|\Z)
 _ACTION = re.compile(r"^(\*\*)?(Action|Function Name):", re.MULTILINE)
 # The last one, wherever it stands in its line.
 _FINAL = re.compile(r".*Final Answer(?::\*\*(?!\w)|\*\*:|:)(.*)", re.DOTALL)
-_ANSWER = re.compile(r"^Answer:(.*)", re.MULTILINE | re.DOTALL)
+_ANSWER = re.compile(r"^(?:Answer|AI):(.*)", re.MULTILINE | re.DOTALL)
 _ACTING: Message = {
     "role": "assistant",
     "finish_reason": "tool_calls",
@@ -32,7 +32,7 @@ def as_meant(reply: Message, system: str) -> Message:
     is_agents = text.startswith("Thought:") or _CODE_AGENT in system or _REACT.search(system)
     if reply.get("tool_calls") or not is_agents:
         return reply
-    if _ACTION.search(text):
+    if _ACTION.search(text.partition("Final Answer:")[0]):
         return _ACTING
     blocks = [tagged or fenced for tagged, fenced in _CODE.findall(text)]
     code = as_text(first(json_or_text(text), "code")) or "\n".join(blocks)
