@@ -1,12 +1,15 @@
 import asyncio
 import random
 import signal
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seatrial.clients.calls import STOP_POLL_S
+from seatrial.pipeline.liveness import cancel
 from seatrial.store.ledger.ledger import Ledger
 from support.processes import wait_until
 from support.project import questions
@@ -178,6 +181,18 @@ def test_a_background_run_is_followed_cancelled_and_resumed(project, gated):
 
     assert project.cli("resume", run_id, "--wait-timeout", 120, "--json").counts == (36, 4, 0)
     assert len(gated.seen) == 40
+
+
+def test_a_resume_waits_for_the_calls_of_a_cancelled_run_and_then_goes_on(project, gated):
+    suite = suite_for(project, gated, 10, concurrency=1)
+    trial_id = project.cli("run", suite, "--no-wait", "--json").json["id"]
+    wait_until(lambda: gated.seen)
+    cancel(project.workspace, trial_id)
+    time.sleep(2 * STOP_POLL_S)
+    answer = threading.Timer(2, setattr, [gated, "allowed", 99])
+    answer.start()
+    assert project.cli("resume", trial_id, "--json").counts == (9, 1, 0)
+    assert len(gated.seen) == 10
 
 
 def stop_of(project, trial_id):

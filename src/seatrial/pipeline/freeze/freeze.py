@@ -14,7 +14,7 @@ from seatrial.pipeline.caps import keep_caps, restore_caps
 from seatrial.pipeline.freeze.load import Loaded, load
 from seatrial.pipeline.freeze.new_trial import new_trial, retry_of
 from seatrial.pipeline.freeze.reuse import refuse_unfinished
-from seatrial.pipeline.liveness import expect, record_deaths
+from seatrial.pipeline.liveness import CANCELLED, expect, record_deaths
 from seatrial.pipeline.request import RunRequest
 from seatrial.pipeline.target_files import refuse_edited_prompts, refuse_new_versions
 from seatrial.pipeline.trial import Trial, load_trial
@@ -93,6 +93,10 @@ def _measured(request: RunRequest, loaded: Loaded) -> str:
 
 def resume(workspace: Workspace, trial_id: str, limits: RunRequest, *, to_the_end: bool) -> Trial:
     """With `to_the_end`, a trial that stopped early goes on to its last case."""
+    with Ledger(workspace) as ledger:
+        if to_the_end and ledger.entry(trial_id).stop == CANCELLED:
+            with ledger.lock(trial_id, FREEZE_WAIT_S):
+                pass  # its process may still be waiting for the calls in flight
     runs = list_runs(workspace, trial_id=trial_id)
     statuses = {run.status for run in runs}
     stopped_early = RunStatus.STOPPED_EARLY in statuses
