@@ -16,6 +16,8 @@ from seatrial.core.qualification import EvaluatorVersion
 BY_ASSISTANT = " (assistant)"
 # In place of a file's version: the code writes it, or has read two versions of it.
 OWN, MIXED = "own", "mixed"
+BRANCHS = "the branch's"  # likewise: a git baseline read it as edited, and not as in its commit
+CHECKOUTS = "commits"  # the workspace's folder for the files of git baselines
 # What the code did with a file that holds its answers.
 WROTE, SHARED, READ, READ_CACHE = "wrote", "read as it changed", "read", "read as a cache"
 TOPPED_UP = "read before it changed"

@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from seatrial.clients.user_code.worker.opened import DATABASE, WRITTEN, Opened, changed_at
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.result import Result, judge_models
-from seatrial.core.run import MIXED, OWN, Run
+from seatrial.core.run import BRANCHS, CHECKOUTS, MIXED, OWN, Run
 from seatrial.core.spec.base import as_typed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import printable, quoted, some
@@ -138,7 +138,9 @@ class FileLog:
             for name in set(re.findall(rf"(?<![\w./~-])[\w./~-]*\w\.(?:{suffixes})\b", text)):
                 places = (up / Path(name).expanduser() for up in (source.parent, self.folder))
                 exact = [path.resolve() for path in places if path.is_file()]
-                found.update(exact or self._by_name.get(Path(name).name, ()))
+                for path in exact or self._by_name.get(Path(name).name, []):
+                    if name[0] in "/~" or not self._commits_copy(path):
+                        found.add(path)
         return found
 
     @cached_property
@@ -155,7 +157,20 @@ class FileLog:
             return known
         if not known and changed_at(path) > self._since:  # since it was read, or for it to read
             return MIXED if 0 < stamp <= self._since else OWN
-        return version if known in {None, version := _version(path)} else MIXED
+        version, own = _version(path), self._commits_copy(path.resolve())
+        if own and _version(own) != version:
+            return BRANCHS
+        return version if known in {None, version} else MIXED
+
+    def _commits_copy(self, path: Path) -> Path | None:
+        """A git baseline's own version of a file of the working tree. Ignored ones are linked."""
+        if not (self._run.git and self._run.commit) or self._row != _ROWS["files_read"]:
+            return None
+        roots = (up for up in (self.folder, *self.folder.parents) if (up / ".git").exists())
+        if not ((root := next(roots, None)) and path.is_relative_to(root)):
+            return None
+        own = self._workspace.root / CHECKOUTS / self._run.commit / path.relative_to(root)
+        return own if own.is_file() and own.resolve() != path else None
 
     def keep(self, name: str, version: str) -> None:
         if self.known.get(name) != version:

@@ -181,6 +181,29 @@ def test_an_editable_install_does_not_give_the_baseline_todays_code(project):
 
 
 @pytest.mark.slow
+def test_a_baseline_that_reads_the_branchs_file_proves_nothing(project):
+    python_app(project)
+    project.write("wrong.txt", "0")
+    project.write("src/shop/limit.py", f"WRONG = int(open(r'{Path.cwd() / 'wrong.txt'}').read())")
+    branch_off()
+    project.ok(*AGAINST_MAIN)
+    project.write("wrong.txt", "30")
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_environment"]
+
+
+@pytest.mark.slow
+def test_a_baseline_is_kept_when_the_branch_edits_a_file_that_a_native_library_reads(project):
+    python_app(project)
+    project.write("data/wrong.csv", "n\n0\n")
+    read = "polars.read_csv(os.path.join('data', 'wrong.csv')).item()"
+    project.write("src/shop/limit.py", f"import os, polars\nWRONG = {read}")
+    branch_off()
+    project.ok(*AGAINST_MAIN)
+    project.write("data/wrong.csv", "n\n30\n")
+    assert project.ok(*AGAINST_MAIN, code=5)["runs"][0]["reused"] == 80
+
+
+@pytest.mark.slow
 def test_an_upgraded_library_needs_an_interpreter_for_the_baseline(project):
     python_app(project, python=environment(".venv", 2))
     project.write("src/shop/limit.py", "import library\nWRONG = 30 * (library.VERSION - 1)\n")

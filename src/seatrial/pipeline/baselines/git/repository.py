@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import BadInput, PrerequisiteFailed
+from seatrial.core.run import CHECKOUTS
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
 
-CHECKOUTS = "commits"
 UNUSED_FOR_S = 7 * 24 * 3600
 # A hook is given these, and they would point each command at the repository that ran it.
 _OF_A_HOOK = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from seatrial.core.outcome import Comparison, GateCheck, Verdict
-from seatrial.core.run import BaselineSuite
-from seatrial.core.util.text import quoted
+from seatrial.core.run import BRANCHS, BaselineSuite
+from seatrial.core.util.text import quoted, some
 from seatrial.pipeline.compare.evidence import Evidence, Objection
 from seatrial.store.runs import find_run
 from seatrial.suites.gate import PASS, Gate
@@ -85,7 +85,14 @@ def _is_a_drop(decision: Comparison | GateCheck) -> bool:
 
 def same_environment(evidence: Evidence) -> Iterator[Objection]:
     """What both sides of a git baseline share cannot show up as a difference between them."""
-    if evidence.baseline and (git := evidence.baseline.git) and git.shared:
+    if not ((baseline := evidence.baseline) and (git := baseline.git)):
+        return
+    if files := [name for name, version in baseline.files_read.items() if version == BRANCHS]:
+        yield Objection(
+            f"{baseline.target} read your branch's {some(files)}, not the commit's.",
+            "Have the code find its files by a relative path, or from its own `__file__`.",
+        )
+    elif git.shared:
         mend = "Run the old version by itself, and compare with that run."
         if git.shared.endswith("interpreter."):
             mend = "Give the baseline an environment of its own with --baseline-python PATH."
