@@ -14,8 +14,8 @@ from seatrial.tasks.support.notify import deliver
 
 
 @step
-def pin(outcome: Outcome) -> Outcome:
-    return nightly.pin_new_baselines(Workspace.current(), outcome)
+def pin(outcome: Outcome, renew: bool) -> Outcome:
+    return nightly.pin_new_baselines(Workspace.current(), outcome, renew)
 
 
 @step

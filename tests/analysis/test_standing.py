@@ -167,7 +167,7 @@ def test_renaming_a_target_does_not_lift_what_a_night_found(project):
     night("bot", 0)
     assert night("bot", 30) == (5, "dont_ship")
     assert night("helper", 30) == (6, "dont_ship")
-    assert night("helper", 30) == (0, "dont_ship")
+    assert night("helper", 30) == (6, "dont_ship")
     assert night("helper", 30, "--renew") == (6, None)
 
 

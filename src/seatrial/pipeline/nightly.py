@@ -22,6 +22,7 @@ from seatrial.pipeline.baselines.pin import (
     dont_ship,
     is_asked_for,
     objection,
+    worse_than_its_forerunners,
 )
 from seatrial.pipeline.baselines.recipients import Recipients, last_known, remember
 from seatrial.pipeline.baselines.rise import raise_baselines, rise_sentence, risen
@@ -77,15 +78,17 @@ def nightly_request(
     return request, repeats
 
 
-def pin_new_baselines(workspace: Workspace, outcome: Outcome) -> Outcome:
+def pin_new_baselines(workspace: Workspace, outcome: Outcome, renew: bool) -> Outcome:
     """Pins each run that had no baseline. Such a run has shown nothing yet, so it cannot Ship."""
     firsts = [run for run in candidates_of(outcome) if run.baseline_id is None]
     if not firsts:
         return outcome
     gate = stored_gate(workspace, firsts[0])
+    targets = [run.target for run in outcome.runs]
     objections = {
         run.id: objection(workspace, run)
         or (f"{run.target} does not pass its gate" if dont_ship(outcome, run, gate) else None)
+        or (None if renew else worse_than_its_forerunners(workspace, run, targets))
         for run in firsts
     }
     pins = save_pins(workspace, [run for run in firsts if not objections[run.id]], FIRST_GOOD_NIGHT)
@@ -160,7 +163,7 @@ class NightlySteps:
     """Prefect's tasks in a flow run, and plain functions with no server."""
 
     try_suite: Callable[[RunRequest], Outcome]
-    pin: Callable[[Outcome], Outcome]
+    pin: Callable[[Outcome, bool], Outcome]
     publish: Callable[[Outcome], Outcome]
     notify: Callable[[Recipients, Mapping[str, Any]], None]
 
@@ -174,7 +177,7 @@ def run_nightly(
             recipients = remember(workspace, reference, *read_schedule(workspace, reference))
             turn.enter_context(nightly_turn(workspace, recipients.suite))
             request, repeats = nightly_request(workspace, reference, renew=renew)
-            outcome = steps.pin(steps.try_suite(request))
+            outcome = steps.pin(steps.try_suite(request), renew)
             outcome = steps.publish(raise_baselines(workspace, outcome, repeats, steps.try_suite))
         except Exception as error:
             # Silence must not look like a pass. The cause may quote a case, so it is not sent.

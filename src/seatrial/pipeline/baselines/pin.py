@@ -1,7 +1,7 @@
 """Which runs may be pinned as a baseline, and which stored run each target is compared with."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -111,6 +111,17 @@ def _worse(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
         if found.verdict is Verdict.DONT_SHIP:
             return found.reason.removesuffix(".")
     return None
+
+
+def worse_than_its_forerunners(
+    workspace: Workspace, run: Run, targets: Collection[str]
+) -> str | None:
+    """A target that is renamed must not start from a lower standard."""
+    gone = [old for name, old in pinned_runs(workspace, run.suite).items() if name not in targets]
+    reasons = [_worse(workspace, run, old) for old in gone]
+    if not (reasons and all(reasons)):
+        return None
+    return f"{reasons[0]}, which it may replace. If that is meant: seatrial baseline pin {run.id}"
 
 
 def lowers_the_standard(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
