@@ -9,7 +9,7 @@ import polars as pl
 from seatrial.core.outcome import Verdict
 from seatrial.core.run import Run, RunStatus
 from seatrial.core.workspace import Workspace
-from seatrial.pipeline.nightly import FIRST_GOOD_NIGHT
+from seatrial.pipeline.nightly import FIRST_GOOD_NIGHT, RENEWAL
 from seatrial.stats.verdict import DEFAULT_MARGIN
 from seatrial.store.baselines import PINS
 from seatrial.store.table import in_order
@@ -41,8 +41,8 @@ class Doubts:
     ) -> None:
         self._runs, self._verdicts = {run.id: run for run in runs}, verdicts
         pins = in_order(PINS.scan(workspace), "pinned_at").collect()
-        by_a_night = pl.col("how") == FIRST_GOOD_NIGHT
-        is_unasked = by_a_night & pl.struct("suite", "target").is_first_distinct()  # no renewal
+        by_a_night = pl.col("how").is_in([FIRST_GOOD_NIGHT, RENEWAL])
+        is_unasked = pl.col("how").eq_missing(FIRST_GOOD_NIGHT)
         self._pinned = set(pins["run_id"])
         self._pinned_by_a_night = set(pins.filter(by_a_night)["run_id"])
         self._approved_at = dict(pins.filter(~is_unasked).select("run_id", "pinned_at").rows())

@@ -45,7 +45,7 @@ COULD_NOT_RUN = {
     "next_step": "Its flow run in Prefect, or the output of `seatrial nightly`, gives the cause.",
 }
 JUST_PINNED, NOT_PINNED = "baseline_pinned", "baseline_missing"
-FIRST_GOOD_NIGHT = "a first good night"
+FIRST_GOOD_NIGHT, RENEWAL = "a first good night", "a renewal"
 HEADLINES = {Verdict.SHIP: "Pass", Verdict.DONT_SHIP: "Regress"}
 
 
@@ -91,7 +91,8 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome, renew: bool) -> Ou
         or (None if renew else worse_than_its_forerunners(workspace, run, targets))
         for run in firsts
     }
-    pins = save_pins(workspace, [run for run in firsts if not objections[run.id]], FIRST_GOOD_NIGHT)
+    good = [run for run in firsts if not objections[run.id]]
+    pins = save_pins(workspace, good, RENEWAL if renew else FIRST_GOOD_NIGHT)
     checks = [_pinning(run, objections[run.id], [pin.target for pin in pins]) for run in firsts]
     checks += [check for check in outcome.checks if is_asked_for(check, gate)]
     outcome = replace(outcome, checks=tuple(checks))
