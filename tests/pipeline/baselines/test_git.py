@@ -1,4 +1,6 @@
+import os
 import shlex
+import time
 import venv
 from pathlib import Path
 
@@ -413,3 +415,23 @@ def test_a_branch_cannot_ship_by_editing_a_file_that_an_evaluator_opens(project,
     project.write("lax", "yes")
     chat.write("bad", CASES, checks)
     assert withheld(chat.run(code=6)[0]) == ["suite_changed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edited", "is_rebuilt", "code"),
+    [
+        ("faq.md", True, 6),
+        ("faq.md", False, 0),
+        ("src/shop/limit.py", True, 0),
+        ("README", True, 0),
+    ],
+)
+def test_an_index_that_the_branch_may_have_built_is_no_baseline(project, edited, is_rebuilt, code):
+    python_app(project, depends_on=["index.txt"])
+    index, _, _ = (project.write(name, "") for name in ("index.txt", "faq.md", "README"))
+    branch_off()
+    project.write(edited, "WRONG = -1\n")
+    if is_rebuilt:
+        os.utime(index, (later := time.time() + 5, later))
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)

@@ -26,6 +26,7 @@ from seatrial.pipeline.baselines.git.environment import (
     keeping_key,
     refuse_todays_code,
     run_by,
+    shared_build,
     shared_environment,
 )
 from seatrial.pipeline.request import RunRequest
@@ -107,7 +108,9 @@ def read_commit(
     for target in targets.values():
         refuse_todays_code(root, tree, target)
     pairs = [(own, targets[own], today.targets[name]) for name, own in baseline_of.items()]
-    shared = shared_environment(root, tree, commit, pairs)
+    builds = {own: shared_build(root, commit, linked, file, new) for own, _, new in pairs}
+    shared = {own: why for own, why in builds.items() if why}
+    shared |= shared_environment(root, tree, commit, pairs)
     version = [commit, sorted(files_fingerprint(str(path)) for path in linked)]
     keys = {
         baseline_of[n]: keeping_key([version, own], suite.targets[own])

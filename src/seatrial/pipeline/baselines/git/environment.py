@@ -17,7 +17,7 @@ from seatrial.clients.user_code.runtime import Runtime
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import some
-from seatrial.pipeline.baselines.git.repository import file_names
+from seatrial.pipeline.baselines.git.repository import edited_since, file_names, made_since
 from seatrial.targets.base import Target
 from seatrial.targets.command import SCRIPTS
 
@@ -37,6 +37,8 @@ _EDITABLE = (
     "n.startswith('__editable__') for p in getattr(m, 'MAPPING', {}).values()]; "
     "[print(p) for p in sys.path[1:] + found if not p.startswith((sys.prefix, sys.base_prefix))]"
 )
+_SETTINGS = re.compile(r"(?i)^\.|\.(env|pem|key)$|secret|credential")
+_BUILDS_NOTHING = re.compile(r"(?i)^(\.|tests?/|readme|changelog)|(^|/)test_[^/]*$")
 _NODE = {"node", "npm", "npx", "pnpm", "yarn", "bun", "tsx"}
 
 
@@ -101,6 +103,24 @@ def shared_environment(
         ):
             shared[name] = f"{some(locks)} changed, but both sides ran in one interpreter."
     return shared
+
+
+def shared_build(
+    root: Path, commit: str, linked: Sequence[Path], suite_file: Path, target: Target
+) -> str | None:
+    """An index that was built on the branch brings the branch's documents to both sides."""
+    if not (built := made_since(root, commit, (p for p in linked if not _SETTINGS.search(p.name)))):
+        return None
+    own = {suite_file, *_code(target)}
+    text = "".join(file.read_text("utf-8", "replace") for file in own)
+    unseen = [
+        name
+        for name in edited_since(root, commit)
+        if not (root / name in own or Path(name).name in text or _BUILDS_NOTHING.search(name))
+    ]
+    names = some([str(path.relative_to(root)) for path in built], 3)
+    why = f"{some(unseen, 3)} changed, but both sides read {names}, which may be built from that."
+    return why if unseen else None
 
 
 def keeping_key(version: object, target: Target) -> str | None:

@@ -167,5 +167,15 @@ def file_names(root: Path, commit: str) -> set[str]:
     return {*then, *_entries(root, "ls-files", "-zco", "--exclude-standard")}
 
 
+def edited_since(root: Path, commit: str) -> list[str]:
+    """The tracked files that differ from the commit's."""
+    return list(_entries(root, "diff", "-z", "--name-only", "--no-renames", commit, "--"))
+
+
+def made_since(root: Path, commit: str, paths: Iterable[Path]) -> list[Path]:
+    at = int(git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit))
+    return [path for path in paths if int(path.stat().st_mtime) > at]
+
+
 def _entries(folder: Path, *arguments: str) -> Iterator[str]:
     return filter(None, git(folder, *arguments).split("\0"))
