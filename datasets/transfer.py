@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, Text, as_list
-from seatrial.core.spec.marks import Positional
+from seatrial.core.spec.operation import Positional
 from seatrial.core.spec.yaml import SUFFIXES
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.text import quoted

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from seatrial.app.operations import library
 from seatrial.clients.llm.model import Model, Price
 from seatrial.core.settings import Limits
-from seatrial.core.spec.marks import Bare, Hidden, Positional
+from seatrial.core.spec.operation import Bare, Hidden, Positional
 from seatrial.core.spec.registry import Registry
 from seatrial.datasets.transfer import CaseReading
 from seatrial.evaluators.agent.match import Selecting

@@ -6,7 +6,7 @@ from seatrial.app.api.functions import ResumeOptions, RunOptions
 from seatrial.app.assistant.tools.runs import RunEval
 from seatrial.app.operations.run import Resume, RunSuite
 from seatrial.core.settings import Limits, Settings
-from seatrial.core.spec.marks import Hidden, Positional
+from seatrial.core.spec.operation import Hidden, Positional
 from seatrial.flows.compare import compare
 from seatrial.reports.export import Exports
 

@@ -8,7 +8,7 @@ from seatrial.app.registry import COMMANDS, GROUPS, operations_of
 from seatrial.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from seatrial.core.spec.marks import Operation
+    from seatrial.core.spec.operation import Operation
 
 EXIT_CODES = (
     "Exit codes: 0 Ship, 5 Don't ship, 6 Need more data,\n"
@@ -66,7 +66,11 @@ def _add_operations(parser: Parser, operations: "list[Operation[Any, Any, Any]]"
 
 
 def _add_fields(parser: Parser, operation: "Operation[Any, Any, Any]") -> None:
-    from seatrial.core.spec.marks import Bare, Hidden, Positional  # plain --help needs no pydantic
+    from seatrial.core.spec.operation import (  # plain --help needs no pydantic
+        Bare,
+        Hidden,
+        Positional,
+    )
 
     parser.description, parser.allow_abbrev = operation.summary, False
     parser.set_defaults(_operation=operation)

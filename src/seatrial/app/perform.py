@@ -7,7 +7,7 @@ from seatrial.app.launch import forgetting_server
 from seatrial.app.registry import COMMANDS, operations_of
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import validated
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.process import collecting_seldom
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from seatrial.core.spec.marks import Operation
+    from seatrial.core.spec.operation import Operation
     from seatrial.core.workspace import Workspace
 
 # heading in --help: {command: (module in app/operations with a list OPERATIONS, what it is for)}

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Hidden
+from seatrial.core.spec.operation import Hidden
 
 Concurrency = Annotated[int, Field(ge=1, le=1024)]
 Seconds = Annotated[float, Field(gt=0)]

@@ -18,7 +18,7 @@ from seatrial.core.result import Judgment
 from seatrial.core.run import Run, new_id
 from seatrial.core.settings import Limits
 from seatrial.core.spec.base import Names
-from seatrial.core.spec.marks import Positional
+from seatrial.core.spec.operation import Positional
 from seatrial.core.trace import Trace
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import as_text, quoted

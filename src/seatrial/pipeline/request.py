@@ -7,7 +7,7 @@ from pydantic import Field
 from seatrial.core.run import LATEST
 from seatrial.core.settings import Limits, Margin, Repeats
 from seatrial.core.spec.base import Names, Texts
-from seatrial.core.spec.marks import Bare, Hidden, Positional
+from seatrial.core.spec.operation import Bare, Hidden, Positional
 from seatrial.suites.gate import Accepted
 
 

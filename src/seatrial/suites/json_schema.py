@@ -7,7 +7,7 @@ from pydantic.json_schema import JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
 from seatrial.core.spec.base import UntitledSchema, as_list, as_plain, as_typed
-from seatrial.core.spec.marks import Hidden
+from seatrial.core.spec.operation import Hidden
 from seatrial.core.spec.registry import Registry
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from seatrial.app.perform import find_operation
 from seatrial.core.errors import BadInput
 from seatrial.core.mends import Interface
-from seatrial.core.spec.marks import Positional
+from seatrial.core.spec.operation import Positional
 from seatrial.pipeline.request import RunRequest
 
 FUNCTIONS = ("run", "resume", "wait", "compare")

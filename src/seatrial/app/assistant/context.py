@@ -10,7 +10,7 @@ from seatrial.app.assistant.budget import AssistantBudget
 from seatrial.app.assistant.permissions import Permissions
 from seatrial.app.perform import perform
 from seatrial.core.errors import BadInput
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.store.baselines import list_pins

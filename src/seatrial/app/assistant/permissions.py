@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from seatrial.core.errors import BadInput
 from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Names, Spec, as_list
-from seatrial.core.spec.marks import Positional
+from seatrial.core.spec.operation import Positional
 from seatrial.core.spec.templates import template
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.evaluators.registry import EVALUATORS

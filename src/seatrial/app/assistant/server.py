@@ -17,7 +17,7 @@ from seatrial.app.registry import assistant_operations
 from seatrial.clients.user_code.worker.callee import in_thread
 from seatrial.core.errors import BadInput, SeatrialError
 from seatrial.core.spec.base import validated
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.process import log
 from seatrial.core.util.text import did_you_mean, quoted, to_json
 from seatrial.store.damage import explaining_damage

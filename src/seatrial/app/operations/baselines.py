@@ -10,7 +10,7 @@ from rich.console import Console
 from seatrial.app.launch import MayUsePrefect, deliver, use_prefect
 from seatrial.core.outcome import Outcome
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import counted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import evaluate as local

@@ -10,7 +10,7 @@ from rich.console import Console
 from seatrial.app.launch import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Names, Spec, Text
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.trace import Passage
 from seatrial.core.util.text import did_you_mean, excerpt, quoted
 from seatrial.core.workspace import Workspace

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Spec, Texts
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.columns import observed_types

@@ -12,7 +12,7 @@ from rich.console import Console
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput, Problem
 from seatrial.core.spec.base import Spec, Texts
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace

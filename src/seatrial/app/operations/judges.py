@@ -11,7 +11,7 @@ from seatrial.app.launch import MayUsePrefect, use_prefect
 from seatrial.core.errors import BadInput
 from seatrial.core.qualification import Qualification, QualificationState
 from seatrial.core.spec.base import Names, Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import as_text, counted, excerpt
 from seatrial.core.workspace import Workspace
 from seatrial.judges import qualification

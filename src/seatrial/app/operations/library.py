@@ -9,7 +9,7 @@ from rich.console import Console
 
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.spec.yaml import MAX_BYTES, YamlFile
 from seatrial.core.util.files import replacing_text
 from seatrial.core.util.json import without

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from seatrial.app.launch import MayUsePrefect, deliver, use_prefect
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
 from seatrial.monitors import manage

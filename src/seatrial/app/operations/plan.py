@@ -8,7 +8,7 @@ from rich.console import Console
 from seatrial.core.cost import dollars
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Names, Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.freeze.advice import too_small
 from seatrial.pipeline.freeze.forecast import forecast

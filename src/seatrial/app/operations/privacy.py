@@ -14,7 +14,7 @@ from seatrial.app.launch import prefect_home, use_prefect
 from seatrial.core.errors import BadInput, PrerequisiteFailed
 from seatrial.core.served import served
 from seatrial.core.spec.base import Spec, Texts
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.text import counted, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.privacy.delete import Deletion, Erasure, delete_payloads

@@ -13,7 +13,7 @@ from rich.console import Console
 from seatrial.app.registry import COMMANDS, all_operations, operations_of
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Spec, Texts
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.reports.terminal.console import line, table

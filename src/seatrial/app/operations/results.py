@@ -18,7 +18,7 @@ from seatrial.core.qualification import Qualification
 from seatrial.core.run import BY_ASSISTANT, LATEST
 from seatrial.core.settings import Margin
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Hidden, Operation, Positional
+from seatrial.core.spec.operation import Hidden, Operation, Positional
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.monitors.spec import MonitorStatus

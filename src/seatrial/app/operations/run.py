@@ -12,7 +12,7 @@ from seatrial.core.errors import BadInput, SeatrialError
 from seatrial.core.outcome import Outcome
 from seatrial.core.run import RunStatus
 from seatrial.core.settings import Limits
-from seatrial.core.spec.marks import Hidden, Operation, Positional
+from seatrial.core.spec.operation import Hidden, Operation, Positional
 from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import evaluate as local

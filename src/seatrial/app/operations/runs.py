@@ -18,7 +18,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.result import Status
 from seatrial.core.run import Run
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import excerpt, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline import liveness

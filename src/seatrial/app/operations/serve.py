@@ -22,7 +22,7 @@ from seatrial.clients.streams import say_unredacted
 from seatrial.core.errors import BadInput
 from seatrial.core.served import Served, claim_serving
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.process import require_posix
 from seatrial.core.util.redaction import remember, remember_environment
 from seatrial.core.util.text import printable

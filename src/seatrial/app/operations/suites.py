@@ -11,7 +11,7 @@ from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.outcome import Outcome
 from seatrial.core.spec.base import Json, Names, Spec
-from seatrial.core.spec.marks import Operation, Positional
+from seatrial.core.spec.operation import Operation, Positional
 from seatrial.core.util.text import counted, did_you_mean, quoted
 from seatrial.core.workspace import Workspace
 from seatrial.datasets.diff import Pushed

@@ -25,7 +25,7 @@ from seatrial.clients.user_code.workers import WorkerCode
 from seatrial.core.case import Case
 from seatrial.core.errors import BadInput
 from seatrial.core.spec.base import Text
-from seatrial.core.spec.marks import Hidden
+from seatrial.core.spec.operation import Hidden
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean
 

@@ -23,7 +23,7 @@ from seatrial.app.assistant.tools.suites import CreateSuite, create_eval_suite
 from seatrial.core.case import FILES, Case, column_key
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.spec.base import Json, Spec, Text
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import did_you_mean, quoted, some
 from seatrial.datasets.edit import excerpt, push_dataset

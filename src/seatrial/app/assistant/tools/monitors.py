@@ -6,7 +6,7 @@ from pydantic import Field
 
 from seatrial.app.assistant.context import AssistantContext, AssistantOperation
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.monitors.spec import MonitorStatus
 
 

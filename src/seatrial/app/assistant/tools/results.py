@@ -15,7 +15,7 @@ from seatrial.core.outcome import Outcome
 from seatrial.core.result import Result, Status, flattened
 from seatrial.core.run import BY_ASSISTANT, Run
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.trace import distinct_documents
 from seatrial.core.util.text import did_you_mean, quoted, to_json
 from seatrial.core.workspace import Workspace

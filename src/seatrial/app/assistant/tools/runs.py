@@ -12,7 +12,7 @@ from seatrial.clients.llm.model import Model
 from seatrial.core.errors import BadInput
 from seatrial.core.settings import Calls, Dollars
 from seatrial.core.spec.base import Spec
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.datasets.revisions import latest_revision
 from seatrial.pipeline.baselines.pin import PINNED

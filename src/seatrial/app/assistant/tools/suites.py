@@ -17,7 +17,7 @@ from seatrial.clients.llm.model import ACCESS_KEYS
 from seatrial.core.errors import BadInput, Conflict
 from seatrial.core.run import BY_ASSISTANT, Run, RunStatus
 from seatrial.core.spec.base import Spec, as_plain
-from seatrial.core.spec.marks import Operation
+from seatrial.core.spec.operation import Operation
 from seatrial.core.spec.yaml import YamlFile
 from seatrial.core.util.json import without
 from seatrial.core.util.text import did_you_mean, quoted
