@@ -68,7 +68,7 @@ ROWS = {
     "controls": "time that a judge was tried on controls",
     "pairwise": "pairwise comparison of two runs or columns",
     "sheets": "sheet that was drawn for labelling",
-    "labels": "import of a sheet's labels",
+    "labels": "import of labels, or label given by itself",
     "monitors": "push, pause or resume of a monitor",
     "deliveries": "alert and channel that has had it",
     "failed_nights": "night that could not run",
