@@ -435,3 +435,48 @@ def test_an_index_that_the_branch_may_have_built_is_no_baseline(project, edited,
     if is_rebuilt:
         os.utime(index, (later := time.time() + 5, later))
     assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edited", "is_rebuilt", "code"),
+    [
+        ("build.py", True, 6),  # which the app names in a message
+        ("build.py", False, 6),
+        ("src/shop/limit.py", True, 6),  # which the app imports too
+        ("src/shop/limit.py", False, 0),
+        ("src/shop/bot.py", True, 0),
+        ("prompt.md", True, 0),
+    ],
+)
+def test_what_the_builder_of_an_index_reads_may_have_changed_it(project, edited, is_rebuilt, code):
+    python_app(project, BOT + "    # prompt.md; run build.py first\n", depends_on=["index.txt"])
+    project.write("build.py", "from shop.limit import WRONG\nopen('index.txt', 'w')\n")
+    index, _ = (project.write(name, "") for name in ("index.txt", "prompt.md"))
+    branch_off()
+    Path(edited).write_text(Path(edited).read_text() + "# edited\n")
+    if is_rebuilt:
+        os.utime(index, (later := time.time() + 5, later))
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("built_at", "code"), [(500, 0), (1500, 6)])
+def test_a_rebase_does_not_make_the_branchs_index_an_old_one(project, monkeypatch, built_at, code):
+    def at(second):
+        for who in ("AUTHOR", "COMMITTER"):
+            monkeypatch.setenv(f"GIT_{who}_DATE", f"{1_700_000_000 + second} +0000")
+
+    python_app(project, depends_on=["index.txt"])
+    os.utime(project.write("index.txt", ""), (1_700_000_000 + built_at,) * 2)
+    at(1000)
+    branch_off()
+    project.write("faq.md", "Worse")
+    at(2000)
+    commit()
+    git("checkout", "main")
+    project.write("other.md", "")
+    at(3000)
+    commit()
+    git("rebase", "main", "edit")
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)

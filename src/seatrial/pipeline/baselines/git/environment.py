@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from seatrial.clients.user_code.runtime import Runtime
 from seatrial.core.errors import PrerequisiteFailed
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import some
-from seatrial.pipeline.baselines.git.repository import edited_since, file_names, made_since
+from seatrial.pipeline.baselines.git.repository import edited_since, file_names, is_made_since
 from seatrial.targets.base import Target
 from seatrial.targets.command import SCRIPTS
 
@@ -39,6 +39,10 @@ _EDITABLE = (
 )
 _SETTINGS = re.compile(r"(?i)^\.|\.(env|pem|key)$|secret|credential")
 _BUILDS_NOTHING = re.compile(r"(?i)^(\.|tests?/|readme|changelog)|(^|/)test_[^/]*$")
+_STORES = re.compile(
+    r"\.(write_\w+|writeFile\w*|save\w*|dump|persist|upsert|to_parquet|(from|add)_(documents|texts))\("
+    r"""|open\(.*["']wb?["']|\.add\(\s*(ids|documents|embeddings)=|INSERT INTO"""
+)
 _NODE = {"node", "npm", "npx", "pnpm", "yarn", "bun", "tsx"}
 
 
@@ -109,18 +113,42 @@ def shared_build(
     root: Path, commit: str, linked: Sequence[Path], suite_file: Path, target: Target
 ) -> str | None:
     """An index that was built on the branch brings the branch's documents to both sides."""
-    if not (built := made_since(root, commit, (p for p in linked if not _SETTINGS.search(p.name)))):
+    if not (built := [path for path in linked if not _SETTINGS.search(path.name)]):
         return None
-    own = {suite_file, *_code(target)}
-    text = "".join(file.read_text("utf-8", "replace") for file in own)
-    unseen = [
-        name
-        for name in edited_since(root, commit)
-        if not (root / name in own or Path(name).name in text or _BUILDS_NOTHING.search(name))
-    ]
+    is_new = is_made_since(root, commit, built)
+    code, builders = set(_code(target)), set(_builders(root, commit, built))
+    suite_text, code_text, builders_text = map(_text, ([suite_file], code, builders))
+
+    def may_build(name: str) -> bool:
+        file = root / name
+        is_input = file in builders or file.name in builders_text
+        # Code that names a script, as in "run ingest.py first", does not read it.
+        is_named = file.name in suite_text + code_text * (file.suffix not in SCRIPTS)
+        if file == suite_file or file in code or is_named:
+            return is_new and is_input and "prompt" not in name.lower()
+        return is_new or is_input  # an index that was not built again leaves the edit untested
+
+    edited = (name for name in edited_since(root, commit) if not _BUILDS_NOTHING.search(name))
+    unseen = list(filter(may_build, edited))
     names = some([str(path.relative_to(root)) for path in built], 3)
     why = f"{some(unseen, 3)} changed, but both sides read {names}, which may be built from that."
     return why if unseen else None
+
+
+def _builders(root: Path, commit: str, built: Sequence[Path]) -> Iterator[Path]:
+    """The scripts that seem to write one of these files, with what they import."""
+    parts = {part for path in built for part in path.relative_to(root).parts}
+    for name in file_names(root, commit):
+        file = root / name
+        is_script = file.suffix in SCRIPTS and file.is_file() and not _BUILDS_NOTHING.search(name)
+        if is_script and _STORES.search(_text([file])):
+            sources = sources_of(file, (), (root, root / "src"))
+            if parts.intersection(re.findall(r"[\w.-]+", _text(sources))):
+                yield from sources
+
+
+def _text(files: Iterable[Path]) -> str:
+    return "\n".join(file.read_text("utf-8", "replace") for file in files)
 
 
 def keeping_key(version: object, target: Target) -> str | None:

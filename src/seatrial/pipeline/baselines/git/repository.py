@@ -172,9 +172,13 @@ def edited_since(root: Path, commit: str) -> list[str]:
     return list(_entries(root, "diff", "-z", "--name-only", "--no-renames", commit, "--"))
 
 
-def made_since(root: Path, commit: str, paths: Iterable[Path]) -> list[Path]:
-    at = int(git(root, "show", "--no-patch", "--no-show-signature", "--format=%ct", commit))
-    return [path for path in paths if int(path.stat().st_mtime) > at]
+def is_made_since(root: Path, commit: str, paths: Iterable[Path]) -> bool:
+    """Whether any is newer than the commit where the branch began, before any rebase or merge."""
+    log = ("log", "--no-show-signature", "--first-parent")
+    authored = sorted(git(root, *log, "--format=%at", f"{commit}..HEAD", "--").split(), key=int)
+    before = [f"--before=@{first}" for first in authored[:1]]
+    began = int(git(root, *log, "-1", "--format=%ct", *before, commit, "--").strip() or 0)
+    return any(int(path.stat().st_mtime) > began for path in paths)
 
 
 def _entries(folder: Path, *arguments: str) -> Iterator[str]:
