@@ -234,6 +234,14 @@ def test_delays_are_honoured(project, hosted, busy):
     assert hosted.seen[1].at - hosted.seen[0].at >= 0.6
 
 
+def test_anthropics_overload_keeps_its_status(project, serve, monkeypatch):
+    busy = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    point_providers_at(serve(lambda seen: sent((529, busy, {}))), monkeypatch)
+    target = {"m": {"type": "chat", "model": "anthropic/claude-haiku-4-5"}}
+    project.suite(questions(1), target, LIMA, settings={"retries": 0})
+    assert project.ok("run", "suite.yaml", code=6)["runs"][0]["error_causes"] == {"HTTP 529": 1}
+
+
 def test_a_cost_after_a_timeout_is_a_lower_bound(project, hosted):
     async def reply(seen):
         await asyncio.sleep(0 if hosted.seen[1:] else 60)

@@ -171,12 +171,14 @@ async def call(caller: Caller, function: str, body: dict[str, Any], access: dict
             **body, **access, max_retries=0, timeout=caller.settings.timeout
         )
     except Exception as error:  # litellm's errors have no common base
-        status = getattr(error, "status_code", None)
+        status, sent = getattr(error, "status_code", None), _body_of(error)
+        if status == 500 and "overloaded_error" in sent:  # litellm renumbers Anthropic's 529
+            status = 529
         raise ErrorReply(
             f"HTTP {status}: " * bool(status) + excerpt(redact(str(error)), 400),
             status,
             getattr(error, "litellm_response_headers", None) or {},
-            _body_of(error),
+            sent,
         ) from None
 
 
