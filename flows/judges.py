@@ -28,7 +28,7 @@ def calibrate(
     reference: str,
     label: str = "label",
     output: str = "output",
-    labels_by: Literal["as recorded", "human", "model"] = "as recorded",
+    label_source: Literal["as recorded", "human", "model"] = "as recorded",
     max_cost: Dollars = 0,
     max_calls: Calls = 0,
 ) -> State[Any]:
@@ -39,7 +39,7 @@ def calibrate(
         reference: A dataset of labelled answers, as NAME or NAME@REVISION.
         label: Its column of labels: pass or fail.
         output: Its column of answers.
-        labels_by: Who gave the labels.
+        label_source: Who gave the labels: people, a model, or whoever the dataset records.
         max_cost: A hard cap in US dollars. 0 is no cap.
         max_calls: A hard cap on calls. 0 is no cap.
     """
@@ -51,7 +51,7 @@ def calibrate(
             reference=reference.strip(),
             label=label.strip(),
             output=output.strip(),
-            label_source=None if labels_by == "as recorded" else labels_by,
+            label_source=None if label_source == "as recorded" else label_source,
             max_cost=max_cost or None,
             max_calls=max_calls or None,
         )
