@@ -51,6 +51,15 @@ _CLAUSE_END = re.compile(
     r'[.;!?](?: |$)|\n|, ?"|,? (?:because|since|as|which|not|but(?= it(?:.s| is| should)))\b'
     rf"| \((?=\w)(?!or [^()]{{0,{NEARBY}}}\b(?:if|depending|{MAYBE})\b|or (?:{MAYBE}))"
 )
+# Where the answer was found: "(see section 5)", "Source: doc 3", or a list under "Sources".
+_CITED = re.compile(
+    r"""(?<=\S)[ ]?[(\[] (?:sources?:|see[ ]|(?:source|doc|document|section|page|p\.|order)[ \#]+\d)
+        [^()\[\]\n]{0,80} [)\]]
+    | (?:(?<=\n)|(?<=\.[ ])) [ \#*]{0,8} (?:sources?|references|citations?) \**
+        (?: :(?![ *]*\d+\.?$)(?:[^.\n]|\.(?=\S))*\.? | $ )
+        (?: \n+[ ]?(?:[-*•]|\d+[.)]|\[\d+\])[ ].* )*""",
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
 # Closing remarks whose numbers are not the answer. The group is what stands before them.
 _ASIDE = re.compile(
     r"(\d[%*]*(?: [a-z]+)?[.*]*)(?:"
@@ -128,7 +137,7 @@ def answer_in(text: str, question: str = "") -> Quantity | None:
     """The quantity that the text marks as its answer, or else its last."""
     if text.isdecimal() and len(text) < LONGEST_NUMBER:
         return Quantity(text, Fraction(int(text)))
-    text = _CHANGE.sub(r"\1, and is ", plain(text))
+    text = _CHANGE.sub(r"\1, and is ", _CITED.sub("", plain(text)))
     found = _final(text, question)
     last = _LAST_DIGIT.match(text)
     if found and last and (thought := _UNSETTLED.search(text, last.end())):

@@ -41,7 +41,7 @@ class Number(TextCheck):
     )
     tolerance: float = Field(0.0, ge=0, description="The largest difference that still passes.")
 
-    revision: ClassVar[int] = 4
+    revision: ClassVar[int] = 5
 
     @property
     def reads_expected(self) -> bool:
