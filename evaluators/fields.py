@@ -45,6 +45,7 @@ class Fields(TextCheck):
     ordered: bool = Field(False, description="Whether the order of a list matters.")
     case_sensitive: bool = Field(True, description="Whether letter case matters in values.")
 
+    revision: ClassVar[int] = 1  # not that of TextCheck, which would outdate stored grades
     reads_expected: ClassVar[bool] = True
 
     def extracts_as_written(self, case: Case) -> bool:

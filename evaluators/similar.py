@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import regex
 from pydantic import Field, model_validator
@@ -87,6 +87,8 @@ class Similar(TextCheck):
         description="The least score that passes: by default 0.5, or 0.8 for edit and embedding.",
     )
     embedding: EmbeddingKey = DEFAULT_EMBEDDING
+
+    revision: ClassVar[int] = 1  # not that of TextCheck, which would outdate stored grades
 
     @model_validator(mode="after")
     def _embedding_is_used(self) -> Self:
