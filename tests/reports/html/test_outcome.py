@@ -150,7 +150,8 @@ def test_the_dashboard_puts_trouble_first_and_links_each_verdict(project, browse
     tab = Tab(browser, project.cli("dashboard", "--json").json["report"])
     assert tab.page.locator(".title").all_text_contents() == ["shaky Don't ship", "<b>steady Ship"]
     trend = tab.page.locator(".standing").first.locator("circle")
-    assert [title.split(" at ")[1] for title in trend.all_text_contents()] == ["100%", "70.0%"]
+    rates = [title.rpartition(", ")[2] for title in trend.all_text_contents()]
+    assert rates == ["old at 100%", "old at 100%", "new at 100%", "new at 70.0%"]
     trend.last.click()
     expect(tab.page.locator("h1")).to_contain_text("new is 30.0 points worse")
     assert tab.errors == []
