@@ -13,7 +13,7 @@ from seatrial.core.spec.patterns import last_match_as_read
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.evaluators.final_number import answer_in
-from seatrial.evaluators.quantity import Quantity, whole_number, without_limits
+from seatrial.evaluators.quantity import Quantity, has_another_unit, whole_number, without_limits
 from seatrial.evaluators.text import TextCheck
 
 
@@ -49,7 +49,7 @@ class Number(TextCheck):
 
     def problem_with(self, case: Case) -> str | None:
         wanted = self._wanted(self.in_focus(case))
-        if not wanted or any(one.value is None for one in wanted):
+        if not wanted or any(one.value is None for one in wanted.values()):
             return f"expected is {quoted(case.expected)}, which is not a number such as 1,234.5."
         return None
 
@@ -65,22 +65,26 @@ class Number(TextCheck):
         if got.value is None:
             got = answer_in(without_limits(text, question), question) or got
         wanted = self._wanted(case)
-        if got.value is not None and any(self._is_near(got.value, one.value) for one in wanted):
+        near = [given for given, one in wanted.items() if self._is_near(got.value, one.value)]
+        if any(not has_another_unit(text, got, given, wanted[given]) for given in near):
             return self.passed()
+        if near:
+            return self.failed(f"expected {near[0]}, got {excerpt(got.written)} of another unit")
         shown = excerpt(got.written)
         if got.value is None:
             shown = f'"{shown}", which is not one number'
-        return self.failed(f"expected {' or '.join(one.written for one in wanted)}, got {shown}")
+        either = " or ".join(one.written for one in wanted.values())
+        return self.failed(f"expected {either}, got {shown}")
 
-    def _is_near(self, got: Fraction, wanted: Fraction | None) -> bool:
-        if wanted is None or not self.tolerance:
-            return got == wanted
+    def _is_near(self, got: Fraction | None, wanted: Fraction | None) -> bool:
+        if got is None or wanted is None or not self.tolerance:
+            return got is not None and got == wanted
         return abs(got - wanted) <= self._tolerance
 
     @cached_property
     def _tolerance(self) -> Fraction:
         return Fraction(repr(self.tolerance))
 
-    def _wanted(self, case: Case) -> list[Quantity]:
+    def _wanted(self, case: Case) -> dict[str, Quantity]:
         given: list[Any] = case.references if self.value is None else [self.value]
-        return [_reference(as_text(one), self.extract) for one in given]
+        return {text: _reference(text, self.extract) for text in map(as_text, given)}

@@ -102,6 +102,16 @@ _WORDS = (
 )
 IN_WORDS = {word: Fraction(value) for value, word in enumerate(_WORDS.split("|"))}
 _LARGER_UNIT = r"(?:h|hrs?|hours?|min(?:ute)?s?|days?|weeks?|years?|ft|feet|foot|lbs?|pounds?|kg)"
+_MEASURES = (  # each with its spellings
+    "ms|milliseconds?, s|secs?|seconds?, mins?|minutes?, h|hrs?|hours?, days?, weeks?, months?, "
+    "years?, mm|millimet(?:er|re)s?, cm|centimet(?:er|re)s?, m|met(?:er|re)s?, "
+    "km|kilomet(?:er|re)s?|kph, inch(?:es)?, ft|f(?:oo|ee)t, yards?, mi|miles?|mph, "
+    "mcg|[µμ]g|micrograms?, mg|milligrams?, g|grams?, kg|kilos?|kilograms?, oz|ounces?, "
+    "lbs?|pounds?, ml|millilit(?:er|re)s?, l|lit(?:er|re)s?, gallons?, kb|kilobytes?, "
+    "mb|megabytes?, gb|gigabytes?, tb|terabytes?, (?:° ?|degrees )?(?:c|celsius), "
+    "(?:° ?|degrees )?(?:f|fahrenheit), dollars?|usd, cents?, euros?|eur"
+)
+_MEASURE = re.compile(rf"[ $}}-]*(?:({_MEASURES.replace(', ', ')|(')}))\b", re.IGNORECASE)
 MAYBE = "maybe|perhaps|possibly"
 _UP_TO = r"(?<!add[ ]|sum[ ]|ded[ ])(?<!adds[ ]|sums[ ]|omes[ ])(?<!round[ ])(?<!rounds[ ])up[ ]to"
 AT_LEAST = r"at[ ]least|a[ ]minimum[ ]of|no[ ](?:less|fewer)[ ]than|or[ ](?:more|higher|above)"
@@ -175,6 +185,17 @@ def whole_number(text: str) -> Fraction | None:
     text = notation(plain(text)).strip(" \n$+").rstrip(" .%€£¥")
     found = QUANTITY.fullmatch(text)
     return value_of(found) if found else None
+
+
+def has_another_unit(text: str, got: Quantity, reference: str, wanted: Quantity) -> bool:
+    """Whether the reference is only a number and its unit, and the text gives it another."""
+    unit = _MEASURE.fullmatch(notation(plain(reference)).removeprefix(wanted.written).rstrip(" ."))
+    if not unit:
+        return False
+    text = notation(text)
+    numbers = (each for each in QUANTITY.finditer(text) if value_of(each) == got.value)
+    said = {found.lastindex for each in numbers if (found := _MEASURE.match(text, each.end()))}
+    return bool(said) and unit.lastindex not in said
 
 
 def without_limits(text: str, question: str) -> str:

@@ -383,3 +383,23 @@ def test_a_reference_that_is_not_one_number_is_refused(project):
 )
 def test_closing_working_and_a_change_leave_one_value(answer, value):
     assert answer_in(answer).value == value
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "passes"),
+    [
+        ("It is 5 miles.", "5 km", False),
+        (r"\boxed{5\text{ mg}}", "5 g", False),
+        ("Answer: 1,500 minutes", "1500 hours", False),
+        ("It is **20 °F**", "20°C", False),
+        ("It is 5 kilometres.", "5km", True),
+        ("At 5 minutes each, it is 5 hours", "5 h", True),
+        ("It is 5.", "5 km", True),
+        ("It is 5 miles.", "5", True),
+        ("It is 5 miles.", ["5 km", "5 mi"], True),
+    ],
+)
+def test_the_right_number_of_another_unit_fails(answer, expected, passes):
+    case = Case("k", "q", expected)
+    judgment = EVALUATORS.parse({"type": "number"}).grade(case, Trace(output=answer))
+    assert (judgment.status == "pass") is passes
