@@ -13,7 +13,7 @@ from seatrial.evaluators.base import Check
 
 
 class Latency(Check):
-    """Passes when the answer took at most `max` seconds, not counting waits and retries."""
+    """Passes when the answer took at most `max` seconds. Your own service's failed tries count."""
 
     type: Literal["latency"]
     max: float = Field(gt=0, description="In seconds.")
