@@ -39,7 +39,7 @@ MOST_IN_A_FOLDER, BYTES_READ = 500, 2**26
 # The `repeat` under which the ledger keeps each field of a run.
 _ROWS = {"files_read": -1, "graders_read": -2, "answer_files": -3}
 _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re.IGNORECASE)
-_PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
+PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
 CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.(py|parquet|faiss|index)$)")
@@ -67,7 +67,7 @@ def prompt_files(target: Target, folder: Path, case_file: str | None) -> dict[st
         for root in dict.fromkeys(roots)
         for path in _files_in(root)
         if _TEXT.search(path.name)
-        and (path.name in code or _PROMPT.search(os.path.relpath(path, root)))
+        and (path.name in code or PROMPT.search(os.path.relpath(path, root)))
     )
     likely.pop((folder / (case_file or "")).resolve(), None)
     kept = islice((path for path in likely if not is_suite_file(path)), MOST_FILES)
@@ -115,7 +115,7 @@ class FileLog:
             self._databases[path] = name
         elif name not in self.known and name != (top := _top(name)):
             self._in_folder[top] += 1
-            if self._in_folder[top] > MOST_IN_A_FOLDER and not _PROMPT.search(name):
+            if self._in_folder[top] > MOST_IN_A_FOLDER and not PROMPT.search(name):
                 name = top
         if stamp == WRITTEN:
             self.keep(name, OWN)
@@ -193,8 +193,9 @@ class FileLog:
         if not (inside or anywhere) or path.is_relative_to(self._workspace.root):
             return None
         below = (inside or path).as_posix()
-        is_key = _KEY.search(below) and not _PROMPT.search(below)
-        if is_key or CACHE.search(below) or path.is_dir():
+        is_key = _KEY.search(below) and not PROMPT.search(below)
+        is_prose = _TEXT.search(below) and path.suffix != ".json"
+        if is_key or (CACHE.search(below) and not is_prose) or path.is_dir():
             return None
         return printable(os.path.relpath(path, self.folder) if inside else below)
 

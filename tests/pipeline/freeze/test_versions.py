@@ -192,6 +192,14 @@ def test_a_resume_outlasts_a_cache_and_sees_past_many_files(project, monkeypatch
     assert project.cli("resume", run, "--accept", "unreliable").code == 2
 
 
+def test_a_prompt_counts_though_it_is_named_like_a_cache(project):
+    project.write("cache_prompt.txt", "ok")
+    code = "def answer(input): return open('cache_prompt.txt').read()"
+    run = project.ok("run", app(project, code), "--max-calls", 1, code=6)["id"]
+    project.write("cache_prompt.txt", "spoilt")
+    assert project.cli("resume", run, "--max-calls", 9).code == 4
+
+
 LISTED = """
     def grade(output, language="en"):
         with open("grades.log", "a") as log:
@@ -374,6 +382,13 @@ def test_answers_from_the_other_versions_cache_do_not_ship(project, store):
 )
 def test_the_same_answers_ship_if_no_cache_is_shared(project, old, new):
     project.ok("run", cached(project, old, new, "all is well", "old", "new"))
+
+
+def test_a_lone_target_does_not_ship_on_an_earlier_versions_cache(project):
+    store = "in_database('seen.db'"
+    project.ok("run", cached(project, store, store, "all is well", "new"))
+    later = project.ok("run", cached(project, store, store, "broken", "new"), code=6)
+    assert [each["condition"] for each in later["withheld"]] == ["mixed_versions"]
 
 
 @pytest.mark.parametrize("added", [0, pytest.param(1, marks=pytest.mark.slow)])

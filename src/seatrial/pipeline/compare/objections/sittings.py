@@ -33,14 +33,14 @@ def mixed_versions(evidence: Evidence) -> Iterator[Objection]:
 def _cached_answers(evidence: Evidence) -> Iterator[str]:
     """Another version can fill a cache as the baseline, or in any earlier trial."""
     workspace, baseline, run = evidence.workspace, evidence.baseline, evidence.candidate
-    if baseline is None or not run.answer_files:
+    if not run.answer_files:
         return
     earlier = (
         each
         for each in list_runs(workspace, with_partial=True, suite=run.suite)
         if each.trial_id != run.trial_id and each.started_at < run.started_at
     )
-    for other in (baseline, *(each for each in earlier if _is_another_version(each, run))):
+    for other in filter(None, (baseline, *(e for e in earlier if _is_another_version(e, run)))):
         caches = _caches_between(other, run, is_baseline=other is baseline)
         if caches and _is_word_for_word(workspace, other, run):
             whose = "the baseline's answers" if other is baseline else f"the answers of {other.id}"
