@@ -171,6 +171,14 @@ def test_renaming_a_target_does_not_lift_what_a_night_found(project):
     assert night("helper", 30, "--renew") == (6, None)
 
 
+def test_nor_does_renaming_and_editing_it_at_once(project):
+    rows = [row | {"newer": row["new"]} for row in paired_rows(0, 40, 100)]
+    assert project.run(rows, recorded("old", "new"), SCORE).code == 5
+    project.suite(rows, recorded("old", "newer"), SCORE)
+    nights = [project.cli("nightly", "suite.yaml").code for _ in range(2)]
+    assert (nights, standing(project).verdict) == ([6, 0], "dont_ship")
+
+
 def test_a_night_names_each_target_that_it_pins(project):
     project.suite(paired_rows(0, 0, 100), recorded("old", "new"), SCORE)
     assert "each of old, new is now its baseline" in project.cli("nightly", "suite.yaml").out

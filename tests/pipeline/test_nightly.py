@@ -169,7 +169,7 @@ def test_a_suite_that_is_broken_when_serve_starts_is_told_once(project, serve):
     assert told == [("never", "need_more_data"), ("unparsed", "need_more_data")]
 
 
-@pytest.mark.parametrize(("wrong", "is_pinned"), [(0, True), (30, False)])
+@pytest.mark.parametrize(("wrong", "is_pinned"), [(0, True), (3, False), (30, False)])
 def test_a_renamed_target_starts_from_no_lower_standard(project, wrong, is_pinned):
     rows = [
         {"input": f"q{n}", "expected": "yes", "old": "yes", "new": "no" if n < wrong else "yes"}
@@ -180,5 +180,5 @@ def test_a_renamed_target_starts_from_no_lower_standard(project, wrong, is_pinne
     project.suite(rows, recorded("new"), YES)
     first, second = night(project), night(project)
     assert (only_pinned(first), second.verdict is Verdict.SHIP) == (is_pinned, is_pinned)
-    assert ("30.0 points worse than old" in second.summary) is not is_pinned
+    assert (f"{wrong}.0 points worse than old" in second.summary) is not is_pinned
     assert only_pinned(night(project, renew=True))

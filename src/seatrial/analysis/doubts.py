@@ -129,4 +129,7 @@ def _successors(before: Sequence[Run], after: Sequence[Run]) -> list[tuple[Run, 
     own = [run for run in before if not run.git]
     found = ((old, by_name.get(old.target) or renamed.get(old.target_fingerprint)) for old in own)
     pairs = [(old, new) for old, new in found if new]
+    left = [old for old in own if all(old is not each for each, _ in pairs)]
+    come = [run for run in renamed.values() if not run.git and all(run is not n for _, n in pairs)]
+    pairs += zip(left, come, strict=False)  # renamed and edited at once
     return pairs if len(pairs) == len(own) else None

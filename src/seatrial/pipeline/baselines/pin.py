@@ -102,13 +102,15 @@ def objection(
     return lowers_the_standard(workspace, run, replaced) or _worse(workspace, run, replaced)
 
 
-def _worse(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
+def _worse(
+    workspace: Workspace, run: Run, replaced: Run | None, *, must_ship: bool = False
+) -> str | None:
     """Its own trial may never have met the baseline that it would replace."""
     if replaced is None or replaced.id == run.id:
         return None
     gate = stored_gate(workspace, run).replace(goal="no_worse")
     for found in compare(Pair(workspace, *graded_alike(workspace, replaced, run), gate, 1)):
-        if found.verdict is Verdict.DONT_SHIP:
+        if found.verdict is Verdict.DONT_SHIP or (must_ship and found.verdict is not Verdict.SHIP):
             return found.reason.removesuffix(".")
     return None
 
@@ -118,10 +120,11 @@ def worse_than_its_forerunners(
 ) -> str | None:
     """A target that is renamed must not start from a lower standard."""
     gone = [old for name, old in pinned_runs(workspace, run.suite).items() if name not in targets]
-    reasons = [_worse(workspace, run, old) for old in gone]
+    reasons = [_worse(workspace, run, old, must_ship=True) for old in gone]
     if not (reasons and all(reasons)):
         return None
-    return f"{reasons[0]}, which it may replace. If that is meant: seatrial baseline pin {run.id}"
+    why = f"it may replace a target that has left the suite, and {reasons[0]}"
+    return f"{why}. To accept that: seatrial baseline pin {run.id}"
 
 
 def lowers_the_standard(workspace: Workspace, run: Run, replaced: Run | None) -> str | None:
