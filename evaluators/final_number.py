@@ -14,6 +14,7 @@ from seatrial.evaluators.quantity import (
     IN_WORDS,
     LONGEST_NUMBER,
     MAYBE,
+    MEASURE,
     NEARBY,
     QUANTITY,
     SCALE,
@@ -151,6 +152,8 @@ def _final(text: str, question: str) -> Quantity | None:
     text = text[: -2 * NEARBY] + _ASIDE.sub(r"\1", text[-2 * NEARBY :])
     if not (last := _LAST_DIGIT.match(text)):  # in a sentence, "one" is seldom a count
         word = _ANNOUNCED.split(text.lower())[-1].strip(" \n*.!")
+        first, _, unit = word.partition(" ")
+        word = first if MEASURE.fullmatch(unit) else word
         return Quantity(word, IN_WORDS[word]) if word in IN_WORDS else None
     start = text.rfind("\n", 0, last.end()) + 1
     line, index = text[start:].partition("\n")[0], -1

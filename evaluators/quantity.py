@@ -88,6 +88,7 @@ _REWRITES = [  # LaTeX, Markdown and symbols, into the one notation that QUANTIT
         (r"\\[dtc]?frac", "÷"),  # of anything else: an operator that no quantity spans
         (r"(?<=[a-zA-Z]{2})\^-?[1-4]\b|(?<=[ /\d][ms])\^-?[1-4]\b", ""),  # a unit's power
         (r"(?<=\S) ?\[\^?\d+\](?=[.,\[]|$)|【[\d:]+†[^【】]*】", ""),  # a citation
+        (r"(\d [a-z]+) \[\d+(?:, ?\d+)+\](?=\.?$)", r"\1"),  # several
         (rf"(?<=[\d}}])\$(?= {SCALE})", ""),
         (r"  +", " "),
     ]
@@ -111,7 +112,7 @@ _MEASURES = (  # each with its spellings
     "mb|megabytes?, gb|gigabytes?, tb|terabytes?, (?:° ?|degrees )?(?:c|celsius), "
     "(?:° ?|degrees )?(?:f|fahrenheit), dollars?|usd, cents?, euros?|eur"
 )
-_MEASURE = re.compile(rf"[ $}}-]*(?:({_MEASURES.replace(', ', ')|(')}))\b", re.IGNORECASE)
+MEASURE = re.compile(rf"[ $}}-]*(?:({_MEASURES.replace(', ', ')|(')}))\b", re.IGNORECASE)
 MAYBE = "maybe|perhaps|possibly"
 _UP_TO = r"(?<!add[ ]|sum[ ]|ded[ ])(?<!adds[ ]|sums[ ]|omes[ ])(?<!round[ ])(?<!rounds[ ])up[ ]to"
 AT_LEAST = r"at[ ]least|a[ ]minimum[ ]of|no[ ](?:less|fewer)[ ]than|or[ ](?:more|higher|above)"
@@ -136,7 +137,7 @@ _TIED_BEFORE = re.compile(
         |as[ ](?:many|much|few|little)[ ]as|(?:more|less|fewer|greater|higher|lower)[ ]than
         |than[ ]or[ ]equal[ ]to)(?:[ ]about)? | (?:^|[ ])[<>]=?
       | \d[%$]?,?[ ](?:and|of|in|by|over|plus|minus|times|through|(?:out|divided|multiplied)[ ]\w+)
-      | \bbetween(?:[ ].{{1,40}}[ ]and)? | \bnot | n't
+      | \bbetween(?:[ ].{{1,40}}[ ]and)? | (?:\bnot|n't)(?:[ ](?:be|take|cost|equal|last|weigh))?
       | \b(?i:{FOREIGN_NOT}|n(?:o|ão|on)[ ](?:es|son|é|são|è|sono)) | 不是
       | \b(?i:(?:mehr|weniger|m[aá]i?s|menos?|plus|moins|più)[ ](?:als|d[ei]|que)
         |(?:бол|мен)(?:ее|ьше)(?:[ ]чем)?|(?:minde|höch|wenig)stens|bis[ ]zu|almeno|hasta|até
@@ -189,12 +190,12 @@ def whole_number(text: str) -> Fraction | None:
 
 def has_another_unit(text: str, got: Quantity, reference: str, wanted: Quantity) -> bool:
     """Whether the reference is only a number and its unit, and the text gives it another."""
-    unit = _MEASURE.fullmatch(notation(plain(reference)).removeprefix(wanted.written).rstrip(" ."))
+    unit = MEASURE.fullmatch(notation(plain(reference)).removeprefix(wanted.written).rstrip(" ."))
     if not unit:
         return False
     text = notation(text)
     numbers = (each for each in QUANTITY.finditer(text) if value_of(each) == got.value)
-    said = {found.lastindex for each in numbers if (found := _MEASURE.match(text, each.end()))}
+    said = {found.lastindex for each in numbers if (found := MEASURE.match(text, each.end()))}
     return bool(said) and unit.lastindex not in said
 
 

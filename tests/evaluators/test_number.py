@@ -14,6 +14,8 @@ from support.project import recorded
 
 READ = {
     "Three.": 3,
+    "Five days.": 5,
+    "It takes 5 days [1, 2]": 5,
     "The answer is **twelve**.": 12,
     r"\boxed{\frac{3}{4}}": "3/4",
     r"$\boxed{-\dfrac34}$": "-3/4",
@@ -378,6 +380,7 @@ def test_a_reference_that_is_not_one_number_is_refused(project):
         ("The price rose from $15 to $18.", 18),
         ("It ranges from $15 to $18.", None),
         ("It is 2 (3 + 4)", None),
+        ("It does not take 5 days", None),
         ("It is 18 (9 eggs + 2 or 3)", None),
     ],
 )
