@@ -39,11 +39,12 @@ MOST_IN_A_FOLDER, BYTES_READ = 500, 2**26
 # The `repeat` under which the ledger keeps each field of a run.
 _ROWS = {"files_read": -1, "graders_read": -2, "answer_files": -3}
 _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re.IGNORECASE)
-PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
+_PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
 CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.(py|parquet|faiss|index)$)")
 _SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
+_HIDDEN = re.compile(r"(^|/)\.\w|\.env$")  # settings, which libraries look for in parent folders
 _BINARY = "parquet|arrow|feather|faiss|index|ann|usearch|duckdb|db|sqlite3?|h5|onnx|gguf|bin"
 _NATIVE_TABLES = re.compile(r"\b(polars|pyarrow|duckdb)\b")
 _NATIVE_WRITES = re.compile(r"(?i)write|save|sink_|\.to_(parq|feath|csv|hdf)|connect|h5py")
@@ -67,7 +68,7 @@ def prompt_files(target: Target, folder: Path, case_file: str | None) -> dict[st
         for root in dict.fromkeys(roots)
         for path in _files_in(root)
         if _TEXT.search(path.name)
-        and (path.name in code or PROMPT.search(os.path.relpath(path, root)))
+        and (path.name in code or _PROMPT.search(os.path.relpath(path, root)))
     )
     likely.pop((folder / (case_file or "")).resolve(), None)
     kept = islice((path for path in likely if not is_suite_file(path)), MOST_FILES)
@@ -115,7 +116,7 @@ class FileLog:
             self._databases[path] = name
         elif name not in self.known and name != (top := _top(name)):
             self._in_folder[top] += 1
-            if self._in_folder[top] > MOST_IN_A_FOLDER and not PROMPT.search(name):
+            if self._in_folder[top] > MOST_IN_A_FOLDER and not _PROMPT.search(name):
                 name = top
         if stamp == WRITTEN:
             self.keep(name, OWN)
@@ -139,7 +140,8 @@ class FileLog:
                 places = (up / Path(name).expanduser() for up in (source.parent, self.folder))
                 exact = [path.resolve() for path in places if path.is_file()]
                 for path in exact or self._by_name.get(Path(name).name, []):
-                    if name[0] in "/~" or not self._commits_copy(path):
+                    own = self._commits_copy(path)
+                    if name[0] in "/~" or not (own and own.is_file()):
                         found.add(path)
         return found
 
@@ -158,19 +160,21 @@ class FileLog:
         if not known and changed_at(path) > self._since:  # since it was read, or for it to read
             return MIXED if 0 < stamp <= self._since else OWN
         version, own = _version(path), self._commits_copy(path.resolve())
-        if own and _version(own) != version:
+        if own and _version(own) != version and (own.is_file() or not _HIDDEN.search(name)):
             return BRANCHS
         return version if known in {None, version} else MIXED
 
     def _commits_copy(self, path: Path) -> Path | None:
-        """A git baseline's own version of a file of the working tree. Ignored ones are linked."""
+        """Where a git baseline should have read a file of the working tree, unless it is linked."""
         if not (self._run.git and self._run.commit) or self._row != _ROWS["files_read"]:
             return None
         roots = (up for up in (self.folder, *self.folder.parents) if (up / ".git").exists())
         if not ((root := next(roots, None)) and path.is_relative_to(root)):
             return None
         own = self._workspace.root / CHECKOUTS / self._run.commit / path.relative_to(root)
-        return own if own.is_file() and own.resolve() != path else None
+        return (
+            own if own.resolve() != path and not path.is_relative_to(self._workspace.root) else None
+        )
 
     def keep(self, name: str, version: str) -> None:
         if self.known.get(name) != version:
@@ -193,7 +197,7 @@ class FileLog:
         if not (inside or anywhere) or path.is_relative_to(self._workspace.root):
             return None
         below = (inside or path).as_posix()
-        is_key = _KEY.search(below) and not PROMPT.search(below)
+        is_key = _KEY.search(below) and not _PROMPT.search(below)
         is_prose = _TEXT.search(below) and path.suffix != ".json"
         if is_key or (CACHE.search(below) and not is_prose) or path.is_dir():
             return None

@@ -3,6 +3,7 @@ import shlex
 import time
 import venv
 from pathlib import Path
+from textwrap import dedent
 
 import polars as pl
 import pytest
@@ -270,9 +271,10 @@ def test_a_baseline_that_lacks_an_ignored_file_says_so_and_is_not_kept(project):
 
 @pytest.mark.slow
 def test_kept_answers_go_with_a_variable_or_an_outside_file_that_the_code_reads(
-    project, monkeypatch
+    project, monkeypatch, tmp_path_factory
 ):
-    word = project.write("index.txt", "yes")
+    word = tmp_path_factory.mktemp("data") / "word.txt"
+    word.write_text("yes")
     bot = f"import os\ndef answer(input): return open({str(word)!r}).read() + os.getenv('END', '')"
     python_app(project, bot)
     branch_off()
@@ -480,3 +482,23 @@ def test_a_rebase_does_not_make_the_branchs_index_an_old_one(project, monkeypatc
     commit()
     git("rebase", "main", "edit")
     assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("depends_on", "code"), [([], 6), (["index.txt"], 0)])
+def test_an_ignored_file_that_is_read_by_its_whole_path_must_be_named(project, depends_on, code):
+    index = project.write("index.txt", "")
+    python_app(project, f"open({str(index)!r}).close()\n{dedent(BOT)}", depends_on=depends_on)
+    branch_off()
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+def test_documents_that_the_app_itself_indexes_may_have_changed_the_index(project):
+    build = "build = lambda: open('index.txt', 'w').write(open('docs.csv').read())\n"
+    python_app(project, build + dedent(BOT), depends_on=["index.txt"])
+    index, _ = (project.write(name, "") for name in ("index.txt", "docs.csv"))
+    branch_off()
+    project.write("docs.csv", "spoilt")
+    os.utime(index, (later := time.time() + 5, later))
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_environment"]

@@ -90,7 +90,8 @@ def same_environment(evidence: Evidence) -> Iterator[Objection]:
     if files := [name for name, version in baseline.files_read.items() if version == BRANCHS]:
         yield Objection(
             f"{baseline.target} read your branch's {some(files)}, not the commit's.",
-            "Have the code find its files by a relative path, or from its own `__file__`.",
+            "Have the code find its files by a relative path, or from its own `__file__`. Name "
+            "any that git ignores in `depends_on`.",
         )
     elif git.shared:
         mend = "Run the old version by itself, and compare with that run."
