@@ -58,13 +58,19 @@ _CITED = re.compile(
         [^()\[\]\n]{0,80} [)\]]
     | (?:(?<=\n)|(?<=\.[ ])) [ \#*]{0,8} (?:sources?|references|citations?) \**
         (?: :(?![ *]*\d+\.?$)(?:[^.\n]|\.(?=\S))*\.? | $ )
-        (?: \n+[ ]?(?:[-*•]|\d+[.)]|\[\d+\])[ ].* )*""",
+        (?: \n+[ ]?(?:[-*•]|\d+[.)]|\[\d+\])[ ].* )*
+    | [ ]\( (?-i:[A-Z][^\W\d]+) [^()\d\n]{0,40} (?:,|al\.) [ ](?:19|20)\d\d[a-z]? \)
+    | (?<=\]) \(https?://[^()\s]*\) | [ ]<?https?://[^()\s]*[^()\s.,] | ^\[\^\w+\]:.*
+    | ,?[ ](?:according[ ]to|as[ ]stated[ ]in|per) [ ](?:passage|source|doc|document|section|page)
+        [ \#]+\d+(?:\.\d+)*
+    | (?<=[a-z][.,])[⁰¹²³⁴-⁹]+""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 # Closing remarks whose numbers are not the answer. The group is what stands before them.
 _ASIDE = re.compile(
     r"(\d[%*]*(?: [a-z]+)?[.*]*)(?:"
-    r"(?:, not| \(not|,? rather than|,? instead of) [$€£]?\d+(?:[.,]\d+)*(?: ?[a-z%]+)?"
+    r"(?:, not| \((?:not|previously|formerly|(?:up|down) from)|,? rather than|,? instead of)"
+    r"(?: the)? [$€£]?\d+(?:[.,]\d+)*(?: ?[a-z%]+)?(?:(?: that)? you [a-z]+)?"
     r"|\s[\s(*]*(?:[Cc]onfidence[*: ]+[\d./]+|I(?:'m| am) \d+% (?:sure|confident))"
     # Its working, as in "$18 (9 eggs at $2 each)". With no unit it may be a product: "2 (3 + 4)".
     r"| \((?=[^()]*(?:[a-z]{2}|[$€£]))[$€£]?\d[\d.,]*(?: [a-z]+){0,3}"
@@ -75,6 +81,11 @@ _ASIDE = re.compile(
 # A change ends at one value, where "ranges from 15 to 18" gives none.
 _CHANGE = re.compile(
     r"\b(rose|fell|grew|went (?:up|down)|(?:in|de)creased|dropped|changed) from [$€£]?[\d.,]+%? to "
+)
+# A number that the answer only says it lacks: "I can't confirm a 30-day window", "no $25 fee".
+_DENIED = re.compile(
+    r"(?:(?:n't|not|unable to|no longer) (?:find|confirm|verify|mention|offer)s?\b"
+    r"(?:(?! (?:but|so|and|then|is|are) )[^.,;:!?=\n])*|\b(?:is|are|'s|has|have) no \W?[\d.,]*)\d\Z"
 )
 _QUALIFIER = rf"about|approximately|exactly|over|under|\w+ than|{AT_LEAST}|{AT_MOST}|[ $]"
 _LAST_DIGIT = re.compile(r"(?s:.*)(?:\d|[¼-¾⅐-⅞π]|\\pi\b)")
@@ -155,6 +166,8 @@ def _final(text: str, question: str) -> Quantity | None:
         first, _, unit = word.partition(" ")
         word = first if MEASURE.fullmatch(unit) else word
         return Quantity(word, IN_WORDS[word]) if word in IN_WORDS else None
+    if denied := _DENIED.search(text, max(last.end() - 2 * NEARBY, 0), last.end()):
+        return Quantity(denied[0], None)
     start = text.rfind("\n", 0, last.end()) + 1
     line, index = text[start:].partition("\n")[0], -1
     if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):

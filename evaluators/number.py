@@ -13,7 +13,13 @@ from seatrial.core.spec.patterns import last_match_as_read
 from seatrial.core.trace import Trace
 from seatrial.core.util.text import as_text, excerpt, quoted
 from seatrial.evaluators.final_number import answer_in
-from seatrial.evaluators.quantity import Quantity, has_another_unit, whole_number, without_limits
+from seatrial.evaluators.quantity import (
+    Quantity,
+    has_another_unit,
+    whole_number,
+    without_conversions,
+    without_limits,
+)
 from seatrial.evaluators.text import TextCheck
 
 
@@ -59,14 +65,15 @@ class Number(TextCheck):
         return "an object or a list" if is_whole else as_text(value)
 
     def check(self, text: str, case: Case, trace: Trace) -> Judgment:
-        question = as_text(case.input)
+        question, wanted = as_text(case.input), self._wanted(case)
+        if len(wanted) == 1:
+            text = without_conversions(text, *wanted)
         if (got := answer_in(text, question)) is None:
             return self.failed(f"there is no number in {quoted(text)}")
         if got.value is None:
             got = answer_in(without_limits(text, question), question) or got
-        wanted = self._wanted(case)
         near = [given for given, one in wanted.items() if self._is_near(got.value, one.value)]
-        if any(not has_another_unit(text, got, given, wanted[given]) for given in near):
+        if any(not has_another_unit(text, got, given) for given in near):
             return self.passed()
         if near:
             return self.failed(f"expected {near[0]}, got {excerpt(got.written)} of another unit")

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from seatrial.core.util.text import plain
@@ -113,6 +114,8 @@ _MEASURES = (  # each with its spellings
     "(?:° ?|degrees )?(?:f|fahrenheit), dollars?|usd, cents?, euros?|eur"
 )
 MEASURE = re.compile(rf"[ $}}-]*(?:({_MEASURES.replace(', ', ')|(')}))\b", re.IGNORECASE)
+_CURRENCIES = {"$": "usd", "US$": "usd", "USD": "usd", "€": "eur", "EUR": "eur", "£": "pounds"}
+_CONVERSION = re.compile(r"(?<=[^\W\d]) \((?:about |approximately |or |~)?(\d[^()]{1,24})\)")
 MAYBE = "maybe|perhaps|possibly"
 _UP_TO = r"(?<!add[ ]|sum[ ]|ded[ ])(?<!adds[ ]|sums[ ]|omes[ ])(?<!round[ ])(?<!rounds[ ])up[ ]to"
 AT_LEAST = r"at[ ]least|a[ ]minimum[ ]of|no[ ](?:less|fewer)[ ]than|or[ ](?:more|higher|above)"
@@ -188,15 +191,35 @@ def whole_number(text: str) -> Fraction | None:
     return value_of(found) if found else None
 
 
-def has_another_unit(text: str, got: Quantity, reference: str, wanted: Quantity) -> bool:
+def has_another_unit(text: str, got: Quantity, reference: str) -> bool:
     """Whether the reference is only a number and its unit, and the text gives it another."""
-    unit = MEASURE.fullmatch(notation(plain(reference)).removeprefix(wanted.written).rstrip(" ."))
-    if not unit:
+    if not (unit := _only_unit(reference)):
         return False
-    text = notation(text)
-    numbers = (each for each in QUANTITY.finditer(text) if value_of(each) == got.value)
-    said = {found.lastindex for each in numbers if (found := MEASURE.match(text, each.end()))}
-    return bool(said) and unit.lastindex not in said
+    numbers = (each for each in QUANTITY.finditer(notation(text)) if value_of(each) == got.value)
+    said = set(filter(None, map(_unit, numbers)))
+    return bool(said) and unit not in said
+
+
+def without_conversions(text: str, reference: str) -> str:
+    """ "5 km (about 3.1 miles)" is 5 km, if the reference is not in miles."""
+    if "(" not in text or not (unit := _only_unit(reference)):
+        return text
+    return _CONVERSION.sub(lambda each: each[0] * (_only_unit(each[1]) in {None, unit}), text)
+
+
+@lru_cache(maxsize=4096)
+def _only_unit(text: str) -> int | None:
+    """Of a text that is only a number and its unit."""
+    found = QUANTITY.match(text := notation(plain(text)).strip(" ."))
+    is_whole = found and (found.end() == len(text) or MEASURE.fullmatch(text, found.end()))
+    return _unit(found) if found and is_whole else None
+
+
+def _unit(number: re.Match[str]) -> int | None:
+    """Its place among the measures."""
+    found = MEASURE.match(number.string, number.end())
+    found = found or MEASURE.match(_CURRENCIES.get(number["money"], ""))
+    return found.lastindex if found else None
 
 
 def without_limits(text: str, question: str) -> str:
