@@ -169,6 +169,29 @@ def test_a_suite_that_is_broken_when_serve_starts_is_told_once(project, serve):
     assert told == [("never", "need_more_data"), ("unparsed", "need_more_data")]
 
 
+@pytest.mark.parametrize(
+    ("size", "nights", "pinned"),
+    [
+        (100, ["a=half", "b=all", "c=half"], "ab"),
+        (100, ["a=all b=half", "a=all", "c=half"], "ab"),
+        (100, ["a=all b=half", "c=half d=half"], "abd"),
+        (100, ["a=all b=half", "c=half d=all"], "abcd"),
+        (15, ["a=all", "b=all"], "ab"),
+        (15, ["a=all", "b=half"], "a"),
+    ],
+)
+def test_a_new_target_is_held_to_the_one_that_it_replaces(project, size, nights, pinned):
+    rows = questions(size, expected="yes", all="yes")
+    for n, row in enumerate(rows):
+        row["half"] = "yes" if n % 3 else "no"
+    for lineup in nights:
+        pairs = (each.split("=") for each in lineup.split())
+        targets = {name: {"type": "recorded", "output": column} for name, column in pairs}
+        project.suite(rows, targets, YES, gate={"no_new_failures": True} if size < 20 else {})
+        night(project)
+    assert "".join(pins(project)) == pinned
+
+
 @pytest.mark.parametrize(("wrong", "is_pinned"), [(0, True), (3, False), (30, False)])
 def test_a_renamed_target_starts_from_no_lower_standard(project, wrong, is_pinned):
     rows = [

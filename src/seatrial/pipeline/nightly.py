@@ -20,9 +20,10 @@ from seatrial.pipeline.baselines.pin import (
     PINNED_IF_ANY,
     UNPINNED,
     dont_ship,
+    forerunners,
     is_asked_for,
     objection,
-    worse_than_its_forerunners,
+    worse_than_its_forerunner,
 )
 from seatrial.pipeline.baselines.recipients import Recipients, last_known, remember
 from seatrial.pipeline.baselines.rise import raise_baselines, rise_sentence, risen
@@ -85,10 +86,11 @@ def pin_new_baselines(workspace: Workspace, outcome: Outcome, renew: bool) -> Ou
         return outcome
     gate = stored_gate(workspace, firsts[0])
     targets = [run.target for run in outcome.runs]
+    replaced = {} if renew else forerunners(workspace, firsts, targets)
     objections = {
         run.id: objection(workspace, run)
         or (f"{run.target} does not pass its gate" if dont_ship(outcome, run, gate) else None)
-        or (None if renew else worse_than_its_forerunners(workspace, run, targets))
+        or worse_than_its_forerunner(workspace, run, replaced.get(run.target))
         for run in firsts
     }
     good = [run for run in firsts if not objections[run.id]]

@@ -14,6 +14,7 @@ from seatrial.core.run import BY_ASSISTANT, LATEST, Lineup, Run, RunStatus
 from seatrial.core.util.text import counted, quoted, some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.regrade import graded_alike, origin
+from seatrial.pipeline.compare.new_failures import no_new_failures
 from seatrial.pipeline.compare.objections.answers import weakness
 from seatrial.pipeline.compare.paired import compare
 from seatrial.pipeline.compare.scores import Pair
@@ -23,7 +24,7 @@ from seatrial.store.baselines import PinnedRun, list_pins, pinned_runs
 from seatrial.store.outcomes import list_outcomes
 from seatrial.store.results import RESULTS
 from seatrial.store.runs import find_run, list_runs
-from seatrial.suites.gate import Gate
+from seatrial.suites.gate import PASS, Gate
 from seatrial.suites.read import read_suite
 from seatrial.suites.suite import Suite
 
@@ -108,22 +109,38 @@ def _worse(
     """Its own trial may never have met the baseline that it would replace."""
     if replaced is None or replaced.id == run.id:
         return None
-    gate = stored_gate(workspace, run).replace(goal="no_worse")
-    for found in compare(Pair(workspace, *graded_alike(workspace, replaced, run), gate, 1)):
+    gate = stored_gate(workspace, run)
+    sides = graded_alike(workspace, replaced, run)
+    pair = Pair(workspace, *sides, gate.replace(goal="no_worse"), 1)
+    decisions: list[Comparison | GateCheck] = [*(comparisons := compare(pair))]
+    if must_ship and gate.no_new_failures and comparisons[0].compatible:
+        decisions = [no_new_failures(pair), *(decisions if gate.is_statistical else ())]
+    for found in decisions:
         if found.verdict is Verdict.DONT_SHIP or (must_ship and found.verdict is not Verdict.SHIP):
             return found.reason.removesuffix(".")
     return None
 
 
-def worse_than_its_forerunners(
-    workspace: Workspace, run: Run, targets: Collection[str]
-) -> str | None:
-    """A target that is renamed must not start from a lower standard."""
-    gone = [old for name, old in pinned_runs(workspace, run.suite).items() if name not in targets]
-    reasons = [_worse(workspace, run, old, must_ship=True) for old in gone]
-    if not (reasons and all(reasons)):
+def forerunners(
+    workspace: Workspace, newcomers: Sequence[Run], targets: Collection[str]
+) -> dict[str, Run]:
+    """By new target: the pin of one of those that left the suite last, the best for the best."""
+    suite = newcomers[0].suite
+    gone = {name: old for name, old in pinned_runs(workspace, suite).items() if name not in targets}
+    theirs = list_runs(workspace, suite=suite, target=list(gone)) if gone else []
+    last = [gone[run.target] for run in theirs if run.trial_id == theirs[0].trial_id]
+    come, left = (
+        sorted(runs, key=lambda run: run.metrics.get(PASS) or 0, reverse=True)
+        for runs in (newcomers, last)
+    )
+    return {run.target: old for run, old in zip(come, left, strict=False)}
+
+
+def worse_than_its_forerunner(workspace: Workspace, run: Run, old: Run | None) -> str | None:
+    """A target that replaces another must not start from a lower standard."""
+    if not (reason := _worse(workspace, run, old, must_ship=True)):
         return None
-    why = f"it may replace a target that has left the suite, and {reasons[0]}"
+    why = f"it may replace a target that has left the suite, and {reason}"
     return f"{why}. To accept that: seatrial baseline pin {run.id}"
 
 
