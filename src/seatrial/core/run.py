@@ -102,6 +102,7 @@ class GitBaseline(Struct, frozen=True, kw_only=True):
     kept_since: datetime | None = None
     judge_models: tuple[str, ...] = ()  # whose kept judgments stand
     shared: str = ""  # what it has in common with its candidate, and should not
+    lacks: tuple[str, ...] = ()  # ignored files that its code names, and only its candidate read
     suite: dict[str, Any]  # the run's fields, were it on the commit's own cases and evaluators
     problem: str = ""  # why those cannot be run
 

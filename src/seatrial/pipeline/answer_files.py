@@ -10,10 +10,13 @@ from pathlib import Path
 from seatrial.clients.user_code.worker.opened import WRITTEN, Opened, changed_at
 from seatrial.core.run import READ, READ_CACHE, SHARED, TOPPED_UP, WROTE
 from seatrial.core.util.text import printable
-from seatrial.pipeline.target_files import BYTES_READ, CACHE, MOST_FILES, FileLog, journal
+from seatrial.pipeline.target_files import BYTES_READ, DOWNLOADED, MOST_FILES, FileLog, journal
 
 ANSWERS_SOUGHT = 16
-_DOWNLOADED = re.compile(r"\b(models|datasets)--|huggingface")
+SCHEMA_BYTES = 4096
+_SAYS_CACHE = re.compile(r"(?i)(?<![a-z])cache|(?-i:Cache)")
+_INDEXES = {".parquet", ".faiss", ".index"}
+_WRITES = re.compile(r"""\.write_\w+\(|open\(.*["'][wa]b?["']|shelve\.""")
 
 
 class AnswerFiles:
@@ -45,8 +48,26 @@ class AnswerFiles:
     def _is_cache(self, path: Path) -> bool:
         """The hub's, or one outside the project, is more likely to hold a model's labels."""
         name = os.path.relpath(path, self._opened.folder)
-        is_named_so = CACHE.search(name) and not _DOWNLOADED.search(name)
-        return bool(is_named_so and self._opened.in_project(path))
+        if DOWNLOADED.search(name) or not self._opened.in_project(path):
+            return False
+        with suppress(OSError), path.open("rb") as file:
+            start = file.read(SCHEMA_BYTES)
+            if start.startswith(b"SQLite") and b"cache" in start.lower():
+                return True
+        is_named_so = _SAYS_CACHE.search(name) and path.suffix not in _INDEXES
+        return bool(is_named_so or path.name.startswith(".") or self._is_kept_by_the_code(path))
+
+    def _is_kept_by_the_code(self, path: Path) -> bool:
+        """Whether the code calls it a cache, or writes it by its name or a constant's."""
+        lines: list[str] = []
+        for source in {Path(each) for each, _ in self._opened.seen if each.endswith(".py")}:
+            with suppress(OSError):
+                if self._opened.in_project(source):
+                    lines += source.read_text("utf-8", "replace").splitlines()
+        naming = "\n".join(line for line in lines if path.name in line)
+        names = [re.escape(path.name), *re.findall(r"(?m)^\s*([A-Z_]+) *[:=]", naming)]
+        uses = filter(re.compile(rf"\b({'|'.join(names)})\b").search, lines)
+        return bool(_SAYS_CACHE.search(naming)) or any(map(_WRITES.search, uses))
 
     def _holds_an_answer(self, path: Path) -> bool:
         content = b""

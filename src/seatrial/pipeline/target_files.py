@@ -39,12 +39,14 @@ MOST_IN_A_FOLDER, BYTES_READ = 500, 2**26
 # The `repeat` under which the ledger keeps each field of a run.
 _ROWS = {"files_read": -1, "graders_read": -2, "answer_files": -3}
 _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re.IGNORECASE)
-_PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
+PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
-CACHE = re.compile(r"(?i)(?<![a-z])caches?(?![a-z])(?!.*\.(py|parquet|faiss|index)$)")
+CACHE = re.compile(r"(?i)(?<![a-z])caches?(?=[/.]|$)(?!.*\.(py|parquet|faiss|index)$)")
+DOWNLOADED = re.compile(r"\b(models|datasets)--|huggingface|tiktoken|torch|venv|conda|pixi")
 _SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
-_HIDDEN = re.compile(r"(^|/)\.\w|\.env$")  # settings, which libraries look for in parent folders
+# Settings, which libraries look for in parent folders.
+_HIDDEN = re.compile(r"(^|/)\.\w([^/]*|.*\.(toml|ini|cfg|ya?ml)|.*(config|settings)\.json)$|\.env$")
 _BINARY = "parquet|arrow|feather|faiss|index|ann|usearch|duckdb|db|sqlite3?|h5|onnx|gguf|bin"
 _NATIVE_TABLES = re.compile(r"\b(polars|pyarrow|duckdb)\b")
 _NATIVE_WRITES = re.compile(r"(?i)write|save|sink_|\.to_(parq|feath|csv|hdf)|connect|h5py")
@@ -68,7 +70,7 @@ def prompt_files(target: Target, folder: Path, case_file: str | None) -> dict[st
         for root in dict.fromkeys(roots)
         for path in _files_in(root)
         if _TEXT.search(path.name)
-        and (path.name in code or _PROMPT.search(os.path.relpath(path, root)))
+        and (path.name in code or PROMPT.search(os.path.relpath(path, root)))
     )
     likely.pop((folder / (case_file or "")).resolve(), None)
     kept = islice((path for path in likely if not is_suite_file(path)), MOST_FILES)
@@ -116,7 +118,7 @@ class FileLog:
             self._databases[path] = name
         elif name not in self.known and name != (top := _top(name)):
             self._in_folder[top] += 1
-            if self._in_folder[top] > MOST_IN_A_FOLDER and not _PROMPT.search(name):
+            if self._in_folder[top] > MOST_IN_A_FOLDER and not PROMPT.search(name):
                 name = top
         if stamp == WRITTEN:
             self.keep(name, OWN)
@@ -160,7 +162,8 @@ class FileLog:
         if not known and changed_at(path) > self._since:  # since it was read, or for it to read
             return MIXED if 0 < stamp <= self._since else OWN
         version, own = _version(path), self._commits_copy(path.resolve())
-        if own and _version(own) != version and (own.is_file() or not _HIDDEN.search(name)):
+        is_shared = _HIDDEN.search(name) or DOWNLOADED.search(name)
+        if own and _version(own) != version and (own.is_file() or not is_shared):
             return BRANCHS
         return version if known in {None, version} else MIXED
 
@@ -168,8 +171,7 @@ class FileLog:
         """Where a git baseline should have read a file of the working tree, unless it is linked."""
         if not (self._run.git and self._run.commit) or self._row != _ROWS["files_read"]:
             return None
-        roots = (up for up in (self.folder, *self.folder.parents) if (up / ".git").exists())
-        if not ((root := next(roots, None)) and path.is_relative_to(root)):
+        if not ((root := repository_of(self.folder)) and path.is_relative_to(root)):
             return None
         own = self._workspace.root / CHECKOUTS / self._run.commit / path.relative_to(root)
         return (
@@ -197,9 +199,10 @@ class FileLog:
         if not (inside or anywhere) or path.is_relative_to(self._workspace.root):
             return None
         below = (inside or path).as_posix()
-        is_key = _KEY.search(below) and not _PROMPT.search(below)
+        is_key = _KEY.search(below) and not PROMPT.search(below)
         is_prose = _TEXT.search(below) and path.suffix != ".json"
-        if is_key or (CACHE.search(below) and not is_prose) or path.is_dir():
+        is_cache = CACHE.search(below) and not (is_prose or self._commits_copy(path.resolve()))
+        if is_key or is_cache or path.is_dir():
             return None
         return printable(os.path.relpath(path, self.folder) if inside else below)
 
@@ -232,6 +235,10 @@ def edited_in(folder: Path, files: Mapping[str, str]) -> list[str]:
 
 def folder_of(workspace: Workspace, run: Run) -> Path:
     return stored_suite(workspace, run)[1].folder.resolve()
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
 
 
 def has_stale_grades(workspace: Workspace, run: Run, like: Run) -> bool:

@@ -485,11 +485,45 @@ def test_a_rebase_does_not_make_the_branchs_index_an_old_one(project, monkeypatc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("depends_on", "code"), [([], 6), (["index.txt"], 0)])
-def test_an_ignored_file_that_is_read_by_its_whole_path_must_be_named(project, depends_on, code):
-    index = project.write("index.txt", "")
-    python_app(project, f"open({str(index)!r}).close()\n{dedent(BOT)}", depends_on=depends_on)
+@pytest.mark.parametrize(
+    ("name", "is_named", "code"),
+    [
+        ("index.txt", False, 6),
+        ("index.txt", True, 0),
+        (".store/index.json", False, 6),
+        ("cache/index.json", False, 6),
+    ],
+)
+def test_an_ignored_file_that_is_read_by_its_whole_path_must_be_named(
+    project, name, is_named, code
+):
+    bot = f"open({str(project.write(name, ''))!r}).close()\n{dedent(BOT)}"
+    python_app(project, bot, depends_on=[name] * is_named)
+    project.write(".gitignore", f"__pycache__\n{name}\n")
     branch_off()
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("otherwise", "code"), [("pass", 6), ("Path('index.txt').write_text('')", 0)]
+)
+def test_so_must_one_that_the_baseline_quietly_does_without(project, otherwise, code):
+    start = f"try: open('index.txt').close()\nexcept OSError: {otherwise}\n"
+    python_app(project, dedent(BOT) + start)
+    project.write("index.txt", "")
+    branch_off()
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("edited", "code"), [("faq.md", 6), ("system.md", 0)])
+def test_to_name_a_document_does_not_hide_it_from_the_index(project, edited, code):
+    python_app(project, depends_on=["index.txt", edited])
+    index, _ = (project.write(name, "") for name in ("index.txt", edited))
+    branch_off()
+    project.write(edited, "spoilt")
+    os.utime(index, (later := time.time() + 5, later))
     assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
 
 

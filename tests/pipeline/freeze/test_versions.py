@@ -1,7 +1,9 @@
 """Answers from two versions of a target, or grades from two of an evaluator, never mix."""
 
+import json
 import sqlite3
 from contextlib import closing
+from textwrap import dedent
 
 import polars as pl
 import pytest
@@ -192,11 +194,12 @@ def test_a_resume_outlasts_a_cache_and_sees_past_many_files(project, monkeypatch
     assert project.cli("resume", run, "--accept", "unreliable").code == 2
 
 
-def test_a_prompt_counts_though_it_is_named_like_a_cache(project):
-    project.write("cache_prompt.txt", "ok")
-    code = "def answer(input): return open('cache_prompt.txt').read()"
+@pytest.mark.parametrize("name", ["cache/prompt.txt", "cache_advisor/system.json"])
+def test_a_prompt_counts_though_it_is_named_like_a_cache(project, name):
+    project.write(name, "ok")
+    code = f"def answer(input): return open({name!r}).read()"
     run = project.ok("run", app(project, code), "--max-calls", 1, code=6)["id"]
-    project.write("cache_prompt.txt", "spoilt")
+    project.write(name, "spoilt")
     assert project.cli("resume", run, "--max-calls", 9).code == 4
 
 
@@ -382,6 +385,54 @@ def test_answers_from_the_other_versions_cache_do_not_ship(project, store):
 )
 def test_the_same_answers_ship_if_no_cache_is_shared(project, old, new):
     project.ok("run", cached(project, old, new, "all is well", "old", "new"))
+
+
+WARM = """
+    import json, sqlite3
+
+    FILE = "answers.json"
+
+    def save(answers):
+        json.dump(answers, open(FILE, "w"))
+
+    def in_json(input):
+        return json.load(open(FILE))[input]
+
+    def in_database(input):
+        return sqlite3.connect("app.db").execute("SELECT a FROM full_llm_cache").fetchone()[0]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", ["in_json", "in_database"])
+def test_a_cache_that_was_filled_beforehand_is_known_by_more_than_its_name(project, function):
+    rows = questions(20, expected="all is well")
+    project.write("answers.json", json.dumps({row["input"]: row["expected"] for row in rows}))
+    with closing(sqlite3.connect(project.folder / "app.db")) as database:
+        database.executescript("CREATE TABLE full_llm_cache AS SELECT 'all is well' AS a")
+    project.write("bot.py", WARM)
+    for version, code in enumerate((0, 6)):
+        target = {"type": "python", "function": f"bot.py:{function}", "version": version}
+        ran = project.ok("run", project.suite(rows, {"bot": target}, EQUALS), code=code)
+    assert [each["condition"] for each in ran["withheld"]] == ["mixed_versions"]
+
+
+@pytest.mark.slow
+def test_a_cache_that_serves_most_answers_does_not_ship(project):
+    code = dedent(CACHED).format(old="logged('log'", new="logged('log'", fresh="")
+    code += """
+def first(input):
+    return in_database("seen.db", input, f"all is well with {input}")
+
+def second(input):
+    return "well enough" if input < "q03" else in_database("seen.db", input, "well, no")
+"""
+    project.write("bot.py", code)
+    rows, check = questions(20, expected="well"), [{"type": "contains"}]
+    for name, exits in (("first", 0), ("second", 6)):
+        target = {"bot": {"type": "python", "function": f"bot.py:{name}"}}
+        ran = project.ok("run", project.suite(rows, target, check), code=exits)
+    assert "word for word" in ran["summary"]
 
 
 def test_a_lone_target_does_not_ship_on_an_earlier_versions_cache(project):

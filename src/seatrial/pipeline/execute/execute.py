@@ -63,6 +63,10 @@ def _record(worker: Worker, dispatcher: Dispatcher, runs: list[Run], stop: Stop 
         dispatcher.writer.drop_errors()
     dispatcher.writer.store()
     runs = with_files_read(ledger, ended(with_totals(trial.workspace, runs), stop))
+    if any(run.git for run in runs):  # most runs never import this
+        from seatrial.pipeline.baselines.git.environment import with_lacking_files
+
+        runs = list(with_lacking_files(trial.workspace, runs))
     save_runs(trial.workspace, runs)
     ledger.note(trial.id, is_open=0, progress=worker.progress.as_json())
     ledger.forget_replies([run.id for run in runs if run.status is RunStatus.COMPLETE])

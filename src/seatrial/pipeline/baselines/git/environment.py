@@ -11,13 +11,24 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from seatrial.clients.component import Component
 from seatrial.clients.user_code.modules import sources_of
 from seatrial.clients.user_code.runtime import Runtime
 from seatrial.core.errors import PrerequisiteFailed
+from seatrial.core.run import CHECKOUTS, OWN, Run
 from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import some
-from seatrial.pipeline.baselines.git.repository import edited_since, file_names, is_made_since
+from seatrial.core.workspace import Workspace
+from seatrial.pipeline.baselines.git.repository import (
+    edited_since,
+    file_names,
+    ignored,
+    is_made_since,
+)
+from seatrial.pipeline.target_files import PROMPT, folder_of, repository_of
+from seatrial.pipeline.trial import stored_suite
 from seatrial.targets.base import Target
 from seatrial.targets.command import SCRIPTS
 
@@ -118,6 +129,7 @@ def shared_build(
     is_new = is_made_since(root, commit, built)
     code, builders = set(_code(target)), set(_builders(root, commit, built))
     suite_text, code_text, builders_text = map(_text, ([suite_file], code, builders))
+    read_text = " ".join([code_text, *target.depends_on])
 
     def may_build(name: str) -> bool:
         file = root / name
@@ -125,7 +137,8 @@ def shared_build(
         # Code that names a script, as in "run ingest.py first", does not read it.
         is_named = file.name in suite_text + code_text * (file.suffix not in SCRIPTS)
         if file == suite_file or file in code or is_named:
-            return is_new and is_input and "prompt" not in name.lower()
+            is_document = file.suffix not in SCRIPTS and file.name in read_text
+            return is_new and (is_input or is_document) and not PROMPT.search(name)
         return is_new or is_input  # an index that was not built again leaves the edit untested
 
     edited = (name for name in edited_since(root, commit) if not _BUILDS_NOTHING.search(name))
@@ -133,6 +146,29 @@ def shared_build(
     names = some([str(path.relative_to(root)) for path in built], 3)
     why = f"{some(unseen, 3)} changed, but both sides read {names}, which may be built from that."
     return why if unseen else None
+
+
+def with_lacking_files(workspace: Workspace, runs: Sequence[Run]) -> Iterator[Run]:
+    """An app that does without its index, and says nothing, is too easy a baseline."""
+    for run in runs:
+        files = (each.files_read for each in runs if each.baseline_id == run.id)
+        read = {name for each in files for name, version in each.items() if version != OWN}
+        if run.git and read:
+            yield replace(run, git=replace(run.git, lacks=_lacking(workspace, run, read)))
+        else:
+            yield run
+
+
+def _lacking(workspace: Workspace, run: Run, read: Iterable[str]) -> tuple[str, ...]:
+    folder, tree = folder_of(workspace, run), workspace.root / CHECKOUTS / (run.commit or "")
+    if not ((root := repository_of(folder)) and tree.is_dir()):
+        return ()
+    paths = (Path(os.path.normpath(folder / name)) for name in read)
+    inside = (path.relative_to(root) for path in paths if path.is_relative_to(root))
+    absent = [p for p in inside if not (_SETTINGS.search(p.name) or (tree / p).exists())]
+    code = _code(stored_suite(workspace, run)[0].targets[run.target]) if absent else ()
+    words = set(re.findall(r"[\w.-]+", _text(code)))
+    return tuple(map(str, ignored(root, (p for p in absent if words.intersection(p.parts)))))
 
 
 def _builders(root: Path, commit: str, built: Sequence[Path]) -> Iterator[Path]:

@@ -139,18 +139,22 @@ def _write_files(repository: Path, commit: str, tree: Path, index: Path) -> None
             link.symlink_to(os.path.relpath(tree / inside, link.parent))
 
 
-def link_ignored(root: Path, tree: Path, paths: Iterable[Path]) -> list[Path]:
-    """Files that git ignores, such as an index or .env, are in no commit: both sides share them."""
-    inside = {str(path.relative_to(root)) for path in paths if path.is_relative_to(root)}
-    if not inside:
+def ignored(root: Path, names: Iterable[Path]) -> list[Path]:
+    """The ignored files that are among these, or in these folders."""
+    if not (wanted := set(map(str, names))):
         return []
     # Chosen here, as a glob may match more paths than a command can take.
-    tops = {name.partition("/")[0] for name in inside}
+    tops = {name.partition("/")[0] for name in wanted}
+    found = map(Path, _entries(root, "ls-files", "-zoi", "--exclude-standard", "--", *tops))
+    return [name for name in found if wanted.intersection(map(str, (name, *name.parents)))]
+
+
+def link_ignored(root: Path, tree: Path, paths: Iterable[Path]) -> list[Path]:
+    """Files that git ignores, such as an index or .env, are in no commit: both sides share them."""
     names = [
         name
-        for name in map(Path, _entries(root, "ls-files", "-zoi", "--exclude-standard", "--", *tops))
-        if inside.intersection(map(str, (name, *name.parents)))
-        and "__pycache__" not in name.parts
+        for name in ignored(root, (p.relative_to(root) for p in paths if p.is_relative_to(root)))
+        if "__pycache__" not in name.parts
         and not (root / name).is_relative_to(tree.parent.parent)
         and (root / name).exists()
     ]

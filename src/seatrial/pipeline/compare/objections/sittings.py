@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+import polars as pl
+
 from seatrial.core.run import MIXED, OWN, READ_CACHE, SHARED, TOPPED_UP, WROTE, Run
 from seatrial.core.util.text import counted, some
 from seatrial.core.workspace import Workspace
@@ -63,7 +65,7 @@ def _caches_between(other: Run, candidate: Run, *, is_baseline: bool) -> list[st
     names = {
         Path(path).name
         for path, how in candidate.answer_files.items()
-        if (how == READ_CACHE and is_baseline)
+        if (how == READ_CACHE and (is_baseline or before.get(path) == READ_CACHE))
         or (how not in {WROTE, SHARED} and before.get(path) in {WROTE, SHARED, TOPPED_UP})
         or (how == SHARED and together and path in before)
     }
@@ -71,14 +73,16 @@ def _caches_between(other: Run, candidate: Run, *, is_baseline: bool) -> list[st
 
 
 def _is_word_for_word(workspace: Workspace, other: Run, candidate: Run) -> bool:
-    """On all the cases that they share, if those are half of the candidate's or more."""
+    """On all the cases that they share, or on half of them in sentences that are each unique."""
     before, after = (
         RESULTS.scan(workspace, run_id=run.id).select("row_key", "repeat", "output").collect()
         for run in (other, candidate)
     )
     both = before.join(after, ["row_key", "repeat"])
     is_enough = 2 * both["row_key"].n_unique() >= after["row_key"].n_unique()
-    return is_enough and (both["output"] == both["output_right"]).all()
+    same = both.filter(pl.col("output").eq_missing(pl.col("output_right")))
+    sentences = same.filter(pl.col("output").str.count_matches(" ") >= 2)["output"].n_unique()
+    return is_enough and (len(same) == len(both) or 2 * sentences > both["row_key"].n_unique())
 
 
 def _signs(evidence: Evidence) -> Iterator[str]:

@@ -93,6 +93,12 @@ def same_environment(evidence: Evidence) -> Iterator[Objection]:
             "Have the code find its files by a relative path, or from its own `__file__`. Name "
             "any that git ignores in `depends_on`.",
         )
+    elif git.lacks:
+        yield Objection(
+            f"{baseline.target} ran without {some(git.lacks)}, which git ignores and your branch "
+            "read.",
+            "Name it in `depends_on`.",
+        )
     elif git.shared:
         mend = "Run the old version by itself, and compare with that run."
         if git.shared.endswith("interpreter."):
