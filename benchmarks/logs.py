@@ -33,6 +33,9 @@ def write_logs(folder: Path, side: str, count: int) -> None:
         samples = [json.loads(made.read(f"samples/{n}_epoch_1.json")) for n in range(2, 7)]
     header["eval"]["dataset"]["sample_ids"] = list(range(count))
     samples = [s | {"id": n, "input": f"{n}. {s['input']}"} for n, s in repeated(samples, count)]
+    total = next(each for each in header["results"]["scores"] if each["name"] == "match")
+    right = sum(sample["scores"]["match"]["value"] == "C" for sample in samples)
+    total["metrics"]["accuracy"]["value"] = right / count
     with zipfile.ZipFile(folder / f"{side}.eval", "w", zipfile.ZIP_ZSTANDARD) as archive:
         archive.writestr("header.json", json.dumps(header))
         for sample in samples:

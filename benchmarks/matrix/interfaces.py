@@ -76,7 +76,7 @@ def serve(api: str) -> Opened:
         httpx.Client(base_url=api, timeout=60, trust_env=False) as http,
         subprocess.Popen(
             [*SEATRIAL, "serve", f"--port={free_port()}"],
-            env=os.environ | {"PREFECT_API_URL": api, "PREFECT_HOME": home},
+            env=os.environ | {"PREFECT_API_URL": api, "PREFECT_HOME": home, "SEATRIAL_LINGER": "0"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
