@@ -60,7 +60,8 @@ _CITED = re.compile(
         (?: :(?![ *]*\d+\.?$)(?:[^.\n]|\.(?=\S))*\.? | $ )
         (?: \n+[ ]?(?:[-*•]|\d+[.)]|\[\d+\])[ ].* )*
     | [ ]\( (?-i:[A-Z][^\W\d]+) [^()\d\n]{0,40} (?:,|al\.) [ ](?:19|20)\d\d[a-z]? \)
-    | (?<=\]) \(https?://[^()\s]*\) | [ ]<?https?://[^()\s]*[^()\s.,] | ^\[\^\w+\]:.*
+    | (?<=\]) \(https?://[^()\s]*\) | [ ]<?https?://[^()\s]*[^()\s.,]
+    | ^\[(?:\^\w+\]:|\d+\]:?(?=[ ](?:<?https?:|(?-i:[A-Z])))).*
     | ,?[ ](?:according[ ]to|as[ ]stated[ ]in|per) [ ](?:passage|source|doc|document|section|page)
         [ \#]+\d+(?:\.\d+)*
     | (?<=[a-z][.,])[⁰¹²³⁴-⁹]+""",
@@ -76,7 +77,8 @@ _ASIDE = re.compile(
     r"| \((?=[^()]*(?:[a-z]{2}|[$€£]))[$€£]?\d[\d.,]*(?: [a-z]+){0,3}"
     r"(?: ?[\u00d7*+÷] ?| (?:x|at|times) )[$€£]?\d[\d.,]*(?: [a-z]+)?\)"
     r"|(?<=[.*])\s[^\d.\n]*(?:took|has|these) \d+ steps"
-    r"|\n[\s*]*(?:Check|Verification)\**:.*=[-$\d., ]+)\W*\Z"
+    r"|[²³]?\** \((?:rounded )?to \d+ (?:decimal places?|d\.?p|significant figures)"
+    r"|\$*\n[\s*$]*(?:Check|Verification|(?:Let's |To )(?:verify|check))\**:.*=[-$\d., ]+)\W*\Z"
 )
 # A change ends at one value, where "ranges from 15 to 18" gives none.
 _CHANGE = re.compile(
@@ -85,7 +87,12 @@ _CHANGE = re.compile(
 # A number that the answer only says it lacks: "I can't confirm a 30-day window", "no $25 fee".
 _DENIED = re.compile(
     r"(?:(?:n't|not|unable to|no longer) (?:find|confirm|verify|mention|offer)s?\b"
-    r"(?:(?! (?:but|so|and|then|is|are) )[^.,;:!?=\n])*|\b(?:is|are|'s|has|have) no \W?[\d.,]*)\d\Z"
+    r"(?:(?! (?:but|so|and|then|is|are) )[^.,;:!?=\n])*"
+    r"|(?:\b(?:is|are|'s|has|have) no|(?:n't|not|never|no longer)(?: [a-z]+){1,2} (?:an?|any))"
+    r" \W?[\d.,]*)\d\Z"
+)
+_ENDED = re.compile(
+    r"\d(?:[ -][a-z]+){1,4} (?:(?:has been|was) discontinued|no longer (?:exist|appl))"
 )
 _QUALIFIER = rf"about|approximately|exactly|over|under|\w+ than|{AT_LEAST}|{AT_MOST}|[ $]"
 _LAST_DIGIT = re.compile(r"(?s:.*)(?:\d|[¼-¾⅐-⅞π]|\\pi\b)")
@@ -166,7 +173,8 @@ def _final(text: str, question: str) -> Quantity | None:
         first, _, unit = word.partition(" ")
         word = first if MEASURE.fullmatch(unit) else word
         return Quantity(word, IN_WORDS[word]) if word in IN_WORDS else None
-    if denied := _DENIED.search(text, max(last.end() - 2 * NEARBY, 0), last.end()):
+    denied = _DENIED.search(text, max(last.end() - 2 * NEARBY, 0), last.end())
+    if denied := denied or _ENDED.match(text, last.end() - 1):
         return Quantity(denied[0], None)
     start = text.rfind("\n", 0, last.end()) + 1
     line, index = text[start:].partition("\n")[0], -1
