@@ -178,12 +178,13 @@ def test_a_suite_that_is_broken_when_serve_starts_is_told_once(project, serve):
         (100, ["a=all b=half", "c=half d=all"], "abcd"),
         (15, ["a=all", "b=all"], "ab"),
         (15, ["a=all", "b=half"], "a"),
+        (15, ["a=half b=other", "c=other d=half"], "abcd"),
     ],
 )
 def test_a_new_target_is_held_to_the_one_that_it_replaces(project, size, nights, pinned):
     rows = questions(size, expected="yes", all="yes")
     for n, row in enumerate(rows):
-        row["half"] = "yes" if n % 3 else "no"
+        row["half"], row["other"] = ("no" if n % 3 == wrong else "yes" for wrong in (0, 1))
     for lineup in nights:
         pairs = (each.split("=") for each in lineup.split())
         targets = {name: {"type": "recorded", "output": column} for name, column in pairs}

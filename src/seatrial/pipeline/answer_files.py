@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from seatrial.clients.user_code.worker.opened import WRITTEN, Opened, changed_at
+from seatrial.clients.user_code.worker.opened import DATABASE, WRITTEN, Opened, changed_at
 from seatrial.core.run import READ, READ_CACHE, SHARED, TOPPED_UP, WROTE
 from seatrial.core.util.text import printable
 from seatrial.pipeline.target_files import BYTES_READ, DOWNLOADED, MOST_FILES, FileLog, journal
@@ -15,6 +15,8 @@ from seatrial.pipeline.target_files import BYTES_READ, DOWNLOADED, MOST_FILES, F
 ANSWERS_SOUGHT = 16
 SCHEMA_BYTES = 4096
 _SAYS_CACHE = re.compile(r"(?i)(?<![a-z])cache|(?-i:Cache)")
+_INSERTS = re.compile(r"(?i)\b(insert|replace)( or \w+)? into\b")
+_LOADED = re.compile(r".*= *[\w.]*load\w*\(.*")  # to keep a file in memory is no cache of answers
 _INDEXES = {".parquet", ".faiss", ".index"}
 _WRITES = re.compile(r"""\.write_\w+\(|open\(.*["'][wa]b?["']|shelve\.""")
 
@@ -59,15 +61,18 @@ class AnswerFiles:
 
     def _is_kept_by_the_code(self, path: Path) -> bool:
         """Whether the code calls it a cache, or writes it by its name or a constant's."""
-        lines: list[str] = []
+        code = ""
         for source in {Path(each) for each, _ in self._opened.seen if each.endswith(".py")}:
             with suppress(OSError):
                 if self._opened.in_project(source):
-                    lines += source.read_text("utf-8", "replace").splitlines()
+                    code += source.read_text("utf-8", "replace") + "\n"
+        lines = code.splitlines()
         naming = "\n".join(line for line in lines if path.name in line)
+        if naming and (str(path), DATABASE) in self._opened.seen and _INSERTS.search(code):
+            return True
         names = [re.escape(path.name), *re.findall(r"(?m)^\s*([A-Z_]+) *[:=]", naming)]
         uses = filter(re.compile(rf"\b({'|'.join(names)})\b").search, lines)
-        return bool(_SAYS_CACHE.search(naming)) or any(map(_WRITES.search, uses))
+        return bool(_SAYS_CACHE.search(_LOADED.sub("", naming))) or any(map(_WRITES.search, uses))
 
     def _holds_an_answer(self, path: Path) -> bool:
         content = b""

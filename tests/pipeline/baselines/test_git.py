@@ -528,6 +528,20 @@ def test_to_name_a_document_does_not_hide_it_from_the_index(project, edited, cod
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("edited", "is_rebuilt"), [("src/shop/limit.py", 1), ("docs/a.md", 0)])
+def test_a_builder_is_known_through_its_settings_and_its_folders(project, edited, is_rebuilt):
+    python_app(project, depends_on=["index.txt"])
+    project.write("app.toml", "index = 'index.txt'")
+    build = "import shop.limit\nopen(read('app.toml')['index'], 'w').write(load('docs/*.md'))\n"
+    project.write("build.py", build)
+    index, _ = (project.write(name, "") for name in ("index.txt", "docs/a.md"))
+    branch_off()
+    project.write(edited, "WRONG = -1\n")
+    os.utime(index, (time.time() + (5 if is_rebuilt else -500),) * 2)
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_environment"]
+
+
+@pytest.mark.slow
 def test_documents_that_the_app_itself_indexes_may_have_changed_the_index(project):
     build = "build = lambda: open('index.txt', 'w').write(open('docs.csv').read())\n"
     python_app(project, build + dedent(BOT), depends_on=["index.txt"])

@@ -398,23 +398,36 @@ WARM = """
     def in_json(input):
         return json.load(open(FILE))[input]
 
+    def in_table(input):
+        kept = sqlite3.connect("kept.db")
+        found = kept.execute("SELECT a FROM t").fetchone()
+        return found[0] if found else kept.execute("INSERT INTO t VALUES ('new')")
+
+    def in_memory(input):
+        _cache = json.load(open("faq.json"))
+        return _cache[input]
+
     def in_database(input):
         return sqlite3.connect("app.db").execute("SELECT a FROM full_llm_cache").fetchone()[0]
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("function", ["in_json", "in_database"])
-def test_a_cache_that_was_filled_beforehand_is_known_by_more_than_its_name(project, function):
+@pytest.mark.parametrize(
+    ("function", "then"), [("in_json", 6), ("in_database", 6), ("in_table", 6), ("in_memory", 0)]
+)
+def test_a_cache_that_was_filled_beforehand_is_known_by_more_than_its_name(project, function, then):
     rows = questions(20, expected="all is well")
-    project.write("answers.json", json.dumps({row["input"]: row["expected"] for row in rows}))
-    with closing(sqlite3.connect(project.folder / "app.db")) as database:
-        database.executescript("CREATE TABLE full_llm_cache AS SELECT 'all is well' AS a")
+    for name in ("answers.json", "faq.json"):
+        project.write(name, json.dumps({row["input"]: row["expected"] for row in rows}))
+    for name, table in (("app.db", "full_llm_cache"), ("kept.db", "t")):
+        with closing(sqlite3.connect(project.folder / name)) as database:
+            database.executescript(f"CREATE TABLE {table} AS SELECT 'all is well' AS a")
     project.write("bot.py", WARM)
-    for version, code in enumerate((0, 6)):
+    for version, code in enumerate((0, then)):
         target = {"type": "python", "function": f"bot.py:{function}", "version": version}
         ran = project.ok("run", project.suite(rows, {"bot": target}, EQUALS), code=code)
-    assert [each["condition"] for each in ran["withheld"]] == ["mixed_versions"]
+    assert [each["condition"] for each in ran["withheld"]] == ["mixed_versions"] * bool(then)
 
 
 @pytest.mark.slow
@@ -455,6 +468,7 @@ def test_nor_do_answers_that_an_earlier_version_left_in_a_cache(project, added):
         )
 
     first = run("all is well", 30, code=0)
-    run("all is well", 30, code=0)  # its own answers
+    second = run("all is well", 30, code=0)  # its own answers
     later = run("broken", 30 + added, code=6)
-    assert f"the answers of {first['runs'][1]['id']} word for word" in later["summary"]
+    earlier = (each["runs"][1]["id"] for each in (first, second))
+    assert any(f"the answers of {run} word for word" in later["summary"] for run in earlier)

@@ -130,7 +130,7 @@ def forerunners(
     theirs = list_runs(workspace, suite=suite, target=list(gone)) if gone else []
     last = [gone[run.target] for run in theirs if run.trial_id == theirs[0].trial_id]
     come, left = (
-        sorted(runs, key=lambda run: run.metrics.get(PASS) or 0, reverse=True)
+        sorted(runs, key=lambda run: (-(run.metrics.get(PASS) or 0), run.target_fingerprint))
         for runs in (newcomers, last)
     )
     return {run.target: old for run, old in zip(come, left, strict=False)}

@@ -49,6 +49,7 @@ _EDITABLE = (
     "[print(p) for p in sys.path[1:] + found if not p.startswith((sys.prefix, sys.base_prefix))]"
 )
 _SETTINGS = re.compile(r"(?i)^\.|\.(env|pem|key)$|secret|credential")
+_SETTINGS_FILES = (".toml", ".yaml", ".yml", ".ini", ".cfg", "config.json", "settings.json")
 _BUILDS_NOTHING = re.compile(r"(?i)^(\.|tests?/|readme|changelog)|(^|/)test_[^/]*$")
 _STORES = re.compile(
     r"\.(write_\w+|writeFile\w*|save\w*|dump|persist|upsert|to_parquet|(from|add)_(documents|texts))\("
@@ -129,6 +130,7 @@ def shared_build(
     is_new = is_made_since(root, commit, built)
     code, builders = set(_code(target)), set(_builders(root, commit, built))
     suite_text, code_text, builders_text = map(_text, ([suite_file], code, builders))
+    folders = set(re.findall(r"""(?<=["'/])[\w-]+(?=["'/])""", builders_text))
     read_text = " ".join([code_text, *target.depends_on])
 
     def may_build(name: str) -> bool:
@@ -139,7 +141,9 @@ def shared_build(
         if file == suite_file or file in code or is_named:
             is_document = file.suffix not in SCRIPTS and file.name in read_text
             return is_new and (is_input or is_document) and not PROMPT.search(name)
-        return is_new or is_input  # an index that was not built again leaves the edit untested
+        # An index that was not built again leaves the edit untested.
+        is_source = file.suffix not in SCRIPTS and not folders.isdisjoint(Path(name).parts[:-1])
+        return is_new or is_input or is_source
 
     edited = (name for name in edited_since(root, commit) if not _BUILDS_NOTHING.search(name))
     unseen = list(filter(may_build, edited))
@@ -167,24 +171,31 @@ def _lacking(workspace: Workspace, run: Run, read: Iterable[str]) -> tuple[str, 
     inside = (path.relative_to(root) for path in paths if path.is_relative_to(root))
     absent = [p for p in inside if not (_SETTINGS.search(p.name) or (tree / p).exists())]
     code = _code(stored_suite(workspace, run)[0].targets[run.target]) if absent else ()
-    words = set(re.findall(r"[\w.-]+", _text(code)))
+    words = _words(code)
     return tuple(map(str, ignored(root, (p for p in absent if words.intersection(p.parts)))))
 
 
 def _builders(root: Path, commit: str, built: Sequence[Path]) -> Iterator[Path]:
     """The scripts that seem to write one of these files, with what they import."""
     parts = {part for path in built for part in path.relative_to(root).parts}
-    for name in file_names(root, commit):
+    names = file_names(root, commit)
+    settings = [root / n for n in names if n.endswith(_SETTINGS_FILES) and (root / n).is_file()]
+    for name in names:
         file = root / name
         is_script = file.suffix in SCRIPTS and file.is_file() and not _BUILDS_NOTHING.search(name)
         if is_script and _STORES.search(_text([file])):
             sources = sources_of(file, (), (root, root / "src"))
-            if parts.intersection(re.findall(r"[\w.-]+", _text(sources))):
+            words = _words(sources)
+            if parts & (words | _words(each for each in settings if each.name in words)):
                 yield from sources
 
 
 def _text(files: Iterable[Path]) -> str:
     return "\n".join(file.read_text("utf-8", "replace") for file in files)
+
+
+def _words(files: Iterable[Path]) -> set[str]:
+    return set(re.findall(r"[\w.-]+", _text(files)))
 
 
 def keeping_key(version: object, target: Target) -> str | None:
