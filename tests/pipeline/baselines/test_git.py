@@ -542,6 +542,18 @@ def test_a_builder_is_known_through_its_settings_and_its_folders(project, edited
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("key", "code"), [("chunk", 6), ("top_k", 0)])
+def test_an_old_index_leaves_a_setting_of_its_builder_untested(project, key, code):
+    python_app(project, BOT + "    # app.toml\n", depends_on=["index.txt"])
+    settings = project.write("app.toml", "chunk = 9\ntop_k = 9\n")
+    project.write("build.py", "open('index.txt', 'w').write(read('app.toml')['chunk'])\n")
+    os.utime(project.write("index.txt", ""), (time.time() - 500,) * 2)
+    branch_off()
+    settings.write_text(settings.read_text().replace(f"{key} = 9", f"{key} = 1"))
+    assert withheld(project.ok(*AGAINST_MAIN, code=code)) == ["same_environment"] * bool(code)
+
+
+@pytest.mark.slow
 def test_documents_that_the_app_itself_indexes_may_have_changed_the_index(project):
     build = "build = lambda: open('index.txt', 'w').write(open('docs.csv').read())\n"
     python_app(project, build + dedent(BOT), depends_on=["index.txt"])

@@ -22,6 +22,7 @@ from seatrial.core.util.fingerprint import fingerprint
 from seatrial.core.util.text import some
 from seatrial.core.workspace import Workspace
 from seatrial.pipeline.baselines.git.repository import (
+    edited_keys,
     edited_since,
     file_names,
     ignored,
@@ -140,7 +141,11 @@ def shared_build(
         is_named = file.name in suite_text + code_text * (file.suffix not in SCRIPTS)
         if file == suite_file or file in code or is_named:
             is_document = file.suffix not in SCRIPTS and file.name in read_text
-            return is_new and (is_input or is_document) and not PROMPT.search(name)
+            if PROMPT.search(name):
+                return False
+            if is_new:
+                return is_input or is_document
+            return is_input and bool(edited_keys(root, commit, name) & _words(builders - code))
         # An index that was not built again leaves the edit untested.
         is_source = file.suffix not in SCRIPTS and not folders.isdisjoint(Path(name).parts[:-1])
         return is_new or is_input or is_source

@@ -1,6 +1,7 @@
 """What git knows of the user's project. Nothing here writes to their tree, index or .git."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -174,6 +175,12 @@ def file_names(root: Path, commit: str) -> set[str]:
 def edited_since(root: Path, commit: str) -> list[str]:
     """The tracked files that differ from the commit's."""
     return list(_entries(root, "diff", "-z", "--name-only", "--no-renames", commit, "--"))
+
+
+def edited_keys(root: Path, commit: str, name: str) -> set[str]:
+    """The settings or variables that are set on the lines which differ from the commit's."""
+    diff = git(root, "diff", "--no-ext-diff", "--no-color", "--unified=0", commit, "--", name)
+    return set(re.findall(r'(?m)^[-+]\s*"?(\w+)"? *[=:]', diff))
 
 
 def is_made_since(root: Path, commit: str, paths: Iterable[Path]) -> bool:
