@@ -48,6 +48,11 @@ _STRESSED = re.compile(
 _COMPUTED = re.compile(
     rf"(.*= ?)[-$€£]*\d[\d.,/]*%?(?: [a-z]+)* (?:{_CIRCUMSTANCE}|to) (?!.*total)([\w $%]+)\.?"
 )
+# As in "he has 60 pencils across the 5 boxes", if the question gave the 5 and not the 60.
+_CIRCUMSTANTIAL = re.compile(
+    rf"(.*?)([$€£]?\d[\d.,/]*%?)(?: [a-z]+){{0,4}} (?:{_CIRCUMSTANCE}|across) "
+    r"(?!.*\b(?:total|is|are|was|were|be|ha[sd]|have|so|and|or|but)\b)([\w $%-]+)\.?"
+)
 _CLAUSE_END = re.compile(
     r'[.;!?](?: |$)|\n|, ?"|,? (?:because|since|as|which|not|but(?= it(?:.s| is| should)))\b'
     rf"| \((?=\w)(?!or [^()]{{0,{NEARBY}}}\b(?:if|depending|{MAYBE})\b|or (?:{MAYBE}))"
@@ -183,6 +188,10 @@ def _final(text: str, question: str) -> Quantity | None:
     computed = len(line) < LONGEST_NUMBER and _COMPUTED.fullmatch(line)
     if computed and _values(computed[2]) <= _values(question):
         index = len(QUANTITY.findall(notation(computed[1])))
+    elif index < 0 and len(line) < LONGEST_NUMBER and (ending := _CIRCUMSTANTIAL.fullmatch(line)):
+        given = _values(question)
+        if _values(ending[3]) <= given and not _values(ending[2]) & given:
+            index = len(QUANTITY.findall(notation(ending[1])))
     found = one_of(notation(line), index) or one_of(notation(text), -1)
     if found and (thought := _AFTERTHOUGHT.search(text, max(last.end() - NEARBY, 0), last.end())):
         said = one_of(notation(text[: thought.start()][-LONGEST_NUMBER:]), -1)

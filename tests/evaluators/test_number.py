@@ -406,6 +406,21 @@ def test_closing_working_and_a_change_leave_one_value(answer, value):
 
 
 @pytest.mark.parametrize(
+    ("answer", "value"),
+    [
+        ("Tom has 60 pencils in total across the 5 boxes.", 60),
+        ("Sam has 15 marbles left after giving away 10.", 15),
+        ("15% of $40 is $6, so it costs $34 after the 10% discount.", 34),
+        ("He has 60 pencils in 7 boxes.", 7),
+        ("He adds 3 pencils for a total of 10.", 10),
+        ("He puts 10 pencils in 5 boxes.", 5),
+    ],
+)
+def test_a_closing_number_from_the_question_is_not_the_answer(answer, value):
+    assert answer_in(answer, "Given 5 and 10, how many?").value == value
+
+
+@pytest.mark.parametrize(
     ("answer", "expected", "passes"),
     [
         ("It is 5 miles.", "5 km", False),
