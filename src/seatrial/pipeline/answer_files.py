@@ -16,7 +16,7 @@ ANSWERS_SOUGHT = 16
 SCHEMA_BYTES = 4096
 _SAYS_CACHE = re.compile(r"(?i)(?<![a-z])cache|(?-i:Cache)")
 _INSERTS = re.compile(r"(?i)\b(insert|replace)( or \w+)? into\b")
-_LOADED = re.compile(r".*= *[\w.]*load\w*\(.*")  # to keep a file in memory is no cache of answers
+_LOADED = re.compile(r"(?m)^.*= *[\w.]*load\w*\(.*")  # a file that is only kept in memory
 _INDEXES = {".parquet", ".faiss", ".index"}
 _WRITES = re.compile(r"""\.write_\w+\(|open\(.*["'][wa]b?["']|shelve\.""")
 

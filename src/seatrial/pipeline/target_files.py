@@ -43,7 +43,7 @@ PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
 CACHE = re.compile(r"(?i)(?<![a-z])caches?(?=[/.]|$)(?!.*\.(py|parquet|faiss|index)$)")
-DOWNLOADED = re.compile(r"\b(models|datasets)--|huggingface|tiktoken|torch|venv|conda|pixi")
+DOWNLOADED = re.compile(r"\b((models|datasets)--|huggingface|tiktoken|(torch|venv|conda|pixi)\b)")
 _SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
 # Settings, which libraries look for in parent folders.
 _HIDDEN = re.compile(r"(^|/)\.\w([^/]*|.*\.(toml|ini|cfg|ya?ml)|.*(config|settings)\.json)$|\.env$")

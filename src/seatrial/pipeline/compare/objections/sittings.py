@@ -73,7 +73,7 @@ def _caches_between(other: Run, candidate: Run, *, is_baseline: bool) -> list[st
 
 
 def _is_word_for_word(workspace: Workspace, other: Run, candidate: Run) -> bool:
-    """On all the cases that they share, or on half of them in sentences that are each unique."""
+    """On all the cases that they share, or on over half of them in distinct sentences."""
     before, after = (
         RESULTS.scan(workspace, run_id=run.id).select("row_key", "repeat", "output").collect()
         for run in (other, candidate)
