@@ -34,6 +34,8 @@ class AnswerFiles:
         self._count += 1
         if self._count.bit_count() > 1:
             return
+        if self._count in {ANSWERS_SOUGHT // 4, ANSWERS_SOUGHT}:
+            self._searched.clear()  # the first answers may have missed the cache
         files = [each for each in self._opened.seen if not each[0].endswith(".py")]
         read = {path for path, stamp in files if stamp != WRITTEN}
         fresh = {(path, changed_at(path)) for path, _ in files} - self._searched

@@ -438,13 +438,17 @@ def first(input):
     return in_database("seen.db", input, f"all is well with {input}")
 
 def second(input):
-    return "well enough" if input < "q03" else in_database("seen.db", input, "well, no")
+    kept = in_database("seen.db", input, "well, no")
+    return "well enough" if next(calls) < 3 else kept
+
+calls = iter(range(99))
 """
     project.write("bot.py", code)
     rows, check = questions(20, expected="well"), [{"type": "contains"}]
+    one_by_one = {"concurrency": 1}
     for name, exits in (("first", 0), ("second", 6)):
         target = {"bot": {"type": "python", "function": f"bot.py:{name}"}}
-        ran = project.ok("run", project.suite(rows, target, check), code=exits)
+        ran = project.ok("run", project.suite(rows, target, check, settings=one_by_one), code=exits)
     assert "word for word" in ran["summary"]
 
 
