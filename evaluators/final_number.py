@@ -182,22 +182,28 @@ def _final(text: str, question: str) -> Quantity | None:
     if denied := denied or _ENDED.match(text, last.end() - 1):
         return Quantity(denied[0], None)
     start = text.rfind("\n", 0, last.end()) + 1
-    line, index = text[start:].partition("\n")[0], -1
-    if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):
-        index = len(QUANTITY.findall(notation(line[:-LONGEST_NUMBER] + stressed[1])))
-    computed = len(line) < LONGEST_NUMBER and _COMPUTED.fullmatch(line)
-    if computed and _values(computed[2]) <= _values(question):
-        index = len(QUANTITY.findall(notation(computed[1])))
-    elif index < 0 and len(line) < LONGEST_NUMBER and (ending := _CIRCUMSTANTIAL.fullmatch(line)):
-        given = _values(question)
-        if _values(ending[3]) <= given and not _values(ending[2]) & given:
-            index = len(QUANTITY.findall(notation(ending[1])))
-    found = one_of(notation(line), index) or one_of(notation(text), -1)
+    line = text[start:].partition("\n")[0]
+    found = one_of(notation(line), _place_in(line, question)) or one_of(notation(text), -1)
     if found and (thought := _AFTERTHOUGHT.search(text, max(last.end() - NEARBY, 0), last.end())):
         said = one_of(notation(text[: thought.start()][-LONGEST_NUMBER:]), -1)
         if said and said.value != found.value and not _AS_RESULT.search(thought[1]):
             return Quantity(f"{said.written}, then {found.written}", None)
     return found
+
+
+def _place_in(line: str, question: str) -> int:
+    """Which of the line's quantities is its result: the last, unless that is a circumstance."""
+    is_short = len(line) < LONGEST_NUMBER
+    computed = is_short and _COMPUTED.fullmatch(line)
+    if computed and _values(computed[2]) <= _values(question):
+        return len(QUANTITY.findall(notation(computed[1])))
+    if "**" in line and (stressed := _STRESSED.fullmatch(line[-LONGEST_NUMBER:])):
+        return len(QUANTITY.findall(notation(line[:-LONGEST_NUMBER] + stressed[1])))
+    if is_short and (ending := _CIRCUMSTANTIAL.fullmatch(line)):
+        given = _values(question)
+        if _values(ending[3]) <= given and not _values(ending[2]) & given:
+            return len(QUANTITY.findall(notation(ending[1])))
+    return -1
 
 
 def _values(text: str) -> set[Fraction | None]:

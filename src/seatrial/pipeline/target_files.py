@@ -42,7 +42,7 @@ _TEXT = re.compile(r"\.(txt|md|prompt|j2|jinja2?|tmpl|ya?ml|json|toml|xml)$", re
 PROMPT = re.compile(r"prompt|instruction|template|\bsystem\.|\.(j2|jinja2?|tmpl)$", re.IGNORECASE)
 # To mend a key and resume is the usual way out of a run that was refused.
 _KEY = re.compile(r"(?i)credential|secret(?!ar)|api.?key|\btoken\b|\.(pem|key)$|\.(git|aws)/")
-CACHE = re.compile(r"(?i)(?<![a-z])caches?(?=[/.]|$)(?!.*\.(py|parquet|faiss|index)$)")
+_CACHE = re.compile(r"(?i)(?<![a-z])caches?(?=[/.]|$)(?!.*\.(py|parquet|faiss|index)$)")
 DOWNLOADED = re.compile(r"\b((models|datasets)--|huggingface|tiktoken|(torch|venv|conda|pixi)\b)")
 _SOURCE = re.compile(r"\.(py|ya?ml|toml|ini|cfg)$|(config|settings)\.json$|\.env\b")
 # Settings, which libraries look for in parent folders.
@@ -201,7 +201,7 @@ class FileLog:
         below = (inside or path).as_posix()
         is_key = _KEY.search(below) and not PROMPT.search(below)
         is_prose = _TEXT.search(below) and path.suffix != ".json"
-        is_cache = CACHE.search(below) and not (is_prose or self._commits_copy(path.resolve()))
+        is_cache = _CACHE.search(below) and not (is_prose or self._commits_copy(path.resolve()))
         if is_key or is_cache or path.is_dir():
             return None
         return printable(os.path.relpath(path, self.folder) if inside else below)

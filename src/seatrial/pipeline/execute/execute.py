@@ -64,7 +64,7 @@ def _record(worker: Worker, dispatcher: Dispatcher, runs: list[Run], stop: Stop 
     dispatcher.writer.store()
     runs = with_files_read(ledger, ended(with_totals(trial.workspace, runs), stop))
     if any(run.git for run in runs):  # most runs never import this
-        from seatrial.pipeline.baselines.git.environment import with_lacking_files
+        from seatrial.pipeline.baselines.git.ignored_files import with_lacking_files
 
         runs = list(with_lacking_files(trial.workspace, runs))
     save_runs(trial.workspace, runs)

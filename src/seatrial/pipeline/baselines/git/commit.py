@@ -26,9 +26,9 @@ from seatrial.pipeline.baselines.git.environment import (
     keeping_key,
     refuse_todays_code,
     run_by,
-    shared_build,
     shared_environment,
 )
+from seatrial.pipeline.baselines.git.ignored_files import shared_build
 from seatrial.pipeline.request import RunRequest
 from seatrial.suites.assignment import Assignment, named
 from seatrial.suites.collections import read_collections

@@ -17,6 +17,7 @@ from seatrial.core.run import CHECKOUTS
 from seatrial.core.util.redaction import redact
 from seatrial.core.util.text import quoted
 from seatrial.core.workspace import Workspace
+from seatrial.pipeline.target_files import repository_of
 
 UNUSED_FOR_S = 7 * 24 * 3600
 # A hook is given these, and they would point each command at the repository that ran it.
@@ -53,7 +54,7 @@ def _if_known(folder: Path, *arguments: str) -> str:
 
 def state_of(folder: Path) -> dict[str, Any]:
     """A run's `commit`, `branch` and `dirty`. As for `git describe`, new files are not dirt."""
-    if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+    if not repository_of(folder):
         return {}
     status = _if_known(folder, "status", "--porcelain=v2", "-b", "-uno", "--no-ahead-behind")
     lines = status.encode(errors="replace").decode().splitlines()
