@@ -554,6 +554,18 @@ def test_an_old_index_leaves_a_setting_of_its_builder_untested(project, key, cod
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("read", ["docs/care-instructions.md", "docs/*.md"])
+def test_a_builders_document_counts_though_it_is_named_like_a_prompt(project, read):
+    python_app(project, depends_on=["index.txt", name := "docs/care-instructions.md"])
+    project.write("build.py", f"open('index.txt', 'w').write(load('{read}'))\n")
+    index, _ = (project.write(each, "") for each in ("index.txt", name))
+    branch_off()
+    project.write(name, "spoilt")
+    os.utime(index, (later := time.time() + 5, later))
+    assert withheld(project.ok(*AGAINST_MAIN, code=6)) == ["same_environment"]
+
+
+@pytest.mark.slow
 def test_documents_that_the_app_itself_indexes_may_have_changed_the_index(project):
     build = "build = lambda: open('index.txt', 'w').write(open('docs.csv').read())\n"
     python_app(project, build + dedent(BOT), depends_on=["index.txt"])

@@ -474,5 +474,5 @@ def test_nor_do_answers_that_an_earlier_version_left_in_a_cache(project, added):
     first = run("all is well", 30, code=0)
     second = run("all is well", 30, code=0)  # its own answers
     later = run("broken", 30 + added, code=6)
-    earlier = (each["runs"][1]["id"] for each in (first, second))
-    assert any(f"the answers of {run} word for word" in later["summary"] for run in earlier)
+    earlier = first if added else second  # a cache that grows is traced to the run that wrote it
+    assert f"the answers of {earlier['runs'][1]['id']} word for word" in later["summary"]

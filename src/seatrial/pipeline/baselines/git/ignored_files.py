@@ -49,17 +49,17 @@ def shared_build(
     def may_build(name: str) -> bool:
         file = root / name
         is_input = file in builders or file.name in builders_text
+        is_source = file.suffix not in SCRIPTS and not folders.isdisjoint(Path(name).parts[:-1])
         # Code that names a script, as in "run ingest.py first", does not read it.
         is_named = file.name in suite_text + code_text * (file.suffix not in SCRIPTS)
         if file == suite_file or file in code or is_named:
             is_document = file.suffix not in SCRIPTS and file.name in read_text
-            if PROMPT.search(name):
+            if "prompt" in name.lower():
                 return False
             if is_new:
-                return is_input or is_document
+                return is_input or (is_document and (is_source or not PROMPT.search(name)))
             return is_input and bool(edited_keys(root, commit, name) & builders_words)
         # An index that was not built again leaves the edit untested.
-        is_source = file.suffix not in SCRIPTS and not folders.isdisjoint(Path(name).parts[:-1])
         return is_new or is_input or is_source
 
     edited = (name for name in edited_since(root, commit) if not _BUILDS_NOTHING.search(name))
